@@ -1,0 +1,87 @@
+"""What the pipeline knows about one kind of experiment, without importing its trial."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from sortsweep.errors import Invalid
+from sortsweep.values import Parser, Settings
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One key of a study.
+
+    Attributes:
+        default: None if a study has to give the value, or if the kind works it out.
+        added_later: The default gives the behaviour from before this setting existed, so it is
+            left out of the run's name, and stored runs keep theirs.
+        counts_steps: A search that trains for a share of the steps scales this value too.
+    """
+
+    parse: Parser
+    default: Any = None
+    added_later: bool = False
+    counts_steps: bool = False
+
+
+@dataclass(frozen=True)
+class DataNeed:
+    """A data set by its name in params.yaml, and the form that it is read in."""
+
+    name: str
+    form: str  # a key of sortsweep.data.FORMS
+
+
+class Kind:
+    """A kind of experiment. Subclass it in one file, and list it in `experiments.KINDS`.
+
+    Planning imports every kind, so such a file imports no torch, NumPy or scikit-learn.
+    """
+
+    name: ClassVar[str]
+    trial: ClassVar[str]  # "module:function", a sortsweep.trial.Trial
+    revision: ClassVar[int] = 1  # raise it when results change by more than rounding
+    settings: ClassVar[Mapping[str, Setting]]
+    # The setting that a study's `seeds` fill. With "fold", the study lists `folds` instead.
+    replicate: ClassVar[str] = "seed"
+    headline: ClassVar[tuple[str, ...]] = ()  # the metrics that `run` prints
+    objective: ClassVar[str | None] = None  # the validation metric that a search maximises
+    uses_gpu: ClassVar[bool] = False
+    runs_alone: ClassVar[bool] = False  # timings: nothing else may run meanwhile
+    supporting: ClassVar[bool] = False  # data for a figure, not a result of a table
+
+    def keys(self, given: Settings) -> Mapping[str, Setting]:
+        """The settings that a cell may have. Its plug-ins can add some."""
+        return self.settings
+
+    def resolve(self, given: Settings, defaults: Settings) -> Settings:
+        """Complete a cell's parsed settings, leaving out those that it ignores.
+
+        Args:
+            given: What the study says.
+            defaults: What the profile says.
+
+        Raises:
+            Invalid: The settings do not go together. It carries the key to blame.
+        """
+        settings = {key: setting.default for key, setting in self.settings.items()}
+        settings |= defaults | given
+        for key, value in settings.items():
+            if value is None:
+                raise Invalid("is missing.", key)
+        return settings
+
+    def revisions(self, settings: Settings) -> dict[str, int | str]:
+        """The revision of each part of the code that the run depends on."""
+        return {self.name: self.revision}
+
+    def data(self, settings: Settings) -> DataNeed | None:
+        return None
+
+    def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
+        """Raise Invalid if the prepared data set, described by `facts`, cannot serve the cell."""
+
+    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
+        """How a run falls short of the source paper's protocol, such as "600 steps, not 50,000"."""
+        return []
