@@ -1,0 +1,85 @@
+"""The harness that every benchmark measures with."""
+
+import gc
+import itertools
+import platform
+import statistics
+import time
+import tracemalloc
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import torch
+
+Step = Callable[[], object]
+
+_BURST_SECONDS = 0.02
+_LEAST_ROUNDS = 3
+
+
+def _seconds_each(step: Step, calls: int, device: str) -> float:
+    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+    wait()
+    start = time.perf_counter()
+    for _ in range(calls):
+        step()
+    wait()
+    return (time.perf_counter() - start) / calls
+
+
+def interleaved(
+    steps: dict[str, Step], *, seconds: float = 2.0, device: str = "cpu"
+) -> dict[str, float]:
+    """The median seconds of each step. They take turns, so a noisy machine slows all alike."""
+    calls = {}
+    for name, step in steps.items():
+        step()  # compiles
+        calls[name] = max(1, round(_BURST_SECONDS / _seconds_each(step, 1, device)))
+    times: dict[str, list[float]] = {name: [] for name in steps}
+    rounds, deadline = 0, time.perf_counter() + seconds
+    while rounds < _LEAST_ROUNDS or time.perf_counter() < deadline:
+        rounds += 1
+        for name, step in steps.items():
+            times[name].append(_seconds_each(step, calls[name], device))
+    return {name: statistics.median(own) for name, own in times.items()}
+
+
+def peak_memory(step: Step, *, device: str = "cpu") -> int:
+    """The most bytes that one call of a warmed-up ``step`` holds at once.
+
+    On a CPU this is PyTorch's peak plus that of Python, NumPy and Numba, whose allocations
+    PyTorch cannot see. The two need not coincide, so the sum errs against the kernels.
+    """
+    gc.collect()
+    if device == "cuda":
+        before = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        step()
+        return torch.cuda.max_memory_allocated() - before
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        tracemalloc.start()
+        step()
+        outside_torch = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+    return outside_torch + max(itertools.accumulate(changes, initial=0))
+
+
+def describe_machine(device: str = "cpu") -> str:
+    """The hardware and versions that a published figure must name."""
+    if device == "cuda":
+        return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return (
+        f"{next(names, platform.processor())} ({torch.backends.cpu.get_cpu_capability()}), "
+        f"{torch.get_num_threads()} thread(s), torch {torch.__version__}"
+    )
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, each row as soon as it has been measured."""
+    for row in itertools.chain([header, ["---:"] * len(header)], rows):
+        print("| " + " | ".join(str(cell) for cell in row) + " |", flush=True)

@@ -1,0 +1,1 @@
+"""Fused kernels, and the plumbing that they share. Nothing here is public."""

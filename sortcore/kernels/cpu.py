@@ -1,0 +1,55 @@
+"""Compiles Numba kernels and spreads them over PyTorch's number of threads.
+
+Threads come from a pool of our own. Numba's ``parallel=True`` takes several times as long
+to compile, and its threading layers abort after a fork or when two threads call at once.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numba
+import torch
+
+# Waking a thread takes tens of microseconds, so it must be given more work than that.
+_NANOSECONDS_WORTH_A_THREAD = 150_000
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile ``function`` on first use, keeping the code on disk.
+
+    Numba keeps it beside the source, or in the user's cache folder if that is read-only. It
+    notices edits to the kernel's own file only, so keep there whatever the kernel calls.
+    """
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Callable[..., Any]
+    try:
+        compiled = numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No folder at all can be written.
+        compiled = numba.njit(**options)(function)
+    return compiled
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool for each process, since threads do not survive a fork."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="sortcore")
+
+
+def run_in_threads(
+    work: Callable[..., None], count: int, nanoseconds_each: float, *arguments: Any
+) -> None:
+    """Call ``work(start, stop, *arguments)`` on ranges that cover ``range(count)``."""
+    worthwhile = int(count * nanoseconds_each / _NANOSECONDS_WORTH_A_THREAD)
+    threads = min(worthwhile, count, torch.get_num_threads())
+    if threads < 2:
+        work(0, count, *arguments)
+        return
+    edges = [count * index // threads for index in range(threads + 1)]
+    pool = _pool(os.getpid())
+    others = [pool.submit(work, *edges[i : i + 2], *arguments) for i in range(1, threads)]
+    work(0, edges[1], *arguments)
+    for other in others:
+        other.result()

@@ -1,0 +1,45 @@
+"""Keeps NaN and infinities away from a sorter's own code, without waiting for a GPU."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from sortcore.execution import is_eager
+
+
+def known_finite(x: Tensor) -> bool:
+    """True if ``x`` is finite and finding that out costs next to nothing."""
+    return x.is_cpu and is_eager(x) and math.isfinite(x.detach().sum().item())
+
+
+def with_stand_ins(x: Tensor, distance: float) -> Tensor:
+    """Replace NaN by 0, and an infinity by ``distance`` times its list's largest size.
+
+    Finite values of ``x`` (batch, n) stay as they are, and only they get a gradient.
+    """
+    finite = x.detach().nan_to_num(0.0, 0.0, 0.0)
+    size = finite.abs().amax(dim=1, keepdim=True)
+    stand_in = (x.detach().sign() * ((size + 1) * distance)).nan_to_num(0.0)
+    return torch.where(x == finite, x, stand_in)
+
+
+def with_infinities(values: Tensor, x: Tensor) -> Tensor:
+    """Put the infinities of ``x`` back at the ends of its sorted ``values``."""
+    n = x.shape[1]
+    positions = torch.arange(n, device=x.device)
+    values = values.masked_fill(positions < x.isneginf().sum(1, keepdim=True), -math.inf)
+    return values.masked_fill(positions >= n - x.isposinf().sum(1, keepdim=True), math.inf)
+
+
+def with_nan_rows(result: Tensor, x: Tensor) -> Tensor:
+    """Make the whole result of a list NaN if ``x`` has a NaN in it."""
+    spoiled = x.isnan().any(dim=1).reshape(-1, *[1] * (result.ndim - 1))
+    return result.masked_fill(spoiled, math.nan)
+
+
+def with_nan_of(loss: Tensor, x: Tensor) -> Tensor:
+    """``loss``, or NaN if ``x`` has a NaN."""
+    if not x.is_floating_point():
+        return loss
+    return loss + x.detach().clamp(0, 0).sum().to(loss.dtype)
