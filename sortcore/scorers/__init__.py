@@ -1,0 +1,9 @@
+"""Networks that give each item of a sequence a score: (batch, n, *item) to (batch, n)."""
+
+from sortcore.scorers.architectures import build_scorer
+from sortcore.scorers.backbone import BackboneScorer
+from sortcore.scorers.cnn import CNNScorer
+from sortcore.scorers.layers import Convolutions
+from sortcore.scorers.transformer import TransformerScorer
+
+__all__ = ["BackboneScorer", "CNNScorer", "Convolutions", "TransformerScorer", "build_scorer"]
