@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from sortsweep import values
+from sortsweep import backbones, values
+from sortsweep.backbones import attachment
+from sortsweep.errors import Invalid
 from sortsweep.experiments.kind import Setting
 from sortsweep.tasks import task_spec
+from sortsweep.trial import Arrays
 from sortsweep.values import Settings
 
 if TYPE_CHECKING:
     from torch import nn
 
+__all__ = ["SCORERS", "SETTINGS", "ScorerSpec", "attachment", "check_data", "make_scorer"]
+
 SETTINGS = {
     "width": Setting(values.number(above=0, at_most=16), 1.0),
     "attention": Setting(values.choice("a kind of attention", ["within", "released"]), "within"),
+    "backbone": Setting(values.choice("a backbone", backbones.NAMES), "resnet18"),
+    # No default: a download has to be asked for, and random weights are seldom what is meant.
+    "backbone_weights": Setting(backbones.parse_weights),
+    "frozen": Setting(values.flag, True),
 }
 
 
@@ -28,15 +37,18 @@ class ScorerSpec:
         revision: Raise it when results change by more than rounding.
         settings: The keys of SETTINGS that it reads.
         lr: Its default learning rate.
+        build: Takes the arguments of `make_scorer`.
+        images_only: It cannot score feature vectors.
     """
 
     revision: int
     settings: tuple[str, ...]
     lr: float
-    build: Callable[[Settings, Sequence[int]], nn.Module]
+    build: Callable[[Settings, Sequence[int], Arrays | None], nn.Module]
+    images_only: bool = False
 
 
-def _from_paper(settings: Settings, item_shape: Sequence[int]) -> nn.Module:
+def _from_paper(settings: Settings, item_shape: Sequence[int], _arrays: Arrays | None) -> nn.Module:
     from sortcore.scorers import build_scorer
 
     return build_scorer(
@@ -53,9 +65,25 @@ SCORERS = {
     "transformer": ScorerSpec(1, ("width", "attention"), 1e-4, _from_paper),
     "transformer_s": ScorerSpec(1, ("width", "attention"), 1e-4, _from_paper),
     "transformer_l": ScorerSpec(1, ("width", "attention"), 1e-4, _from_paper),
+    "backbone": ScorerSpec(
+        1, ("backbone", "backbone_weights", "frozen"), 1e-4, backbones.build, images_only=True
+    ),
 }
 
 
-def make_scorer(settings: Settings, item_shape: Sequence[int]) -> nn.Module:
-    """Build the scorer that `settings` name, with fresh weights from torch's global generator."""
-    return SCORERS[settings["scorer"]].build(settings, item_shape)
+def check_data(settings: Settings, facts: Mapping[str, Any]) -> None:
+    """Raise Invalid if the scorer cannot read the items that `facts` describe."""
+    if SCORERS[settings["scorer"]].images_only and len(facts["item_shape"]) != 3:
+        raise Invalid(f"needs images, but {settings['task']} has feature vectors.", "scorer")
+
+
+def make_scorer(
+    settings: Settings, item_shape: Sequence[int], arrays: Arrays | None = None
+) -> nn.Module:
+    """Build the scorer that `settings` name, drawing from torch's global generator.
+
+    Args:
+        arrays: The run's arrays, if it is about to be trained: a backbone then gets its starting
+            weights. Without them this builds the architecture alone, and reads and fetches nothing.
+    """
+    return SCORERS[settings["scorer"]].build(settings, item_shape, arrays)

@@ -28,7 +28,8 @@ class Rows:
     offset: int
 
     def write(self, first: int, rows: NDArray[Any]) -> None:
-        assert rows.shape[1:] == self.shape[1:] and first + len(rows) <= self.shape[0]
+        assert rows.shape[1:] == self.shape[1:]
+        assert first + len(rows) <= self.shape[0]
         with self.path.open("r+b") as file:
             file.seek(self.offset + first * math.prod(self.shape[1:]) * self.dtype.itemsize)
             file.write(np.ascontiguousarray(rows, self.dtype).data)
