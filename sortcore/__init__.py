@@ -1,22 +1,36 @@
 """Differentiable sorting and ranking for PyTorch."""
 
+from sortcore.fast_sort import FastSort
 from sortcore.metrics import acc_em, acc_ew
 from sortcore.networks import DiffSort, ErrorFreeSort
+from sortcore.neural_sort import NeuralSort
 from sortcore.permutation_losses import hard_loss, soft_loss
+from sortcore.rank_losses import spearman, spearman_loss, topk_loss, trimmed_mean
+from sortcore.sinkhorn_sort import SinkhornSort
 from sortcore.sorter import Sorter
 
 SORTERS: dict[str, type[Sorter]] = {
     "ErrorFreeSort": ErrorFreeSort,
     "DiffSort": DiffSort,
+    "NeuralSort": NeuralSort,
+    "SinkhornSort": SinkhornSort,
+    "FastSort": FastSort,
 }
 
 __all__ = [
     "SORTERS",
     "DiffSort",
     "ErrorFreeSort",
+    "FastSort",
+    "NeuralSort",
+    "SinkhornSort",
     "Sorter",
     "acc_em",
     "acc_ew",
     "hard_loss",
     "soft_loss",
+    "spearman",
+    "spearman_loss",
+    "topk_loss",
+    "trimmed_mean",
 ]

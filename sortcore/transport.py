@@ -1,0 +1,111 @@
+"""Entropic optimal transport from points on a line to an even grid, differentiated implicitly.
+
+The plan is the doubly stochastic matrix P[i, j] = exp(f_i + g_j - (y_i - t_j)² / ε).
+Sinkhorn's sweeps alone need hundreds of iterations to find f and g at a useful ε. Here they start
+from the potentials of ε = 0, which sorting gives, and each is followed by a Newton step. Three or
+four iterations then reach rounding error, so the gradient can be that of the solution itself.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+# In units of the float type's rounding error.
+_TOLERANCE = 1e3
+
+
+def transport_plan(points: Tensor, epsilon: float, max_iterations: int) -> Tensor:
+    """The plan, (batch, n, n), from points, (batch, n), to n even steps from 0 to 1."""
+    plan: Tensor = _Transport.apply(points, epsilon, max_iterations)
+    return plan
+
+
+class _Transport(torch.autograd.Function):
+    """Keeps only the plan. The backward pass is plain torch, so it has derivatives too."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(points: Tensor, epsilon: float, max_iterations: int) -> Tensor:
+        plan: Tensor = _solve(points, epsilon, max_iterations)
+        return plan
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Tensor, float, int], output: Tensor) -> None:
+        ctx.epsilon = inputs[1]
+        ctx.save_for_backward(output)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        (plan,) = ctx.saved_tensors
+        # Moving y_i tilts row i towards 2 t / ε. Renormalising the row centres that tilt,
+        # and the columns' potentials then move to keep each column's sum at 1.
+        grid = torch.linspace(0, 1, plan.shape[-1], dtype=plan.dtype, device=plan.device)
+        tilt = plan * (grid - (plan * grid).sum(-1, keepdim=True))
+        centred = grad - (plan * grad).sum(-1, keepdim=True)
+        potentials = _column_shift(plan, (plan * centred).sum(-2, keepdim=True))
+        return (tilt * (centred - potentials)).sum(-1) * (2 / ctx.epsilon), None, None
+
+
+# A custom operator, because neither vmap nor the compiler can follow a loop that stops early.
+@torch.library.custom_op("sortcore::transport_plan", mutates_args=())
+def _solve(points: Tensor, epsilon: float, max_iterations: int) -> Tensor:
+    tolerance = _TOLERANCE * torch.finfo(points.dtype).eps
+    logits = _sharp_logits(points, epsilon)
+    plan = logits.softmax(-1)
+    for _ in range(max_iterations):
+        columns = plan.sum(-2, keepdim=True)
+        # A list that has converged is left alone, so that no list depends on the others.
+        unfinished = (columns - 1).abs().amax(-1, keepdim=True) > tolerance
+        # Looking at a GPU's result would make the host wait, so a GPU runs every iteration.
+        if points.is_cpu and not unfinished.any():
+            break
+        logits -= columns.log() * unfinished
+        plan = logits.softmax(-1)
+        logits += _column_shift(plan, 1 - plan.sum(-2, keepdim=True)) * unfinished
+        plan = logits.softmax(-1)
+    return plan
+
+
+@_solve.register_fake
+def _(points: Tensor, epsilon: float, max_iterations: int) -> Tensor:
+    return points.new_empty(*points.shape, points.shape[-1])
+
+
+@_solve.register_vmap
+def _(
+    info: Any, in_dims: tuple[int, ...], points: Tensor, epsilon: float, max_iterations: int
+) -> tuple[Tensor, int]:
+    return _solve(points.movedim(in_dims[0], 0), epsilon, max_iterations), 0
+
+
+def _sharp_logits(points: Tensor, epsilon: float) -> Tensor:
+    """Logits under which the midpoint of two neighbours is torn between their two positions."""
+    ascending = points.sort().values
+    midpoints = (ascending[..., 1:] + ascending[..., :-1]) / 2
+    steps = points.unsqueeze(-1) - midpoints.unsqueeze(-2)
+    logits = pad(steps.cumsum(-1), (1, 0))
+    grid_step = 1 / max(points.shape[-1] - 1, 1)
+    # With each row's peak at 0, later corrections are not lost to rounding when ε is tiny.
+    return (logits - logits.amax(-1, keepdim=True)) * (2 * grid_step) / epsilon
+
+
+def _column_shift(plan: Tensor, change: Tensor) -> Tensor:
+    """The shift of the columns' logits that changes their sums by `change`, to first order.
+
+    Args:
+        plan: Rows that sum to 1, (..., n, n).
+        change: (..., 1, n), summing to 0.
+    """
+    # The Jacobian is the Laplacian of the graph in which columns are linked by the rows that they
+    # share. It is singular, the more so the sharper the plan, but only in directions that move
+    # no weight: a ridge at rounding level settles those.
+    links = plan.mT @ plan
+    ridge = _TOLERANCE * torch.finfo(plan.dtype).eps
+    laplacian = torch.diag_embed(links.sum(-1) + ridge) - links
+    factor = torch.linalg.cholesky_ex(laplacian).L
+    halfway = torch.linalg.solve_triangular(factor, change.mT, upper=False)
+    shift: Tensor = torch.linalg.solve_triangular(factor.mT, halfway, upper=True)
+    return shift.mT
