@@ -5,13 +5,13 @@ from __future__ import annotations
 import hashlib
 import io
 import os
+import textwrap
 from collections.abc import Mapping, Sequence
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sortsweep import values
-from sortsweep.data.source import stamp
+from sortsweep.data.source import file_digest
 from sortsweep.errors import Invalid, UserError, quoted
 from sortsweep.trial import Arrays
 from sortsweep.values import Settings
@@ -50,7 +50,7 @@ def parse_weights(value: object) -> str:
         return written
     path = Path(os.path.expanduser(written)).absolute()
     try:
-        name = _digest(path, str(stamp(path)))
+        name = f"sha256:{file_digest(path)}"
     except (OSError, ValueError) as error:
         raise Invalid(
             f"must be download, none or a file, but {quoted(value)} cannot be read: "
@@ -79,7 +79,7 @@ def build(settings: Settings, item_shape: Sequence[int], arrays: Arrays | None) 
     # Not DEFAULT, which torchvision may point at other weights in any release.
     imagenet = models.get_model_weights(name)["IMAGENET1K_V1"]
     if arrays is not None and weights != "none":
-        state = _download(name, imagenet) if weights == "download" else _read(arrays)
+        state = _download(name, imagenet) if weights == "download" else _read(weights, arrays)
         _load(model, name, state, without=last)
 
     height, width = (max(side, _SMALLEST_SIDE) for side in item_shape[1:])
@@ -97,12 +97,6 @@ def build(settings: Settings, item_shape: Sequence[int], arrays: Arrays | None) 
     )
 
 
-@cache
-def _digest(path: Path, _stamp: str) -> str:
-    with path.open("rb") as file:
-        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _download(name: str, weights: Any) -> object:
     import torch
 
@@ -116,12 +110,14 @@ def _download(name: str, weights: Any) -> object:
         ) from error
 
 
-def _read(arrays: Arrays) -> object:
+def _read(digest: str, arrays: Arrays) -> object:
     import torch
 
-    content = io.BytesIO(arrays["attachment"].tobytes())
+    content = arrays["attachment"].tobytes() if "attachment" in arrays else b""
+    if f"sha256:{hashlib.sha256(content).hexdigest()}" != digest:
+        raise UserError("The file in backbone_weights changed after this run was planned.")
     try:
-        return torch.load(content, map_location="cpu", weights_only=True)
+        return torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged archive or pickle raises almost anything
         raise UserError(
             "The file in backbone_weights is damaged, or holds more than tensors. "
@@ -142,5 +138,5 @@ def _load(model: nn.Module, name: str, state: object, without: str) -> None:
     try:
         model.load_state_dict(kept)
     except RuntimeError as error:
-        cause = " ".join(str(error).split()[5:])[:200]
-        raise UserError(f"backbone_weights does not fit {name}: {cause} ...") from error
+        cause = textwrap.shorten(str(error).partition("\n")[2], 200)
+        raise UserError(f"backbone_weights does not fit {name}: {cause}") from error

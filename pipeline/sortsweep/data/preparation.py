@@ -4,8 +4,6 @@ data/prepared/ holds a folder of arrays for each digest, and for each source a r
 names its folder and stamps the files on both sides. The receipt is written last.
 """
 
-from __future__ import annotations
-
 import hashlib
 import importlib
 import json
@@ -13,18 +11,15 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from sortsweep.data.catalog import OWN, DataSet, built_in
 from sortsweep.data.prepared import Prepared
 from sortsweep.data.source import Source, locate, stamp
 from sortsweep.errors import UserError
+from sortsweep.experiments.kind import DataNeed
 from sortsweep.files import write_atomically
 from sortsweep.trial import Arrays
 from sortsweep.values import Settings
-
-if TYPE_CHECKING:
-    from sortsweep.experiments.kind import DataNeed
 
 
 def find(need: DataNeed, options: Settings, root: Path) -> Prepared | None:
@@ -42,9 +37,10 @@ def find(need: DataNeed, options: Settings, root: Path) -> Prepared | None:
         ):
             return None
         names = tuple(name.removesuffix(".npy") for name in receipt["arrays"])
-        return Prepared(need.name, receipt["digest"], receipt["facts"], folder, names)
+        prepared = Prepared(need.name, receipt["digest"], receipt["facts"], folder, names)
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None  # no receipt, or a damaged one
+    return prepared if need.attachment is None else prepared.with_attachment(need.attachment)
 
 
 def needs_download(need: DataNeed, options: Settings, root: Path) -> bool:

@@ -1,8 +1,10 @@
 """Where a data set's files are, and which of them were looked at."""
 
+import hashlib
 import importlib.util
 import os
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +23,17 @@ def stamp(path: str | Path) -> Stamp:
     except (OSError, ValueError):
         return None
     return [status.st_size, status.st_mtime_ns]
+
+
+def file_digest(path: Path) -> str:
+    """The file's SHA-256. It is read once, unless it changes."""
+    return _file_digest(path, str(stamp(path)))
+
+
+@cache
+def _file_digest(path: Path, _stamp: str) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass

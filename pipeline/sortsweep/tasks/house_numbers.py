@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sortsweep.data.pictures import read_picture
+from sortsweep.data.pictures import natural_shape, read_picture
 from sortsweep.tasks.items import WholeItems
 from sortsweep.tasks.task import Batch, Pool
 from sortsweep.trial import Arrays
@@ -38,9 +38,9 @@ class HouseNumbers(WholeItems):
     @classmethod
     def read_pixels(cls, path: Path, item_shape: tuple[int, ...]) -> NDArray[np.uint8]:
         """A 54×54 file is an item already. Any other is taken as the digits with their margin."""
-        stored = read_picture(path, (3, _STORED, _STORED), unless_size=(_SIDE, _SIDE))
-        edge = (stored.shape[1] - _SIDE) // 2
-        return stored[:, edge : edge + _SIDE, edge : edge + _SIDE]
+        if natural_shape(path)[1:] == (_SIDE, _SIDE):
+            return read_picture(path, item_shape)
+        return read_picture(path, (3, _STORED, _STORED))[:, _CENTRE:-_CENTRE, _CENTRE:-_CENTRE]
 
     def _cropped(self, pool: Pool, chosen: Tensor, top: Tensor, left: Tensor) -> Batch:
         windows = pool.items.unfold(2, _SIDE, 1).unfold(3, _SIDE, 1)  # a view of every crop
