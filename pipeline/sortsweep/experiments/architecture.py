@@ -1,0 +1,80 @@
+"""The layers, parameters and FLOPs of a scorer, from one pass through it."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from sortsweep import data
+from sortsweep.experiments.kind import DataNeed
+from sortsweep.scorers import make_scorer
+from sortsweep.tasks import TASKS, make_task
+from sortsweep.trial import Result
+from sortsweep.values import Settings
+
+_LAYERS = (nn.Conv2d, nn.MaxPool2d, nn.ReLU, nn.Linear, nn.TransformerEncoder)
+
+
+def describe(settings: Settings) -> Result:
+    """One of Tables 4-13. A FLOP is a multiply-add, as in the paper."""
+    arrays = data.blank(DataNeed(TASKS[settings["task"]].dataset, "items"))
+    item_shape = make_task(settings["task"], arrays, settings["n"]).item_shape
+    scorer = make_scorer(settings, item_shape)
+
+    layers: list[dict[str, Any]] = []
+    counter = FlopCounterMode(display=False)
+
+    def note(layer: nn.Module, _inputs: object, _output: object) -> None:
+        flops = counter.get_total_flops() // 2 - sum(earlier["flops"] for earlier in layers)
+        layers.append({**_facts(layer), "parameters": _parameters(layer), "flops": flops})
+
+    for layer in _outermost_layers(scorer):
+        layer.register_forward_hook(note)
+    # The counter cannot see into fused attention, which training mode and this backend avoid.
+    with counter, sdpa_kernel(SDPBackend.MATH):
+        scorer.train()(torch.zeros(1, settings["n"], *item_shape))
+    metrics: dict[str, float] = {
+        "parameters": _parameters(scorer),
+        "flops": counter.get_total_flops() // 2,
+    }
+    return Result(metrics, details={"item_shape": list(item_shape), "layers": layers})
+
+
+def _outermost_layers(module: nn.Module) -> list[nn.Module]:
+    if isinstance(module, _LAYERS):
+        return [module]
+    return [layer for child in module.children() for layer in _outermost_layers(child)]
+
+
+def _parameters(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def _facts(layer: nn.Module) -> dict[str, str]:
+    match layer:
+        case nn.Conv2d():
+            return {
+                "layer": "Convolutional",
+                "size": f"{layer.in_channels} × {layer.out_channels}",
+                "kernel": " × ".join(map(str, layer.kernel_size)),
+                "details": f"stride {layer.stride[0]}, padding {layer.padding[0]}",
+            }
+        case nn.MaxPool2d():
+            details = f"window {layer.kernel_size}, stride {layer.stride}"
+            return {"layer": "Max-pooling", "details": details}
+        case nn.Linear():
+            return {
+                "layer": "Fully connected",
+                "size": f"{layer.in_features} × {layer.out_features}",
+            }
+        case nn.TransformerEncoder():
+            first: Any = layer.layers[0]
+            return {
+                "layer": "Transformer encoder",
+                "size": f"{first.linear1.in_features} × {first.linear2.out_features}",
+                "details": f"depth {len(layer.layers)}, {first.self_attn.num_heads} heads, "
+                f"feed-forward {first.linear1.out_features}",
+            }
+    return {"layer": type(layer).__name__}

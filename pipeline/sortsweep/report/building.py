@@ -1,0 +1,82 @@
+"""Assemble the report and write its files."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from sortsweep.files import write_atomically
+from sortsweep.report.campaign import Campaign, load_campaign
+from sortsweep.report.document import Figure, Section, Table, file_stem
+from sortsweep.report.dvc_files import dvc_files
+from sortsweep.report.entries import CELL_COLUMNS
+from sortsweep.report.latex import latex, latex_document
+from sortsweep.report.markdown import markdown
+from sortsweep.report.page import page
+from sortsweep.report.plotting import report_style
+from sortsweep.report.sections import KIND_REPORTS, general, provenance, searches, verdicts
+from sortsweep.results import csv_text, runs_csv
+from sortsweep.store import Store
+
+# The files of the last build. Only these are ever removed, so a user's own are safe.
+_LISTING = ".files"
+
+
+def build(store: Store, profile: str, out: Path) -> Path:
+    """Write the report of a profile's studies into `out`, and return the path of its page."""
+    _replace_files(out, _files(load_campaign(store, profile)))
+    return out / "index.html"
+
+
+def _files(campaign: Campaign) -> dict[str, str | bytes]:
+    with report_style():
+        parts = [contribute(campaign) for contribute in KIND_REPORTS.values()]
+        unlisted = [s for s in campaign.studies if s.manifest.kind not in KIND_REPORTS]
+        parts.append(general.contribute(unlisted))
+        tuning = searches.section(campaign)
+    claims = [claim for part in parts for claim in part.claims]
+    cells = [cell for part in parts for cell in part.cells]
+    sections = [
+        verdicts.summary(claims, cells),
+        *(section for part in parts for section in part.sections),
+        tuning,
+        verdicts.evidence(claims),
+        provenance.section(campaign),
+    ]
+    sections = [section for section in sections if section.blocks]
+    experiments = [s.manifest for s in campaign.studies if s.manifest.kind != "figures"]
+    return {
+        **_block_files(sections),
+        **dvc_files(campaign, claims),
+        "runs.csv": runs_csv(experiments, campaign.records),
+        "cells.csv": csv_text(CELL_COLUMNS, cells),
+        "index.html": page(campaign, sections),
+    }
+
+
+def _block_files(sections: Sequence[Section]) -> dict[str, str | bytes]:
+    blocks = [block for section in sections for block in section.blocks]
+    tables = [block for block in blocks if isinstance(block, Table)]
+    files: dict[str, str | bytes] = {"tables/all.tex": latex_document(tables)}
+    for table in tables:
+        files[f"tables/{file_stem(table.name)}.md"] = markdown(table)
+        files[f"tables/{file_stem(table.name)}.tex"] = latex(table)
+    for figure in blocks:
+        if isinstance(figure, Figure):
+            files[f"figures/{file_stem(figure.name)}.png"] = figure.png
+            files[f"figures/{file_stem(figure.name)}.pdf"] = figure.pdf
+    return files
+
+
+def _replace_files(out: Path, files: Mapping[str, str | bytes]) -> None:
+    listing = out / _LISTING
+    earlier = set(listing.read_text(errors="replace").splitlines()) if listing.is_file() else set()
+    for name, content in files.items():
+        path, data = out / name, content.encode() if isinstance(content, str) else content
+        if not path.is_file() or path.read_bytes() != data:
+            write_atomically(path, data)
+    for folder in ("tables", "figures", "plots"):
+        for path in (out / folder).glob("*"):
+            name = f"{folder}/{path.name}"
+            if name in earlier and name not in files:
+                path.unlink()
+    (out / "figures").mkdir(exist_ok=True)  # DVC expects it, also when nothing was drawn
+    write_atomically(listing, "".join(f"{name}\n" for name in sorted(files)).encode())

@@ -1,0 +1,57 @@
+"""Everything that one profile's manifests and records say."""
+
+import re
+from dataclasses import dataclass
+
+from sortsweep.manifests import Manifest
+from sortsweep.records import Record
+from sortsweep.results import CellResult, summarise
+from sortsweep.store import Store
+from sortsweep.values import Settings
+
+
+@dataclass(frozen=True)
+class Study:
+    manifest: Manifest
+    results: list[CellResult]
+
+    @property
+    def name(self) -> str:
+        return self.manifest.study
+
+
+@dataclass(frozen=True)
+class Campaign:
+    profile: str
+    studies: list[Study]
+    records: dict[str, Record]  # only those that a manifest refers to
+
+    def of_kind(self, kind: str) -> list[Study]:
+        return [study for study in self.studies if study.manifest.kind == kind]
+
+    def figure_records(self, figure: str) -> list[Record]:
+        """The finished runs of the kind `figures` that hold this figure's data."""
+        return [
+            record
+            for study in self.of_kind("figures")
+            for result in study.results
+            for record in result.finished.values()
+            if record.settings["figure"] == figure
+        ]
+
+
+def load_campaign(store: Store, profile: str) -> Campaign:
+    manifests = sorted(store.manifests(profile), key=lambda m: natural_order(m.study))
+    runs = dict.fromkeys(run for manifest in manifests for run in manifest.run_names())
+    records = {run: record for run in runs if (record := store.record(run))}
+    return Campaign(profile, [Study(m, summarise(m, records)) for m in manifests], records)
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key that puts table2 before table14."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def settings_of(result: CellResult) -> Settings:
+    """A cell's settings, with those of its axes that its method ignores."""
+    return result.cell.settings | result.cell.axes

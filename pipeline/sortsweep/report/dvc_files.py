@@ -1,0 +1,107 @@
+"""What `dvc metrics` and `dvc plots` read. Every file exists, however little has been run."""
+
+import json
+import statistics
+from collections.abc import Iterator, Sequence
+
+from sortsweep.report.campaign import Campaign, settings_of
+from sortsweep.report.document import Claim
+from sortsweep.report.names import label
+from sortsweep.report.pivot import varying
+from sortsweep.report.sections.curves import mean_curve
+from sortsweep.report.sections.searches import searches
+from sortsweep.results import CellResult, csv_text
+
+_Rows = Iterator[tuple[str, object, object]]  # series, x, y
+
+# DVC's own templates draw one line for each revision, and would join all our series up.
+_LINES = {
+    "$schema": "https://vega.github.io/schema/vega-lite/v5.json",
+    "data": {"values": "<DVC_METRIC_DATA>"},
+    "title": "<DVC_METRIC_TITLE>",
+    "width": 480,
+    "height": 320,
+    "mark": {"type": "line", "point": True, "tooltip": True},
+    "encoding": {
+        "x": {"field": "<DVC_METRIC_X>", "type": "quantitative", "title": "<DVC_METRIC_X_LABEL>"},
+        "y": {
+            "field": "<DVC_METRIC_Y>",
+            "type": "quantitative",
+            "title": "<DVC_METRIC_Y_LABEL>",
+            "scale": {"zero": False},
+        },
+        "color": {"field": "series", "type": "nominal", "legend": {"labelLimit": 400}},
+        "strokeDash": {"field": "rev", "type": "nominal"},
+    },
+}
+
+
+def dvc_files(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, str]:
+    plots = {
+        "learning_curves": ("step", "valid_ew", _learning_curves(campaign)),
+        "length": ("n", "acc_em", _against(campaign, "n")),
+        "steepness": ("steepness", "acc_em", _against(campaign, "steepness")),
+        "hard_weight": ("hard_weight", "acc_em", _against(campaign, "hard_weight")),
+        "search": ("trial", "best_score", _best_so_far(campaign)),
+    }
+    files = {
+        "metrics.json": json.dumps(_metrics(campaign, claims), indent=2) + "\n",
+        "plots/lines.json": json.dumps(_LINES, indent=2) + "\n",
+    }
+    for name, (x, y, points) in plots.items():
+        columns = ("series", x, y)
+        # DVC refuses a file without rows.
+        rows = list(points) or [("nothing has been run", None, None)]
+        files[f"plots/{name}.csv"] = csv_text(
+            columns, [dict(zip(columns, r, strict=True)) for r in rows]
+        )
+    return files
+
+
+def _metrics(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, object]:
+    """Few enough for one screen, and free of timings, so that a diff shows changes in results."""
+    verdicts = [claim.verdict for claim in claims]
+    metrics: dict[str, object] = {
+        "claims_held": verdicts.count("holds"),
+        "claims_refuted": verdicts.count("does not hold"),
+    }
+    for study in campaign.studies:
+        scored = [r for r in study.results if "test_em" in r.means and not r.cell.baseline]
+        if scored:
+            metrics[study.name] = {
+                "cells": len(scored),
+                "acc_em": round(statistics.fmean(r.means["test_em"] for r in scored), 2),
+                "acc_ew": round(statistics.fmean(r.means["test_ew"] for r in scored), 2),
+            }
+    return metrics
+
+
+def _series(campaign: Campaign, without: str = "") -> Iterator[tuple[str, CellResult]]:
+    for study in campaign.of_kind("sorting"):
+        done = [result for result in study.results if result.finished and not result.cell.baseline]
+        keys = [key for key in varying(done, study.manifest.axes) if key != without]
+        for result in done:
+            yield " · ".join(filter(None, [study.name, label(settings_of(result), keys)])), result
+
+
+def _learning_curves(campaign: Campaign) -> _Rows:
+    for name, result in _series(campaign):
+        for step, value in mean_curve(result.finished.values(), "valid_ew").items():
+            yield name, step, round(value, 3)
+
+
+def _against(campaign: Campaign, axis: str) -> _Rows:
+    for name, result in _series(campaign, without=axis):
+        if axis in result.cell.axes:
+            yield name, result.cell.axes[axis], round(result.means["test_em"], 3)
+
+
+def _best_so_far(campaign: Campaign) -> _Rows:
+    for study in campaign.studies:
+        for name, search in searches(study):
+            best = None
+            for number, trial in enumerate(search.trials, start=1):
+                if trial.score is not None and not trial.stopped:
+                    best = trial.score if best is None else max(best, trial.score)
+                if best is not None:
+                    yield f"{study.name} · {name}", number, round(best, 3)

@@ -1,0 +1,43 @@
+"""Write a table as GitHub-flavoured Markdown."""
+
+import html
+import re
+from collections.abc import Iterable
+
+from sortsweep.report.document import Entry, Table
+from sortsweep.report.names import sentence
+
+
+def markdown(table: Table) -> str:
+    marks = table.footnotes()
+    left = [i < table.labels or i in table.prose for i in range(len(table.header))]
+    lines = [
+        f"**{_escape(sentence(table.title))}** {_escape(table.caption)}".rstrip(),
+        "",
+        _line(map(_escape, table.header)),
+        _line(":--" if is_left else ":-:" for is_left in left),
+    ]
+    group = ""
+    for row in table.rows:
+        if row.group != group and (group := row.group):
+            lines.append(_line([f"**{_escape(group)}**", *[""] * (len(table.header) - 1)]))
+        lines.append(_line(_entry(entry, marks) for entry in row.entries))
+    for note, mark in marks.items():
+        lines += ["", f"<sup>{mark}</sup> {_escape(sentence(note))}"]
+    return "\n".join(lines) + "\n"
+
+
+def _line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _entry(entry: Entry, marks: dict[str, str]) -> str:
+    first = _escape(entry.text) + (f"<sup>{marks[entry.note]}</sup>" if entry.note else "")
+    verdict = f"*{entry.verdict}*" if entry.verdict else ""
+    return "<br>".join(filter(None, [first, *map(_escape, entry.details), verdict]))
+
+
+def _escape(text: str) -> str:
+    text = html.escape(" ".join(text.split()), quote=False)
+    # An underscore inside a word means nothing to Markdown.
+    return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

@@ -1,0 +1,83 @@
+"""How the report spells methods, scorers, tasks and sizes."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sortsweep.results import setting_text
+from sortsweep.values import Settings
+
+# In the order of the paper's rows and columns.
+NAMES: dict[str, dict[str, str]] = {
+    "method": {
+        "neuralsort": "NeuralSort",
+        "sinkhorn": "Sinkhorn Sort",
+        "fast_sort": "Fast Sort & Rank",
+        "diffsort_logistic": "Diffsort, logistic",
+        "diffsort_logistic_art": "Diffsort, logistic with ART",
+        "diffsort_reciprocal": "Diffsort, reciprocal",
+        "diffsort_cauchy": "Diffsort, Cauchy",
+        "diffsort_optimal": "Diffsort, optimal",
+        "error_free": "Error-free",
+    },
+    "scorer": {
+        "cnn": "CNN",
+        "transformer": "Transformer",
+        "transformer_s": "Transformer-S",
+        "transformer_l": "Transformer-L",
+    },
+    "task": {
+        "mnist_digits": "Four-digit MNIST",
+        "svhn": "SVHN",
+        "mnist_fragments": "MNIST fragments",
+        "cifar10_fragments": "CIFAR-10 fragments",
+    },
+}
+_SYMBOLS = {"hard_weight": "λ", "log10_lr": "log₁₀ lr"}
+
+
+def key_name(key: str) -> str:
+    return key.capitalize() if key in NAMES else _SYMBOLS.get(key, key)
+
+
+def value_name(key: str, value: object) -> str:
+    text = setting_text(value)
+    return NAMES.get(key, {}).get(text, text)
+
+
+def label(settings: Settings, keys: Iterable[str]) -> str:
+    """Such as "Error-free · CNN · n = 3"."""
+    return " · ".join(
+        value_name(key, value) if key in NAMES else f"{key_name(key)} = {setting_text(value)}"
+        for key in keys
+        if (value := settings.get(key)) is not None
+    )
+
+
+def paper_order(key: str, value: Any) -> tuple[int, Any]:
+    """A sort key: the paper's names in its order, numbers by size, and then the rest."""
+    known = list(NAMES.get(key, {}))
+    if value in known:
+        return 0, known.index(value)
+    return (1, value) if isinstance(value, int | float) else (2, str(value))
+
+
+def size(count: float) -> str:
+    """Such as 855K, 3.104M or 130M."""
+    if count >= 1e7:
+        return f"{count / 1e6:,.0f}M"
+    return f"{count / 1e6:.3f}M" if count >= 1e6 else f"{count / 1e3:.0f}K"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 3600:
+        return f"{seconds / 3600:,.1f} h"
+    return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.1f} s"
+
+
+def listed(phrases: Iterable[str], separator: str = "; ") -> str:
+    """The distinct phrases, in their order."""
+    return separator.join(dict.fromkeys(phrases))
+
+
+def sentence(text: str) -> str:
+    return text if not text or text.endswith((".", "?", "!")) else f"{text}."

@@ -1,0 +1,132 @@
+"""The look that all figures share, and their conversion to PNG and PDF."""
+
+import contextlib
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import matplotlib
+import matplotlib.figure
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+from sortsweep.report.document import Figure
+
+Canvas = matplotlib.figure.Figure
+
+INK, GREY, GOOD, BAD, BLUE = "#1c1c1c", "#8a8a8a", "#1b7a43", "#c2342b", "#0072b2"
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
+PALETTE = (BLUE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7b5ea7", "#8c6d31")
+METHOD_COLOURS = {
+    "diffsort_optimal": PALETTE[0],
+    "diffsort_logistic": PALETTE[1],
+    "diffsort_logistic_art": PALETTE[2],
+    "diffsort_reciprocal": PALETTE[3],
+    "diffsort_cauchy": PALETTE[4],
+    "neuralsort": PALETTE[6],
+    "sinkhorn": PALETTE[7],
+    "fast_sort": GREY,
+    "error_free": BAD,
+}
+
+_STYLE = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.titley": 1.0,  # a fixed place spares a search for overlaps
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "lines.linewidth": 1.3,
+    "lines.markersize": 3.5,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7.5,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a $ in a user's label is a $
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+}
+
+
+@contextlib.contextmanager
+def report_style() -> Iterator[None]:
+    """Draw the same figures whatever the user's matplotlibrc says."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def panels(
+    count: int,
+    *,
+    columns: int = 3,
+    size: tuple[float, float] = (2.5, 1.8),
+    legend: Sequence[Line2D] = (),
+) -> tuple[Canvas, list[Axes]]:
+    """A figure of `count` axes, each `size` inches, above a legend.
+
+    The margins are fixed, because a layout engine would double the time that a report takes.
+    """
+    left, right, above, below = 0.6, 0.12, 0.3, 0.45
+    columns = min(columns, count)
+    pitch_x, pitch_y = left + size[0] + right, above + size[1] + below
+    longest = max((len(str(line.get_label())) for line in legend), default=0)
+    legend_width = 0.55 + 0.058 * longest
+    width = max(columns * pitch_x, min(len(legend), 2) * legend_width)
+    legend_columns = max(1, min(len(legend), int(width / legend_width)))
+    legend_height = 0.16 * math.ceil(len(legend) / legend_columns) + 0.1 * bool(legend)
+    height = math.ceil(count / columns) * pitch_y + legend_height
+
+    canvas = Canvas(figsize=(width, height))
+    axes = []
+    for index in range(count):
+        x = (width - columns * pitch_x) / 2 + index % columns * pitch_x + left
+        y = height - (index // columns + 1) * pitch_y + below
+        axes.append(canvas.add_axes((x / width, y / height, size[0] / width, size[1] / height)))
+        axes[-1].locator_params(nbins=5)
+    if legend:
+        canvas.legend(handles=legend, loc="lower center", ncols=legend_columns, borderaxespad=0.1)
+    return canvas, axes
+
+
+def drawing(width: float, height: float) -> tuple[Canvas, Axes]:
+    """A blank figure whose coordinates are inches from its top left corner."""
+    canvas = Canvas(figsize=(width, height))
+    axes = canvas.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
+    axes.set_axis_off()
+    return canvas, axes
+
+
+def legend_key(text: str, **style: Any) -> Line2D:
+    # A leading underscore would hide it from the legend.
+    return Line2D([], [], label=f" {short(text, 60)}", **style)
+
+
+def short(text: str, width: int) -> str:
+    return textwrap.wrap(text, width, max_lines=1, placeholder="…")[0] if text.strip() else ""
+
+
+def colours(count: int) -> list[Any]:
+    if count <= len(PALETTE):
+        return list(PALETTE[:count])
+    return [matplotlib.colormaps["turbo"](index / (count - 1)) for index in range(count)]
+
+
+def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
+    """Label a log axis with plain numbers. Its default labels need the math parser."""
+    decades = math.log10(high / low)
+    axis.set_major_locator(LogLocator(subs=(1, 3) if decades < 2.5 else (1,), numticks=6))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_locator(NullLocator())
+
+
+def finish(canvas: Canvas, name: str, title: str, caption: str) -> Figure:
+    png, pdf = io.BytesIO(), io.BytesIO()
+    canvas.savefig(png, format="png", dpi=170, metadata={"Software": None})
+    canvas.savefig(pdf, format="pdf", dpi=170, metadata={"CreationDate": None})
+    return Figure(name, title, caption, png.getvalue(), pdf.getvalue(), canvas.get_figwidth())

@@ -1,0 +1,135 @@
+"""Set our cells beside the paper's, and say whether each is reproduced."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from sortsweep.report.campaign import Campaign, Study, settings_of
+from sortsweep.report.names import key_name
+from sortsweep.report.published import PaperTable, Place, Published, paper_tables
+from sortsweep.results import CellResult, Status, setting_text
+from sortsweep.values import Settings
+
+MARGIN = 1.0  # points of accuracy that count as no difference
+
+Agreement = Literal["reproduced", "lower", "higher", "not comparable"]
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One cell of a paper's table, with whatever we and the paper have for it."""
+
+    table: PaperTable
+    settings: Settings
+    published: Published | None
+    study: str | None
+    result: CellResult | None
+    why_absent: str
+
+    @property
+    def status(self) -> Status:
+        return self.result.status if self.result else "not_run"
+
+    @property
+    def reason(self) -> str:
+        if self.result is None:
+            return self.why_absent
+        return "; ".join(filter(None, [self.result.reason, *self.departures()]))
+
+    def departures(self) -> list[str]:
+        """Where a cell that was run has other settings than the paper states."""
+        if self.published is None or self.status == "not_run":
+            return []
+        return [
+            f"{key_name(key)} is {setting_text(ours)}, not the paper's {setting_text(stated)}"
+            for key, stated in self.published.settings.items()
+            if (ours := self.settings.get(key)) != stated
+        ]
+
+    def agreement(self) -> Agreement | None:
+        result, published = self.result, self.published
+        if result is None or result.status == "not_run":
+            return None
+        if (
+            published is None
+            or result.cell.reductions
+            or result.diverged
+            or self.departures()
+            or len(result.finished) < min(2, self.table.seeds)
+        ):
+            return "not comparable"
+        for metric, value in (("test_em", published.acc_em), ("test_ew", published.acc_ew)):
+            gap = round(result.means[metric] - value, 6)
+            if abs(gap) > max(MARGIN, 2 * result.deviations.get(metric, 0)):
+                return "higher" if gap > 0 else "lower"
+        return "reproduced"
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """One table of the paper.
+
+    Attributes:
+        slots: The paper's, and any further row or column that a study adds.
+        others: Cells of its studies that do not fit its layout.
+    """
+
+    table: PaperTable
+    slots: dict[Place, Slot]
+    others: list[Study]
+
+    def started(self) -> list[CellResult]:
+        return [s.result for s in self.slots.values() if s.result and s.status != "not_run"]
+
+
+def fills_paper_table(study: Study) -> bool:
+    manifest = study.manifest
+    return manifest.kind == "sorting" and manifest.table in paper_tables() and not manifest.extends
+
+
+def reproductions(campaign: Campaign) -> dict[str, Reproduction]:
+    studies = list(filter(fills_paper_table, campaign.studies))
+    return {
+        number: _reproduce(table, [s for s in studies if s.manifest.table == number], campaign)
+        for number, table in paper_tables().items()
+    }
+
+
+def with_log_lr(result: CellResult) -> Settings:
+    settings = settings_of(result)
+    if "lr" not in settings:  # it is still being searched for
+        return settings
+    return settings | {"log10_lr": round(math.log10(settings["lr"]), 2)}
+
+
+def _reproduce(table: PaperTable, studies: list[Study], campaign: Campaign) -> Reproduction:
+    published = {table.place(value.settings): value for value in table.values}
+    fixed = table.fixed()
+    slots: dict[Place, Slot] = {}
+    others: dict[str, list[CellResult]] = {}
+
+    cells = [(study, result) for study in studies for result in study.results]
+    # Where a profile replaces a cell, the replacement takes its place in the table.
+    for study, result in sorted(cells, key=lambda pair: pair[1].cell.skipped is not None):
+        settings = with_log_lr(result)
+        place = table.place(settings)
+        fits = None not in place and all(settings.get(k) == v for k, v in fixed.items())
+        if fits and place not in slots:
+            slots[place] = Slot(table, settings, published.get(place), study.name, result, "")
+        elif not (fits and result.cell.skipped):
+            others.setdefault(study.name, []).append(result)
+
+    why = f"no study of Table {table.number} has been run in the {campaign.profile} profile"
+    if studies:
+        why = f"not among the cells of {', '.join(study.name for study in studies)}"
+    for place in table.places():
+        value = published.get(place)
+        settings = fixed | dict(zip((*table.rows, *table.columns), place, strict=True))
+        stated = value.settings if value else {}
+        slots.setdefault(place, Slot(table, settings | stated, value, None, None, why))
+
+    rows, columns = table.axes(list(slots))
+    ordered = {r + c: slots[r + c] for r in rows for c in columns if r + c in slots}
+    return Reproduction(
+        table, ordered, [Study(s.manifest, others[s.name]) for s in studies if s.name in others]
+    )

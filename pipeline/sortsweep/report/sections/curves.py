@@ -1,0 +1,91 @@
+"""Validation accuracy against training steps."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from matplotlib.ticker import EngFormatter
+
+from sortsweep.records import Record
+from sortsweep.report import plotting
+from sortsweep.report.campaign import settings_of
+from sortsweep.report.document import Figure
+from sortsweep.report.names import label
+from sortsweep.results import CellResult
+from sortsweep.values import Settings
+
+_MOST_PANELS, _LONGEST_LEGEND = 12, 20
+_DIVERGED: dict[str, Any] = {"linestyle": ":", "marker": "x", "markevery": [-1], "markersize": 6}
+_DASHES = {"cnn": "-", "transformer": "--", "transformer_s": "--", "transformer_l": "-."}
+
+
+def mean_curve(records: Iterable[Record], metric: str) -> dict[float, float]:
+    """The metric at each step, averaged over the records."""
+    samples: dict[float, list[float]] = {}
+    for record in records:
+        for point in record.curve:
+            if point.get(metric) is not None:
+                samples.setdefault(point["step"], []).append(point[metric])
+    return {step: statistics.fmean(samples[step]) for step in sorted(samples)}
+
+
+def learning_curves(
+    name: str,
+    title: str,
+    results: Sequence[CellResult],
+    panel_keys: Sequence[str],
+    line_keys: Sequence[str],
+) -> list[Figure]:
+    """One figure, or none if nothing has been trained."""
+    groups: dict[str, list[CellResult]] = {}
+    lines: dict[str, Settings] = {}
+    for result in results:
+        if any(record.curve for record in (result.finished | result.diverged).values()):
+            settings = settings_of(result)
+            groups.setdefault(label(settings, panel_keys), []).append(result)
+            lines.setdefault(label(settings, line_keys), settings)
+    if not groups:
+        return []
+
+    styles = _styles(lines, line_keys)
+    legend = [plotting.legend_key(text, **style) for text, style in styles.items()]
+    canvas, panels = plotting.panels(
+        min(len(groups), _MOST_PANELS),
+        columns=2 if len(groups) == 4 else 3,
+        size=(4.6, 2.2) if len(groups) == 1 else (2.6, 1.7),
+        legend=legend if len(legend) <= _LONGEST_LEGEND else [],
+    )
+    for axes, (heading, group) in zip(panels, groups.items(), strict=False):
+        for result in group:
+            style = styles[label(settings_of(result), line_keys)]
+            if curve := mean_curve(result.finished.values(), "valid_ew"):
+                marker = "o" if len(curve) == 1 else ""
+                axes.plot(list(curve), list(curve.values()), marker=marker, **style)
+            for record in result.diverged.values():
+                if curve := mean_curve([record], "valid_ew"):
+                    axes.plot(list(curve), list(curve.values()), **style | _DIVERGED)
+        axes.set(title=plotting.short(heading, 44), xlabel="step", ylabel="validation acc_ew (%)")
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+    caption = "Each line is the mean over a cell's seeds."
+    if any(result.diverged for result in results):
+        caption += " A seed that diverged has a dotted line of its own, which ends in a cross."
+    if len(groups) > _MOST_PANELS:
+        caption += f" The first {_MOST_PANELS} of {len(groups)} panels are shown."
+    if len(legend) > _LONGEST_LEGEND:
+        caption += " Colours run from blue to red in the order of the table's rows."
+    return [plotting.finish(canvas, name, title, caption)]
+
+
+def _styles(lines: dict[str, Settings], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
+    """The paper's methods keep their colours from figure to figure."""
+    if set(keys) <= {"method", "scorer"} and all(
+        settings["method"] in plotting.METHOD_COLOURS and settings["scorer"] in _DASHES
+        for settings in lines.values()
+    ):
+        return {
+            text: {"color": plotting.METHOD_COLOURS[s["method"]], "linestyle": _DASHES[s["scorer"]]}
+            for text, s in lines.items()
+        }
+    return {text: {"color": c} for text, c in zip(lines, plotting.colours(len(lines)), strict=True)}

@@ -1,0 +1,123 @@
+"""Real test sequences in the order that a trained model gave them."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from PIL import Image
+
+from sortsweep.records import Record
+from sortsweep.report import plotting
+from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.document import Block, Figure
+from sortsweep.report.names import label
+from sortsweep.results import plural
+
+Example = dict[str, Any]  # one of an `examples` record's sequences
+
+_MODELS_OF_A_STUDY = 4
+_OF_EACH_OUTCOME = 3
+_WIDTH, _GAP = 9.4, 0.06  # inches
+
+
+def _records(study: Study, campaign: Campaign) -> list[Record]:
+    found = (campaign.records.get(run) for run in study.manifest.examples)
+    return [
+        r for r in found if r and any(s.get("pictures") for s in r.details.get("sequences", []))
+    ]
+
+
+def for_model_flow(campaign: Campaign) -> Record | None:
+    """The record that suits Figure 5 best: a short sequence that can be read on a page."""
+    usable = [
+        record
+        for study in campaign.studies
+        for record in _records(study, campaign)
+        if record.details["n"] <= 9
+    ]
+    return min(usable, key=lambda record: abs(record.details["n"] - 5) // 3, default=None)
+
+
+def picture(encoded: str) -> Image.Image:
+    return Image.open(io.BytesIO(base64.b64decode(encoded)), formats=["PNG"]).convert("RGB")
+
+
+def show(axes: Axes, image: Image.Image, left: float, top: float, height: float) -> None:
+    """Put a picture on a `plotting.drawing`."""
+    extent = (left, left + height * image.width / image.height, top + height, top)
+    axes.imshow(image, extent=extent, interpolation="none", aspect="auto")
+
+
+def galleries(campaign: Campaign) -> list[Block]:
+    blocks: list[Block] = []
+    shown: set[str] = set()
+    for study in campaign.studies:
+        records = [record for record in _records(study, campaign) if record.run not in shown]
+        # One model for each problem comes before a second one for any.
+        problems = {(r.details["task"], r.details["n"]): r for r in reversed(records)}
+        records.sort(key=lambda r: problems[r.details["task"], r.details["n"]] is not r)
+        for number, record in enumerate(records[:_MODELS_OF_A_STUDY], start=1):
+            shown.add(record.run)
+            blocks.append(_gallery(f"sequences_{study.name}_{number}", record, campaign))
+        if len(records) > _MODELS_OF_A_STUDY:
+            blocks.append(
+                f"{study.name} has examples of {len(records)} models; these are the first."
+            )
+    return blocks
+
+
+def _gallery(name: str, record: Record, campaign: Campaign) -> Figure:
+    sequences, n = record.details["sequences"], record.details["n"]
+    right = [example for example in sequences if example["correct"]][:_OF_EACH_OUTCOME]
+    wrong = [example for example in sequences if not example["correct"]][:_OF_EACH_OUTCOME]
+    first = picture(sequences[0]["pictures"][0])
+    tiles = record.details["task"].endswith("_fragments") and math.isqrt(n) ** 2 == n
+    height = 1.05 / math.isqrt(n) if tiles else 0.26 if first.width > 2 * first.height else 0.5
+    pitch = (height * first.width / first.height + _GAP, height + 0.2)
+    across = math.isqrt(n) if tiles else max(1, min(n, int(_WIDTH / pitch[0])))
+    box = (across * pitch[0] + 0.3, math.ceil(n / across) * pitch[1] + 0.3)
+    examples = [*right, *wrong]
+    columns = max(1, min(len(examples), int(_WIDTH / box[0])))
+    if not tiles and columns > 1:
+        columns = 2 if right and wrong else 1
+    if columns == 2 and len(right) == len(wrong):
+        examples = [example for pair in zip(right, wrong, strict=True) for example in pair]
+
+    canvas, axes = plotting.drawing(columns * box[0], math.ceil(len(examples) / columns) * box[1])
+    for index, example in enumerate(examples):
+        corner = (index % columns * box[0] + 0.15, index // columns * box[1] + 0.25)
+        _draw(axes, example, corner, across, pitch, height)
+
+    source = campaign.records.get(record.settings.get("of", ""))
+    failures = plural(len(wrong), "failure") if wrong else "no failure, as the record holds none"
+    caption = (
+        "Each is shown in the predicted order, with the true key under each item, in red where it "
+        f"is out of place. They were picked to show {len(right)} right and {failures}"
+    )
+    if source and "test_em" in source.metrics:
+        caption += f"; this run gets {source.metrics['test_em']:.1f}% of test sequences right"
+    title = label(record.settings, ["task", "n", "method", "scorer", "seed"])
+    return plotting.finish(canvas, name, title, f"{caption}.")
+
+
+def _draw(
+    axes: Axes,
+    example: Example,
+    corner: tuple[float, float],
+    across: int,
+    pitch: Sequence[float],
+    height: float,
+) -> None:
+    word, colour = ("right", plotting.GOOD) if example["correct"] else ("wrong", plotting.BAD)
+    axes.text(corner[0], corner[1] - 0.06, word, color=colour, weight="bold", size=7.5)
+    orders = zip(example["predicted_order"], example["true_order"], strict=True)
+    for position, (item, true_item) in enumerate(orders):
+        left = corner[0] + position % across * pitch[0]
+        top = corner[1] + position // across * pitch[1]
+        show(axes, picture(example["pictures"][item]), left, top, height)
+        style = {} if item == true_item else {"color": plotting.BAD, "weight": "bold"}
+        middle, key = left + (pitch[0] - _GAP) / 2, f"{example['keys'][item]:g}"
+        axes.text(middle, top + height + 0.125, key, style, ha="center", size=7)

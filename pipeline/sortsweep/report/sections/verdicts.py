@@ -1,0 +1,60 @@
+"""The verdicts and the state of each table up front, and the evidence behind them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from sortsweep.report.document import Block, Claim, Entry, Section, Table, row
+
+_STATUSES = ("measured", "reduced", "partial", "diverged", "not_run")
+_AGREEMENTS = ("reproduced", "lower", "higher", "not comparable")
+_METHOD = (
+    "A difference is taken between runs with the same seed and averaged over the lengths that were "
+    "run. It gets Student's 95% interval over the seeds. A row holds if the interval lies above "
+    "the claim's threshold and does not hold if it lies below. Where a single row would decide the "
+    "whole claim, its interval is first widened for the number of rows (Bonferroni), so such a row "
+    "may stay open although the interval shown is clear. A row with one seed, or with a run that "
+    "diverged, always stays open."
+)
+
+
+def summary(claims: Sequence[Claim], cells: Sequence[Mapping[str, object]]) -> Section:
+    rows = [
+        row(
+            Entry(claim.statement, link=claim.evidence.name if claim.evidence else ""),
+            claim.source,
+            Entry(verdict=claim.verdict),
+            Entry(claim.finding, [claim.protocol] if claim.protocol else []),
+        )
+        for claim in sorted(claims, key=lambda claim: claim.source == "ours")
+    ]
+    caption = (
+        "Each is computed from the records, and speaks only for the protocol stated under it. "
+        "Brackets hold 95% intervals. “ours” marks a question that the papers do not ask."
+    )
+    header = ["Claim", "Source", "Verdict", "What it rests on"]
+    verdicts = Table("claims", "Claims", caption, header, rows, prose={0: 0.3, 3: 0.42})
+    return Section("Verdicts", [verdicts, _coverage(cells)])
+
+
+def _coverage(cells: Sequence[Mapping[str, object]]) -> Table:
+    counts: dict[str, Counter[object]] = {}
+    for cell in cells:
+        count = counts.setdefault(str(cell["table"]), Counter())
+        count.update([cell["status"], cell.get("verdict")])
+    keys = [key for key in (*_STATUSES, *_AGREEMENTS) if any(c[key] for c in counts.values())]
+    rows = [
+        row(
+            Entry(f"Table {name}", link=f"table{name}") if name.isdigit() else name,
+            str(sum(count[status] for status in _STATUSES)),
+            *(str(count[key]) if count[key] else Entry("–", faint=True) for key in keys),
+        )
+        for name, count in counts.items()
+    ]
+    header = ["Table", "Cells", *(key.replace("_", " ").capitalize() for key in keys)]
+    caption = "Cells by status and, for those that were run, by how they compare with the paper."
+    return Table("coverage", "What has been run", caption, header, rows)
+
+
+def evidence(claims: Sequence[Claim]) -> Section:
+    tables: list[Block] = [claim.evidence for claim in claims if claim.evidence]
+    return Section("Evidence for the verdicts", [_METHOD, *tables] if tables else [])
