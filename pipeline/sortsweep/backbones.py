@@ -131,7 +131,7 @@ def _load(model: nn.Module, name: str, state: object, without: str) -> None:
     # torchvision's DenseNet files spell norm1 and conv1 as norm.1 and conv.1.
     spelled = {key.replace(".", ""): key for key in model.state_dict()} if "dense" in name else {}
     kept = {
-        spelled.get(str(key).replace(".", ""), key): tensor
+        spelled.get(str(key).replace(".", ""), str(key)): tensor
         for key, tensor in state.items()
         if not str(key).startswith(f"{without}.")
     }

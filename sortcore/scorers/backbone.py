@@ -52,7 +52,7 @@ class BackboneScorer(nn.Module):
         self.register_buffer("mean", torch.tensor(mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(std).view(3, 1, 1))
         self.backbone = backbone.requires_grad_(not frozen).eval()
-        self.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.backbone.to(memory_format=torch.channels_last)
         with torch.no_grad():
             features = self._features(torch.zeros(1, *item_shape)).shape[1]
         self.head = nn.Sequential(

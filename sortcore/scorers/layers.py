@@ -44,7 +44,7 @@ class Embedding(nn.Sequential):
             )
         super().__init__(*layers, nn.Linear(features, size))
         self.item_shape = tuple(item_shape)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, input: Tensor) -> Tensor:
         if input.dim() == 4:

@@ -61,6 +61,8 @@ def official_pair(
     """A built-in set's training and test items, if the source is one .npz or a folder with two."""
     if source.path.is_file():
         path = source.require(source.path.name)
+        if path.suffix.lower() != ".npz":
+            raise UserError(f"The source of {source.name} must be a folder or an .npz, not {path}.")
         archive = read_archive(path)
         parts = [(path, labelled(path, archive, split)) for split in ("train", "test")]
     elif source.kind == "local" and source.look_for("train.npz"):

@@ -90,7 +90,7 @@ def describe(
 
 def blank_items(item_shape: tuple[int, ...], count: int = 256) -> Arrays:
     generator = np.random.default_rng(0)
-    parts = {
+    parts: Arrays = {
         "items": generator.integers(256, size=(count, *item_shape), dtype=np.uint8),
         "keys": generator.integers(10, size=count),
     }

@@ -75,9 +75,9 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Table:
     text = _read_text(path)
     wanted = set(map(spelling, required))
     candidates = [
-        (separator, header)
+        (separator, row)
         for separator in _SEPARATORS
-        if (header := _find_header(path, text, separator, wanted))
+        if (row := _find_header(path, text, separator, wanted))
     ]
     if not candidates:
         first = next((line for line in text.splitlines() if line.strip()), None)
