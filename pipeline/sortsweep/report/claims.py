@@ -171,4 +171,4 @@ def _evidence(test: Test, samples: list[_Sample], verdicts: list[Verdict]) -> Ta
     )
     replicates = f"{test.replicate.capitalize()}s"
     header = ["Comparison", "Averaged over", "Protocol", replicates, "Mean [95%]", "Verdict"]
-    return Table(test.name, test.statement, caption, header, rows, labels=2)
+    return Table(test.name, test.statement, caption, header, rows, prose={0: 0.32, 1: 0.18})

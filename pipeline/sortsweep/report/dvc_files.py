@@ -50,11 +50,8 @@ def dvc_files(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, str]:
     }
     for name, (x, y, points) in plots.items():
         columns = ("series", x, y)
-        # DVC refuses a file without rows.
-        rows = list(points) or [("nothing has been run", None, None)]
-        files[f"plots/{name}.csv"] = csv_text(
-            columns, [dict(zip(columns, r, strict=True)) for r in rows]
-        )
+        rows = [dict(zip(columns, point, strict=True)) for point in points]
+        files[f"plots/{name}.csv"] = csv_text(columns, rows)
     return files
 
 
@@ -71,7 +68,6 @@ def _metrics(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, object]:
             metrics[study.name] = {
                 "cells": len(scored),
                 "acc_em": round(statistics.fmean(r.means["test_em"] for r in scored), 2),
-                "acc_ew": round(statistics.fmean(r.means["test_ew"] for r in scored), 2),
             }
     return metrics
 

@@ -25,7 +25,7 @@ def status_entry(result: CellResult, text: str, details: Sequence[str] = ()) -> 
     """`text`, with a footnote that says how the cell falls short, if it does."""
     if result.status == "not_run":
         return not_run(result.reason)
-    note = f"{result.status.capitalize()}: {result.reason}" if result.reason else ""
+    note = f"Reduced: {result.reason}" if result.status == "reduced" else result.reason
     return Entry(text if result.finished else "diverged", details, note=note)
 
 

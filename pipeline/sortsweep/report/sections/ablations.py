@@ -79,7 +79,7 @@ def _shade(
     for y, line in enumerate(values):
         for x, value in enumerate(line):
             if not math.isnan(value):
-                colour = "white" if value - low > 0.55 * span else plotting.INK
+                colour = "white" if value - low > 0.5 * span else plotting.INK
                 axes.text(x, y, f"{value:.1f}", ha="center", va="center", size=7.5, color=colour)
     axes.set_xticks(range(len(columns)), [setting_text(value) for (value,) in columns])
     axes.set_yticks(range(len(rows)), [f"{value:g}".replace("-", "−") for (value,) in rows])

@@ -74,18 +74,19 @@ def learning_curves(
     if len(groups) > _MOST_PANELS:
         caption += f" The first {_MOST_PANELS} of {len(groups)} panels are shown."
     if len(legend) > _LONGEST_LEGEND:
-        caption += " Colours run from blue to red in the order of the table's rows."
+        caption += " Colours run from blue to red in the order of the study's cells."
     return [plotting.finish(canvas, name, title, caption)]
 
 
 def _styles(lines: dict[str, Settings], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
-    """The paper's methods keep their colours from figure to figure."""
-    if set(keys) <= {"method", "scorer"} and all(
-        settings["method"] in plotting.METHOD_COLOURS and settings["scorer"] in _DASHES
-        for settings in lines.values()
-    ):
-        return {
-            text: {"color": plotting.METHOD_COLOURS[s["method"]], "linestyle": _DASHES[s["scorer"]]}
-            for text, s in lines.items()
-        }
+    """The paper's methods keep their colours from figure to figure, and a newcomer is black."""
+    by_model = {
+        text: (
+            plotting.METHOD_COLOURS.get(settings["method"], plotting.INK),
+            _DASHES.get(settings["scorer"], (0, (5, 1, 1, 1, 1, 1))),
+        )
+        for text, settings in lines.items()
+    }
+    if set(keys) <= {"method", "scorer"} and len(set(by_model.values())) == len(lines):
+        return {text: {"color": c, "linestyle": dashes} for text, (c, dashes) in by_model.items()}
     return {text: {"color": c} for text, c in zip(lines, plotting.colours(len(lines)), strict=True)}

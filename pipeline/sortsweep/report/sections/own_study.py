@@ -1,10 +1,10 @@
 """The table of a user's own study, beside the baselines of the study that it extends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from sortsweep.report.campaign import Study, settings_of
-from sortsweep.report.document import Entry, Figure, Table, letters, row
+from sortsweep.report.document import Entry, Figure, Row, Table, letters, row
 from sortsweep.report.entries import accuracy_entry, why_not_run
 from sortsweep.report.intervals import ACCURACY_RESOLUTION, differences, t_interval
 from sortsweep.report.names import label, sentence
@@ -12,83 +12,102 @@ from sortsweep.report.pivot import Pivot, choose_columns, pivot, varying
 from sortsweep.report.sections.curves import learning_curves
 from sortsweep.results import CellResult
 
-_IDENTITY = ("task", "n", "scorer", "method")
+_IDENTITY = ("task", "n", "method", "scorer")
+_ACCURACIES = "acc_em (acc_ew)"
 _PAIRED = (
-    "Under a baseline, “A − this” is row A's acc_em less the baseline's, paired by seed, with its "
-    "95% interval. A baseline is paired with the rows whose settings are nearest to its own."
+    "Under a baseline, “A:” gives row A's acc_em less the baseline's, paired by seed, with its 95% "
+    "interval. A baseline is paired with the rows whose settings are nearest to its own."
 )
 
 
+def _has_baselines(study: Study) -> bool:
+    return any(result.cell.baseline for result in study.results)
+
+
 def _layout(study: Study) -> Pivot:
-    results = sorted(study.results, key=lambda result: not result.cell.baseline)
-    keys = varying(results, [*_IDENTITY, *study.manifest.axes])
-    columns = choose_columns(results, keys)
-    if any(result.cell.baseline for result in results):
+    keys = varying(study.results, [*_IDENTITY, *study.manifest.axes])
+    columns = choose_columns(study.results, keys)
+    if _has_baselines(study):
         # A row is compared with those in its column, so only the problem may change along it.
         columns = [key for key in keys if key in ("task", "n")]
-    return pivot(results, [key for key in keys if key not in columns] or ["method"], columns)
+    return pivot(study.results, [key for key in keys if key not in columns] or ["method"], columns)
 
 
 def table(study: Study, title: str = "") -> Table:
     layout, manifest = _layout(study), study.manifest
-    paired = any(line.baseline for line in layout.rows)
-    own = [line for line in layout.rows if not line.baseline]
-    names = {id(line): letters(index).upper() for index, line in enumerate(own)}
-    contenders = {
-        column: {names[id(line)]: line.cells[column] for line in own if column in line.cells}
-        for column in layout.columns
-    }
-
-    rows = []
-    for line in layout.rows:
-        entries = []
-        for column in layout.columns:
-            result = line.cells.get(column)
-            entry = accuracy_entry(result) if result else Entry("–", faint=True)
-            if result and line.baseline:
-                gaps = _gaps(result, contenders[column], layout.row_keys)
-                entry = replace(entry, details=[*entry.details, *gaps])
-            entries.append(entry)
-        group = f"Baselines from {manifest.extends}" if line.baseline else study.name
-        name = [names.get(id(line), "")] if paired else []
-        rows.append(row(*name, *line.labels, *entries, group=group if paired else ""))
-
     shown = {*layout.row_keys, *layout.column_keys}
-    first = settings_of(study.results[0]) if study.results else {}
-    fixed = sentence(
-        label(first, [key for key in (*_IDENTITY, *manifest.axes) if key not in shown])
-    )
-    caption = f"{fixed} Test acc_em (acc_ew) in percent, as mean ± deviation over seeds.".strip()
+    same = [key for key in dict.fromkeys([*_IDENTITY, *manifest.axes]) if key not in shown]
+    fixed = sentence(label(settings_of(study.results[0]), same)) if study.results else ""
+    caption = f"{fixed} Test {_ACCURACIES} in percent, as mean ± deviation over seeds.".strip()
+    header, labels = layout.header(_ACCURACIES), len(layout.row_keys)
+    if _has_baselines(study):
+        rows = _paired_rows(study, layout)
+        header, labels, caption = ["", *header[labels:]], 1, f"{caption} {_PAIRED}"
+    else:
+        rows = [
+            row(*line.labels, *(_entry(line.cells.get(column)) for column in layout.columns))
+            for line in layout.rows
+        ]
     started = any(result.status != "not_run" for result in study.results)
     return Table(
         f"study_{study.name}",
         title or manifest.title or study.name,
-        f"{caption} {_PAIRED}" if paired else caption,
-        [*(["Row"] if paired else []), *layout.header("acc_em (acc_ew)")],
+        caption,
+        header,
         rows,
-        labels=len(layout.row_keys) + paired,
+        labels=labels,
         folded="" if started else why_not_run([result.reason for result in study.results]),
     )
 
 
-def _gaps(baseline: CellResult, own: dict[str, CellResult], keys: Sequence[str]) -> list[str]:
+def _entry(result: CellResult | None) -> Entry:
+    return accuracy_entry(result) if result else Entry("–", faint=True)
+
+
+def _paired_rows(study: Study, layout: Pivot) -> list[Row]:
+    own = {
+        letters(index).upper(): line.cells
+        for index, line in enumerate(line for line in layout.rows if not line.baseline)
+    }
+
+    def name(cells: Mapping[str, CellResult]) -> str:
+        return label(settings_of(next(iter(cells.values()))), layout.row_keys)
+
+    rows = [
+        row(f"{letter}. {name(cells)}", *map(_entry, map(cells.get, layout.columns)), group="Yours")
+        for letter, cells in own.items()
+    ]
+    for cells in (line.cells for line in layout.rows if line.baseline):
+        entries = []
+        for column in layout.columns:
+            rivals = {letter: found[column] for letter, found in own.items() if column in found}
+            gaps = _gaps(cells[column], rivals, layout.row_keys) if column in cells else []
+            entry = _entry(cells.get(column))
+            entries.append(replace(entry, details=[*entry.details, *gaps]))
+        rows.append(row(name(cells), *entries, group=f"Baselines from {study.manifest.extends}"))
+    return rows
+
+
+def _gaps(baseline: CellResult, own: Mapping[str, CellResult], keys: Sequence[str]) -> list[str]:
     theirs = settings_of(baseline)
     distances = {
-        name: sum(settings_of(result).get(key) != theirs.get(key) for key in keys)
-        for name, result in own.items()
+        letter: sum(settings_of(result).get(key) != theirs.get(key) for key in keys)
+        for letter, result in own.items()
     }
     nearest = min(distances.values(), default=0)
-    gaps = []
-    for name, result in own.items():
-        if distances[name] > nearest or "not_run" in (result.status, baseline.status):
-            continue
-        sample = list(differences([(1, result), (-1, baseline)], "test_em").values())
-        interval = t_interval(sample, resolution=ACCURACY_RESOLUTION)
-        gap = interval.text() if interval else "needs two shared seeds"
-        gaps.append(
-            f"{name} − this: {'a seed diverged' if result.diverged or baseline.diverged else gap}"
-        )
-    return gaps
+    return [
+        f"{letter}: {_gap(result, baseline)}"
+        for letter, result in own.items()
+        if distances[letter] == nearest and "not_run" not in (result.status, baseline.status)
+    ]
+
+
+def _gap(result: CellResult, baseline: CellResult) -> str:
+    if result.diverged or baseline.diverged:
+        return "a seed diverged"
+    sample = list(differences([(1, result), (-1, baseline)], "test_em").values())
+    interval = t_interval(sample, resolution=ACCURACY_RESOLUTION)
+    return interval.text() if interval else "needs 2 shared seeds"
 
 
 def curves(study: Study) -> list[Figure]:

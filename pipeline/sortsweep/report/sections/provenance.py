@@ -11,8 +11,8 @@ from sortsweep.results import plural
 
 
 def section(campaign: Campaign) -> Section:
-    blocks = [_compute(campaign), _origins(list(campaign.records.values()))]
-    return Section("Provenance", blocks if campaign.records else [])
+    records = list(campaign.records.values())
+    return Section("Provenance", [_compute(campaign), _origins(records)] if records else [])
 
 
 def _compute(campaign: Campaign) -> Table:

@@ -99,6 +99,7 @@ def _table(study: Study, found: list[tuple[str, SearchSummary]]) -> Table:
         f"{caption} Ranges: {'; '.join(shared)}." if shared else caption,
         ["Cell", *map(key_name, keys), "Best score", "Trials"],
         rows,
+        prose={0: 0.2},
         folded=f"{len(rows)} searches, with {plural(edges, 'value')} at the edge of a range."
         if len(rows) > 15
         else "",

@@ -28,8 +28,6 @@ def sorting_accuracy(record: Record) -> Figure:
             axes.plot(details["lengths"], found[key], dashes, color=plotting.METHOD_COLOURS[method])
     for axes, name in zip(panels, ("acc_em (%)", "acc_ew (%)", "largest error"), strict=True):
         axes.set(xlabel="sequence length", ylabel=name)
-    for axes in panels[:2]:
-        axes.set_ylim(-3, 103)
     return plotting.finish(
         canvas,
         "figure1",

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from sortsweep.report.document import Block, Claim, Entry, Section, Table, row
+from sortsweep.report.published import paper_tables
 
 _STATUSES = ("measured", "reduced", "partial", "diverged", "not_run")
 _AGREEMENTS = ("reproduced", "lower", "higher", "not comparable")
@@ -25,7 +26,7 @@ def summary(claims: Sequence[Claim], cells: Sequence[Mapping[str, object]]) -> S
             Entry(verdict=claim.verdict),
             Entry(claim.finding, [claim.protocol] if claim.protocol else []),
         )
-        for claim in sorted(claims, key=lambda claim: claim.source == "ours")
+        for claim in sorted(claims, key=_place)
     ]
     caption = (
         "Each is computed from the records, and speaks only for the protocol stated under it. "
@@ -36,6 +37,11 @@ def summary(claims: Sequence[Claim], cells: Sequence[Mapping[str, object]]) -> S
     return Section("Verdicts", [verdicts, _coverage(cells)])
 
 
+def _place(claim: Claim) -> tuple[int, str]:
+    """The paper's claims by section, then those of other sources, then our own."""
+    return (0, claim.source) if claim.source.startswith("§") else (1 + (claim.source == "ours"), "")
+
+
 def _coverage(cells: Sequence[Mapping[str, object]]) -> Table:
     counts: dict[str, Counter[object]] = {}
     for cell in cells:
@@ -44,7 +50,7 @@ def _coverage(cells: Sequence[Mapping[str, object]]) -> Table:
     keys = [key for key in (*_STATUSES, *_AGREEMENTS) if any(c[key] for c in counts.values())]
     rows = [
         row(
-            Entry(f"Table {name}", link=f"table{name}") if name.isdigit() else name,
+            Entry(f"Table {name}", link=f"table{name}") if name in paper_tables() else name,
             str(sum(count[status] for status in _STATUSES)),
             *(str(count[key]) if count[key] else Entry("–", faint=True) for key in keys),
         )
