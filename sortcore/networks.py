@@ -5,8 +5,9 @@ from typing import ClassVar
 from torch import Tensor
 
 from sortcore.arguments import Check, one_of, positive
+from sortcore.kernels.network import fused_network
 from sortcore.permutation_losses import soft_loss
-from sortcore.plain_network import NetworkCall, plain_network
+from sortcore.plain_network import NetworkCall
 from sortcore.sigmoids import SIGMOIDS
 from sortcore.sorter import Sorter
 from sortcore.wiring import NETWORKS
@@ -30,7 +31,7 @@ class _SwapNetwork(Sorter):
 
     def _through(self, x: Tensor, output: str, exact: bool, k: int = 0) -> Tensor:
         call = NetworkCall(output, k, self.network, self.sigmoid, exact, self.steepness)
-        return plain_network(x, call)
+        return fused_network(x, call)
 
     def batch_permutation(self, x: Tensor) -> Tensor:
         return self._through(x, "permutation", self._exact)

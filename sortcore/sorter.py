@@ -253,15 +253,11 @@ class Sorter(nn.Module):
 
 def _nearest_weights(ranks: Tensor, k: int) -> Tensor:
     """``clamp(ranks - level, 0, 1)``, with the level at which each row sums to ``k``."""
-    fixed = ranks.detach()
-    low, high = fixed.amin(1, keepdim=True) - 1, fixed.amax(1, keepdim=True)
-    for _ in range(64 if ranks.dtype == torch.float64 else 32):
-        level = (low + high) / 2
-        too_many = (fixed - level).clamp(0, 1).sum(1, keepdim=True) > k
-        low, high = level.where(too_many, low), high.where(too_many, level)
-    weights = (fixed - high).clamp(0, 1)
-    # The level moves with the mean rank of the items that are neither in nor out.
-    undecided = (weights > 0) & (weights < 1)
-    change = (ranks - fixed) * undecided
-    mean_change = change.sum(1, keepdim=True) / undecided.sum(1, keepdim=True).clamp(min=1)
-    return weights + change - mean_change * undecided
+    n = ranks.shape[1]
+    # The sum is piecewise linear in the level: an item leaves 1 at rank - 1, and is 0 at rank.
+    corners, origin = torch.cat([ranks - 1, ranks], dim=1).sort(dim=1, stable=True)
+    falling = torch.where(origin < n, 1, -1).cumsum(dim=1)
+    sums = n - (falling.roll(1, dims=1) * corners.diff(dim=1, prepend=corners[:, :1])).cumsum(dim=1)
+    last = (sums >= k).sum(dim=1, keepdim=True) - 1
+    level = (corners + (sums - k) / falling.clamp(min=1)).gather(1, last)
+    return (ranks - level).clamp(0, 1)

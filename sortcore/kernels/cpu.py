@@ -15,6 +15,7 @@ import torch
 
 # Waking a thread takes tens of microseconds, so it must be given more work than that.
 _NANOSECONDS_WORTH_A_THREAD = 150_000
+_MOST_THREADS = 1024  # the pool starts them only as they are needed
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,7 +36,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """One pool for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="sortcore")
+    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="sortcore")
 
 
 def run_in_threads(

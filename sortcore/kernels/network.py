@@ -1,0 +1,192 @@
+"""Joins the networks' kernels to autograd, ``torch.compile`` and ``torch.func``.
+
+The kernels are custom operators with fake and vmap rules, called from autograd functions.
+On short lists that machinery costs more than the kernels, so eager calls go around it. Only
+the input is saved: the backward kernels recompute what they need.
+"""
+
+import importlib
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sortcore.execution import is_eager, is_forward_mode
+from sortcore.kernels.gpu import passes_self_check
+from sortcore.plain_network import NetworkCall, plain_network
+
+_LONGEST_ON_GPU = 8192  # a list must fit in one program's shared memory
+
+
+@cache
+def _kernels(is_cpu: bool) -> Any:
+    """The module with ``forward`` and ``backward``, imported late because compilers load slowly."""
+    return importlib.import_module(f"sortcore.kernels.network_{'cpu' if is_cpu else 'gpu'}")
+
+
+# The steepness is a tensor here, so that annealing it does not recompile a compiled caller.
+@torch.library.custom_op("sortcore::network", mutates_args=())
+def _operator(
+    x: Tensor, grad: Tensor | None, steepness: Tensor,
+    output: str, k: int, network: str, sigmoid: str, exact: bool,
+) -> Tensor:  # fmt: skip
+    """The network's result or, given that result's ``grad``, the gradient of ``x``."""
+    call = NetworkCall(output, k, network, sigmoid, exact, steepness.item())
+    kernels = _kernels(x.is_cpu)
+    result: Tensor = kernels.forward(x, call) if grad is None else kernels.backward(x, grad, call)
+    return result
+
+
+@_operator.register_fake
+def _shape_of(x: Tensor, grad: Tensor | None, steepness: Tensor, output: str, *_: Any) -> Tensor:
+    is_matrix = output == "permutation" and grad is None
+    return x.new_empty((*x.shape, x.shape[1]) if is_matrix else x.shape)
+
+
+def _as_one_batch(
+    info: Any, dims: tuple[int | None, ...], x: Tensor, grad: Tensor | None, *settings: Any
+) -> tuple[Tensor, int]:
+    def in_front(tensor: Tensor, dim: int | None) -> Tensor:
+        return (
+            tensor.expand(info.batch_size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
+        )
+
+    x = in_front(x, dims[0])
+    grad = None if grad is None else in_front(grad, dims[1]).flatten(0, 1)
+    return _operator(x.flatten(0, 1), grad, *settings).unflatten(0, x.shape[:2]), 0
+
+
+_operator.register_vmap(_as_one_batch)
+
+
+def _steepness_tensor(call: NetworkCall) -> Tensor:
+    return torch.ones((), dtype=torch.float64, device="cpu") * call.steepness
+
+
+class _Gradient(torch.autograd.Function):
+    """The backward pass, as a function that can be differentiated in turn."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(
+        x: Tensor,
+        grad: Tensor,
+        steepness: Tensor,
+        output: str,
+        k: int,
+        network: str,
+        sigmoid: str,
+        exact: bool,
+    ) -> Tensor:
+        result: Tensor = _operator(x, grad, steepness, output, k, network, sigmoid, exact)
+        return result
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs[:3])
+        ctx.settings = inputs[3:]
+
+    @staticmethod
+    def backward(ctx: Any, outer_grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, grad, steepness = ctx.saved_tensors
+        call = NetworkCall._make((*ctx.settings, steepness))
+        if call.exact:
+            raise NotImplementedError(
+                "ErrorFreeSort has no second derivative: its gradient is not the derivative "
+                "of its result. DiffSort has one."
+            )
+
+        def gradient(x: Tensor, grad: Tensor) -> Any:
+            return torch.func.vjp(lambda x: plain_network(x, call), x)[1](grad)[0]
+
+        return *torch.func.vjp(gradient, x, grad)[1](outer_grad), *[None] * 6
+
+
+class _Traced(torch.autograd.Function):
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(
+        x: Tensor, steepness: Tensor, output: str, k: int, network: str, sigmoid: str, exact: bool
+    ) -> Tensor:
+        result: Tensor = _operator(x, None, steepness, output, k, network, sigmoid, exact)
+        return result
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.save_for_backward(*inputs[:2])
+        ctx.settings = inputs[2:]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, steepness = ctx.saved_tensors
+        return _Gradient.apply(x, grad, steepness, *ctx.settings), *[None] * 6
+
+
+class _Eager(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, call: NetworkCall) -> Any:
+        ctx.save_for_backward(x)
+        ctx.call = call
+        return _kernels(x.is_cpu).forward(x, call)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (x,), call = ctx.saved_tensors, ctx.call
+        if torch.is_grad_enabled() or not is_eager(grad):
+            return _Gradient.apply(x, grad, _steepness_tensor(call), *call[:-1]), None
+        return _kernels(x.is_cpu).backward(x, grad, call), None
+
+
+def _small_case(
+    device: torch.device, dtype: torch.dtype, call: NetworkCall
+) -> list[tuple[Tensor, Tensor]]:
+    """A GPU kernel's result and gradient, each beside the plain definition's on the CPU."""
+    x = torch.arange(14, dtype=dtype, device="cpu").square().sin().reshape(2, 7).requires_grad_()
+    expected = plain_network(x, call)
+    grad = torch.arange(expected.numel(), dtype=dtype, device="cpu").cos().reshape(expected.shape)
+    (expected_grad,) = torch.autograd.grad(expected, x, grad)
+    kernels, x = _kernels(False), x.detach().to(device)
+    return [
+        (kernels.forward(x, call).cpu(), expected.detach()),
+        (kernels.backward(x, grad.to(device), call).cpu(), expected_grad),
+    ]
+
+
+@torch.compiler.assume_constant_result
+def _gpu_kernel_works(
+    device: torch.device, dtype: torch.dtype, output: str, network: str, sigmoid: str, exact: bool
+) -> bool:
+    def compare() -> list[tuple[Tensor, Tensor]]:
+        call = NetworkCall(output, 3, network, sigmoid, exact, steepness=2.0)
+        # A new thread is outside the caller's no_grad, vmap or tracing.
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(_small_case, device, dtype, call).result()
+
+    variant = (device, dtype, output, network, sigmoid, exact)
+    return passes_self_check("the sorting networks", variant, compare)
+
+
+def _has_kernel(x: Tensor, call: NetworkCall) -> bool:
+    return x.is_cpu or (
+        x.is_cuda
+        and x.shape[1] <= _LONGEST_ON_GPU
+        and _gpu_kernel_works(
+            x.device, x.dtype, call.output, call.network, call.sigmoid, call.exact
+        )
+    )
+
+
+def fused_network(x: Tensor, call: NetworkCall) -> Tensor:
+    """``plain_network(x, call)``, by a kernel wherever there is one."""
+    if is_forward_mode() or not _has_kernel(x, call):
+        return plain_network(x, call)
+    result: Tensor
+    if is_eager(x):
+        result = _Eager.apply(x, call)
+    else:
+        result = _Traced.apply(x, _steepness_tensor(call), *call[:-1])
+    return result
