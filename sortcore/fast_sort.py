@@ -2,13 +2,11 @@
 
 from typing import ClassVar
 
-import torch
 from torch import Tensor
 
 from sortcore.arguments import Check, one_of, positive
 from sortcore.isotonic import Projection
 from sortcore.kernels.isotonic import project
-from sortcore.precision import widest_float
 from sortcore.sorter import Sorter
 
 
@@ -43,18 +41,11 @@ class FastSort(Sorter):
         projection = Projection(self.strength, entropic, sorts=True)
         if entropic:
             # The paper sorts descending, and only the L2 projection is symmetric.
-            return -project(-x, _positions(x), projection).flip(-1)
-        return project(x, _positions(x), projection)
+            return -project(-x, projection).flip(-1)
+        return project(x, projection)
 
     def batch_rank(self, x: Tensor) -> Tensor:
-        entropic = self.regularizer == "kl"
-        grid = _positions(x).log() if entropic else _positions(x)
-        return project(x, grid, Projection(self.strength, entropic, sorts=False))
+        return project(x, Projection(self.strength, self.regularizer == "kl", sorts=False))
 
     def batch_topk_weights(self, x: Tensor, k: int) -> Tensor:
-        grid = (_positions(x) - (x.shape[1] - k)).clamp(0, 1)
-        return project(x, grid, Projection(self.strength, entropic=False, sorts=False))
-
-
-def _positions(x: Tensor) -> Tensor:
-    return torch.arange(1, x.shape[1] + 1, dtype=widest_float(x.device), device=x.device)
+        return project(x, Projection(self.strength, entropic=False, sorts=False, k=k))

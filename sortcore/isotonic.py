@@ -15,35 +15,44 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sortcore.precision import widened
+from sortcore.precision import widened, widest_float
 
 
 class Projection(NamedTuple):
-    """Which projection to take of a list, against a fixed ascending grid.
+    """Which projection to take of a list, against the grid (1, ..., n).
 
     Attributes:
         strength: Divides z.
-        entropic: Use the entropic regulariser. The projection of a list is then exponentiated.
+        entropic: Use the entropic regulariser. Ranks are then projected as logarithms.
         sorts: z is the grid and w the list, which gives one value a position.
             Otherwise z is the list and w the grid, which gives one value an item.
+        k: If not 0, the grid is (0, ..., 0, 1, ..., 1) with k ones. For L2 ranks only.
     """
 
     strength: float
     entropic: bool
     sorts: bool
+    k: int = 0
+
+    def grid(self, like: Tensor) -> Tensor:
+        """The grid, (n,), for lists of shape (batch, n)."""
+        n = like.shape[1]
+        positions = torch.arange(1, n + 1, dtype=widest_float(like.device), device=like.device)
+        if self.k:
+            return (positions - (n - self.k)).clamp(0, 1)
+        return positions.log() if self.entropic and not self.sorts else positions
 
 
-def find_blocks(ascending: Tensor, grid: Tensor, projection: Projection) -> Tensor:
+def find_blocks(ascending: Tensor, projection: Projection) -> Tensor:
     """Pool adjacent violators, all at once in each round, until none is left.
 
     Args:
         ascending: Sorted lists, (batch, n).
-        grid: (n,).
 
     Returns:
         True at the last position of each block, (batch, n).
     """
-    z, w = _operands(ascending, grid, projection)
+    z, w = _operands(ascending, projection)
     ends = torch.ones_like(ascending, dtype=torch.bool)
     while True:
         z_top, z_centre = _centres(z, ends, projection.strength, projection.entropic)
@@ -55,11 +64,9 @@ def find_blocks(ascending: Tensor, grid: Tensor, projection: Projection) -> Tens
         ends = ends & ~violators
 
 
-def project_blocks(
-    x: Tensor, grid: Tensor, order: Tensor, ends: Tensor, projection: Projection
-) -> Tensor:
+def project_blocks(x: Tensor, order: Tensor, ends: Tensor, projection: Projection) -> Tensor:
     """Project the lists x, (batch, n), given their ascending order and the ends of their blocks."""
-    z, w = _operands(x.gather(-1, order), grid, projection)
+    z, w = _operands(x.gather(-1, order), projection)
     z_top, z_centre = _centres(z, ends, projection.strength, projection.entropic)
     w_top, w_centre = _centres(w, ends, 1.0, projection.entropic)
     result = ((z - z_top) / projection.strength - z_centre) + w_centre + w_top
@@ -70,9 +77,9 @@ def project_blocks(
     return torch.zeros_like(x).scatter(-1, order, result.to(x.dtype))
 
 
-def _operands(ascending: Tensor, grid: Tensor, projection: Projection) -> tuple[Tensor, Tensor]:
+def _operands(ascending: Tensor, projection: Projection) -> tuple[Tensor, Tensor]:
     lists = widened(ascending)
-    grids = grid.expand_as(lists)
+    grids = projection.grid(lists).expand_as(lists)
     return (grids, lists) if projection.sorts else (lists, grids)
 
 

@@ -34,10 +34,13 @@ def spearman(
         sorter: Ranks the scores. By default ``FastSort()``.
         mask: True at real items.
     """
-    lists = Lists(scores, dim, mask)
+    lists = _non_empty(Lists(scores, dim, mask))
     soft, exact = (_centred(ranks, lists) for ranks in _both_ranks(lists, targets, sorter))
     spreads = soft.square().sum(1) * exact.square().sum(1)
-    constant = spreads < _LEAST_SPREAD
+    # A network gives equal scores different ranks, so the scores themselves are asked too.
+    highest = _without_padding(lists.rows, lists, -math.inf).amax(1)
+    lowest = _without_padding(lists.rows, lists, math.inf).amin(1)
+    constant = (spreads < _LEAST_SPREAD) | ((highest == lowest) & ~spreads.isnan())
     correlation = ((soft * exact).sum(1) * spreads.masked_fill(constant, 1).rsqrt()).clamp(-1, 1)
     return cast(correlation.masked_fill(constant, 0), lists.rows.dtype).reshape(lists.outer)
 
@@ -56,7 +59,7 @@ def spearman_loss(
     correlation, it has a gradient when all scores are equal, as they may be at the start of
     training. The arguments are those of ``spearman``.
     """
-    lists = Lists(scores, dim, mask)
+    lists = _non_empty(Lists(scores, dim, mask))
     soft, exact = _both_ranks(lists, targets, sorter)
     errors = _without_padding(soft - exact, lists)
     return _mean_over_lists(errors.square().sum(1) / 2, lists)
@@ -84,7 +87,7 @@ def topk_loss(
             range of the logistic function spans the n ranks.
         mask: True at the classes that a list has.
     """
-    lists = Lists(scores, dim, mask)
+    lists = _non_empty(Lists(scores, dim, mask))
     k = whole("k", k, 1, lists.n)
     labels = torch.as_tensor(labels, device=lists.rows.device)
     if labels.is_floating_point() or labels.shape != lists.outer:
@@ -101,7 +104,9 @@ def topk_loss(
             f"but one is {int(labels.reshape(-1)[unlabelled][0])}."
         )
     squashed = _without_padding(lists.rows, lists).sigmoid()
-    ranks = _checked(sorter, 1 / lists.n).rank(squashed, descending=True, mask=lists.mask)
+    if sorter is None:
+        squashed = squashed * _lengths(lists)
+    ranks = _checked(sorter).rank(squashed, descending=True, mask=lists.mask)
     shortfalls = (ranks.where(is_true, 0).sum(1) - k).relu()
     return _mean_over_lists(shortfalls.masked_fill(unlabelled, math.nan), lists)
 
@@ -125,9 +130,7 @@ def trimmed_mean(
         sorter: Sorts the values. By default ``FastSort()``.
         mask: True at real items. A list with no more than ``trim`` of them gives NaN.
     """
-    lists = Lists(x, dim, mask)
-    if lists.n == 0:
-        raise ValueError(f"An empty list has no mean, but x has shape {lists.shape}.")
+    lists = _non_empty(Lists(x, dim, mask))
     trim = whole("trim", trim, 0, lists.n - 1)
     values = _checked(sorter).sort(lists.rows, mask=lists.mask)
     if lists.mask is None:
@@ -139,9 +142,15 @@ def trimmed_mean(
     return cast(means, lists.dtype).reshape(lists.outer)
 
 
-def _checked(sorter: Sorter | None, default_strength: float = 1.0) -> Sorter:
+def _non_empty(lists: Lists) -> Lists:
+    if lists.n == 0:
+        raise ValueError(f"An empty list has no ranks and no mean, but the shape is {lists.shape}.")
+    return lists
+
+
+def _checked(sorter: Sorter | None) -> Sorter:
     if sorter is None:
-        return FastSort(default_strength)
+        return FastSort()
     if not isinstance(sorter, Sorter):
         raise TypeError(f"sorter must be a Sorter, such as FastSort(), but is {sorter!r}.")
     return sorter
@@ -166,15 +175,19 @@ def _mean_ranks(targets: Tensor, lists: Lists) -> Tensor:
     return ranks.scatter(1, order, ranks).masked_fill(targets.isnan(), math.nan)
 
 
-def _without_padding(rows: Tensor, lists: Lists) -> Tensor:
-    return rows if lists.mask is None else rows.masked_fill(~lists.mask, 0)
+def _without_padding(rows: Tensor, lists: Lists, filler: float = 0) -> Tensor:
+    return rows if lists.mask is None else rows.masked_fill(~lists.mask, filler)
+
+
+def _lengths(lists: Lists) -> Tensor | int:
+    """The number of real items in each list, as a factor or divisor: at least 1."""
+    return lists.n if lists.mask is None else lists.mask.sum(1, keepdim=True).clamp(min=1)
 
 
 def _centred(ranks: Tensor, lists: Lists) -> Tensor:
     # In float32, the spreads' product overflows from a few million items.
     ranks = widened(_without_padding(ranks, lists))
-    count = lists.n if lists.mask is None else lists.mask.sum(1, keepdim=True).clamp(min=1)
-    return _without_padding(ranks - ranks.sum(1, keepdim=True) / count, lists)
+    return _without_padding(ranks - ranks.sum(1, keepdim=True) / _lengths(lists), lists)
 
 
 def _mean_over_lists(losses: Tensor, lists: Lists) -> Tensor:

@@ -14,56 +14,61 @@ from sortcore.execution import is_eager, is_forward_mode
 from sortcore.isotonic import Projection, find_blocks, project_blocks
 from sortcore.kernels.gpu import passes_self_check
 
+# The kernels count positions in 32 bits.
+_LONGEST = 2**30
 
-def project(x: Tensor, grid: Tensor, projection: Projection) -> Tensor:
-    """Project the lists x, (batch, n), against the ascending grid, (n,)."""
+
+def project(x: Tensor, projection: Projection) -> Tensor:
+    """Project the lists x, (batch, n)."""
+    if x.shape[1] > _LONGEST:
+        raise ValueError(f"FastSort takes lists of up to {_LONGEST:,} items, not {x.shape[1]:,}.")
     if x.is_cpu and is_eager(x) and not is_forward_mode():
-        result: Tensor = _FusedProjection.apply(x, grid, projection)
+        result: Tensor = _FusedProjection.apply(x, projection)
         return result
-    order, ends = _order_and_blocks(x.detach(), grid, *projection)
-    return project_blocks(x, grid, order, ends, projection)
+    order, ends = _order_and_blocks(x.detach(), *projection)
+    return project_blocks(x, order, ends, projection)
 
 
 class _FusedProjection(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, grid: Tensor, projection: Projection) -> Tensor:
-        from sortcore.kernels import isotonic_numba
+    def forward(ctx: Any, x: Tensor, projection: Projection) -> Tensor:
+        from sortcore.kernels import isotonic_cpu
 
-        result, order, ends = isotonic_numba.project(x, grid, projection)
-        ctx.save_for_backward(x, grid, order, ends)
+        result, slots = isotonic_cpu.project(x, projection)
+        ctx.save_for_backward(x, slots)
         ctx.projection = projection
         return result
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        from sortcore.kernels import isotonic_numba
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        from sortcore.kernels import isotonic_cpu
 
-        x, grid, order, ends = ctx.saved_tensors
+        x, slots = ctx.saved_tensors
         wants_graph = torch.is_grad_enabled()
         if is_eager(grad) and not wants_graph and not is_forward_mode():
-            return isotonic_numba.gradient(grad, x, grid, order, ends, ctx.projection), None, None
+            return isotonic_cpu.gradient(grad, x, slots, ctx.projection), None
         # The kernel's result has no derivative of its own, and the formula's has.
         with torch.enable_grad():
-            result = project_blocks(x, grid, order, ends, ctx.projection)
-        return torch.autograd.grad(result, x, grad, create_graph=wants_graph)[0], None, None
+            result = project_blocks(x, *isotonic_cpu.unpack(slots), ctx.projection)
+        return torch.autograd.grad(result, x, grad, create_graph=wants_graph)[0], None
 
 
 @torch.library.custom_op("sortcore::order_and_blocks", mutates_args=())
 def _order_and_blocks(
-    x: Tensor, grid: Tensor, strength: float, entropic: bool, sorts: bool
+    x: Tensor, strength: float, entropic: bool, sorts: bool, k: int
 ) -> tuple[Tensor, Tensor]:
-    projection = Projection(strength, entropic, sorts)
+    projection = Projection(strength, entropic, sorts, k)
     if x.is_cpu:
-        from sortcore.kernels import isotonic_numba
+        from sortcore.kernels import isotonic_cpu
 
-        return isotonic_numba.project(x, grid, projection)[1:]
+        return isotonic_cpu.unpack(isotonic_cpu.project(x, projection)[1])
     ascending, order = x.contiguous().sort(stable=True)
     variant = (x.device, entropic, sorts)
     if x.is_cuda and passes_self_check("FastSort", variant, lambda: _compare(*variant)):
         from sortcore.kernels import isotonic_triton
 
-        return order, isotonic_triton.find_blocks(ascending, grid, projection)
-    return order, find_blocks(ascending, grid, projection)
+        return order, isotonic_triton.find_blocks(ascending, projection)
+    return order, find_blocks(ascending, projection)
 
 
 @_order_and_blocks.register_fake
@@ -86,7 +91,9 @@ def _compare(device: torch.device, entropic: bool, sorts: bool) -> Iterator[tupl
 
     generator = torch.Generator().manual_seed(0)
     gaps = torch.rand(4, 300, dtype=torch.float64, device="cpu", generator=generator)
-    ascending, grid = (2 * gaps).cumsum(-1), torch.ones_like(gaps[0]).cumsum(-1)
+    ascending = (2 * gaps).cumsum(-1)
+    if entropic and not sorts:
+        ascending = ascending.log()
     projection = Projection(1.0, entropic, sorts)
-    ends = isotonic_triton.find_blocks(ascending.to(device), grid.to(device), projection)
-    yield ends, find_blocks(ascending, grid, projection)
+    ends = isotonic_triton.find_blocks(ascending.to(device), projection)
+    yield ends, find_blocks(ascending, projection)

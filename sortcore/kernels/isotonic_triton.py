@@ -2,7 +2,12 @@
 
 A program takes one list and solves it den-up, like a merge sort. When two solved halves are
 joined, violators can only be at the seam, so each lane takes one seam and pools outwards from it.
-A block is held at its last position, in the form that kernels/isotonic_numba.py describes.
+
+A block is held at its last position, as two sums taken relative to that position. With
+dz = (z - z[last]) / strength and dw = w - w[last], its level is
+
+    z[last] / strength - w[last] + numerator / denominator         L2: Σ (dz - dw) and the size
+    z[last] / strength - w[last] + log(numerator / denominator)    entropic: Σ exp(dz) and Σ exp(dw)
 """
 
 import torch
@@ -15,7 +20,7 @@ from sortcore.isotonic import Projection
 MOST_LANES = 512
 
 
-def find_blocks(ascending: Tensor, grid: Tensor, projection: Projection) -> Tensor:
+def find_blocks(ascending: Tensor, projection: Projection) -> Tensor:
     """As sortcore.isotonic.find_blocks, without making the host wait."""
     batch, n = ascending.shape
     lists = ascending.to(torch.float64).contiguous()
@@ -28,7 +33,7 @@ def find_blocks(ascending: Tensor, grid: Tensor, projection: Projection) -> Tens
     with torch.cuda.device_of(lists):
         pool[(batch,)](
             lists,
-            grid,
+            projection.grid(lists),
             strength,
             ends,
             links,

@@ -1,0 +1,76 @@
+"""FastSort's GPU kernel without a GPU: in Triton's interpreter, and compiled ahead of time.
+
+Triton settles on interpreting or compiling when a kernel is defined, so each runs in a process of
+its own, as a function of this file.
+"""
+
+import itertools
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from sortcore.isotonic import Projection, find_blocks
+
+triton = pytest.importorskip("triton", reason="Triton is not installed")
+
+
+def interpret():
+    from sortcore.kernels import isotonic_triton
+
+    torch.manual_seed(0)
+    kinds = [
+        (False, False, 0),
+        (False, True, 0),
+        (False, False, 1),
+        (True, False, 0),
+        (True, True, 0),
+    ]
+    # At 75 items there are more seams than lanes.
+    for n, (entropic, sorts, k) in itertools.product([2, 5, 75], kinds):
+        scales = torch.tensor([[0.03], [n / 3], [1e6]], dtype=torch.float64)
+        ascending = (scales * torch.randn(3, n, dtype=torch.float64)).sort().values
+        projection = Projection(0.9, entropic, sorts, k * n // 2)
+        ends = isotonic_triton.find_blocks(ascending, projection)
+
+        assert torch.equal(ends, find_blocks(ascending, projection)), (n, projection)
+
+
+def compile_ahead():
+    from triton.backends.compiler import GPUTarget
+    from triton.compiler import ASTSource
+
+    from sortcore.kernels.isotonic_triton import MOST_LANES, pool
+
+    types = ["*fp64", "*fp64", "*fp64", "*i1", "*i32", "*fp64", "i32", *["constexpr"] * 3]
+    signature = dict(zip(pool.arg_names, types, strict=True))
+    for capability, entropic in itertools.product([80, 90], [False, True]):
+        options = {"entropic": entropic, "sorts": capability == 90, "lanes": MOST_LANES}
+        compiled = triton.compile(
+            ASTSource(pool, signature, constexprs=options),
+            target=GPUTarget("cuda", capability, 32),
+            options={"num_warps": MOST_LANES // 32},
+        )
+
+        assert compiled.asm["cubin"]
+
+
+def run_alone(function, **variables):
+    root = str(Path(__file__).parents[2])
+    environment = {**os.environ, "PYTHONPATH": root, **variables}
+    subprocess.run([sys.executable, __file__, function.__name__], env=environment, check=True)
+
+
+def test_interpreted_kernel_finds_the_definitions_blocks():
+    run_alone(interpret, TRITON_INTERPRET="1")
+
+
+def test_kernel_compiles_for_sm_80_and_sm_90(tmp_path):
+    run_alone(compile_ahead, TRITON_INTERPRET="0", TRITON_CACHE_DIR=str(tmp_path))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]]()
