@@ -1,7 +1,9 @@
 """The sweep pipeline of the differentiable sorters in `sortcore`."""
 
 from sortsweep import privacy
+from sortsweep.errors import UserError
+from sortsweep.models import load_scorer
 
 privacy.keep_tools_local()
 
-__all__: list[str] = []
+__all__ = ["UserError", "load_scorer"]

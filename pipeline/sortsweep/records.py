@@ -34,6 +34,7 @@ class Record:
     versions: dict[str, str]
     hardware: dict[str, Any]  # cpu, threads, gpu (a name or null), platform
     commit: str | None
+    study: str | None = None  # the one that first asked for it
 
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT, **vars(self)}, allow_nan=False).encode()

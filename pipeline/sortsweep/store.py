@@ -26,6 +26,9 @@ class Store:
     def checkpoint_path(self, run: str) -> Path:
         return self.folder / run / "checkpoint.pt"
 
+    def failure_path(self, run: str) -> Path:
+        return self.folder / "failures" / f"{run}.log"
+
     def manifest_path(self, profile: str, study: str) -> Path:
         return self.folder / "manifests" / profile / f"{study}.json"
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar
 
 from sortsweep.errors import Invalid
@@ -31,10 +32,11 @@ class DataNeed:
 
     name: str
     form: str  # a key of sortsweep.data.FORMS
+    attachment: Path | None = None  # a file that travels to the trial among the arrays
 
 
 class Kind:
-    """A kind of experiment. Subclass it in one file, and list it in `experiments.KINDS`.
+    """A kind of experiment. Subclass it in one file, and list it in `catalog.KINDS`.
 
     Planning imports every kind, so such a file imports no torch, NumPy or scikit-learn.
     """
@@ -43,6 +45,7 @@ class Kind:
     trial: ClassVar[str]  # "module:function", a sortsweep.trial.Trial
     revision: ClassVar[int] = 1  # raise it when results change by more than rounding
     settings: ClassVar[Mapping[str, Setting]]
+    tasks: ClassVar[tuple[str, ...]] = ()  # the built-in values of the setting `task`
     # The setting that a study's `seeds` fill. With "fold", the study lists `folds` instead.
     replicate: ClassVar[str] = "seed"
     headline: ClassVar[tuple[str, ...]] = ()  # the metrics that `run` prints
@@ -50,6 +53,9 @@ class Kind:
     uses_gpu: ClassVar[bool] = False
     runs_alone: ClassVar[bool] = False  # timings: nothing else may run meanwhile
     supporting: ClassVar[bool] = False  # data for a figure, not a result of a table
+    # "module:function" that `plan` calls as f(settings, arrays, device) for the seconds that one
+    # unit of `work` takes. Without one, `plan` goes by the study's finished runs.
+    probe: ClassVar[str | None] = None
 
     def keys(self, given: Settings) -> Mapping[str, Setting]:
         """The settings that a cell may have. Its plug-ins can add some."""
@@ -85,3 +91,10 @@ class Kind:
     def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
         """How a run falls short of the source paper's protocol, such as "600 steps, not 50,000"."""
         return []
+
+    def work(self, settings: Settings) -> float:
+        """The size of a run, in units that cost the same within a `cost_group`."""
+        return 1.0
+
+    def cost_group(self, settings: Settings) -> tuple[object, ...]:
+        return (settings.get("task"),)

@@ -1,0 +1,5 @@
+"""`python -m sortsweep`."""
+
+from sortsweep.cli import main
+
+raise SystemExit(main())

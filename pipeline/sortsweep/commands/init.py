@@ -1,0 +1,54 @@
+"""`sortsweep init`."""
+
+import shutil
+import subprocess
+from argparse import Namespace
+from pathlib import Path
+
+from sortsweep.errors import UserError
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel holds the files in template/. A checkout holds them at its top.
+_TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
+
+_DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
+_IGNORED = """\
+__pycache__/
+/data/
+/runs/
+/mlflow.db*
+/dvc_plots/
+# `dvc metrics diff` compares the committed copies of metrics.json.
+/reports/*/*
+!/reports/*/metrics.json
+"""
+
+
+def main(options: Namespace) -> None:
+    folder: Path = options.folder
+    sources = [_TEMPLATE / "dvc.yaml", _TEMPLATE / "params.yaml", *_TEMPLATE.glob("sweeps/*.yaml")]
+    files = {str(path.relative_to(_TEMPLATE)): path.read_bytes() for path in sources}
+    files[".dvc/config"] = _DVC_CONFIG.encode()
+    files[".dvc/.gitignore"] = b"/config.local\n/tmp\n/cache\n"
+    if taken := [name for name in files if (folder / name).exists()]:
+        raise UserError(f"{folder / taken[0]} exists already. Nothing was written.")
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    with (folder / ".gitignore").open("a") as ignored:
+        ignored.write("\n" * bool(ignored.tell()) + _IGNORED)
+    if not _put_under_git(folder):
+        (folder / ".dvc" / "config.local").write_text("[core]\n    no_scm = true\n")
+    print(f"Wrote a project to {folder}. Run `dvc repro` there.")
+
+
+def _put_under_git(folder: Path) -> bool:
+    """DVC needs a repository that does not ignore its files, or to be told that there is none."""
+    if not shutil.which("git"):
+        return False
+
+    def git(*arguments: str) -> int:
+        return subprocess.run(["git", *arguments], cwd=folder, capture_output=True).returncode
+
+    tracked_by_outer_repository = git("check-ignore", "--quiet", "dvc.yaml") == 1
+    return tracked_by_outer_repository or git("init", "--quiet") == 0

@@ -1,0 +1,1 @@
+"""The kinds of experiment. `catalog` lists them."""

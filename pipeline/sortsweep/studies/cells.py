@@ -1,0 +1,148 @@
+"""Expand a study's outline into cells, checking every setting on the way."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sortsweep import data, values
+from sortsweep.errors import Invalid, not_among, quoted
+from sortsweep.experiments.kind import Kind, Setting
+from sortsweep.mistakes import Block, Node
+from sortsweep.project import Profile
+from sortsweep.studies.model import Cell, Search, Where
+from sortsweep.studies.outline import MAX_RUNS, Outline
+from sortsweep.studies.searches import read_search
+from sortsweep.values import Settings
+
+
+def known_keys(kind: Kind, outlines: list[Outline]) -> dict[str, Setting]:
+    """The kind's settings and the arguments of every plug-in that the study names."""
+    keys = dict(kind.settings)
+    for outline in outlines:
+        for key, node in outline.entries():
+            if key in kind.settings:
+                # The cells report bad values, since a plug-in may give a key another meaning.
+                try:
+                    keys |= kind.keys({key: kind.settings[key].parse(node.value)}).items() - (
+                        kind.settings.items()
+                    )
+                except Invalid:
+                    continue
+    return {key: value for key, value in keys.items() if key not in (kind.replicate, "folds")}
+
+
+def read_where(block: Block, keys: Mapping[str, Setting]) -> Where:
+    allowed = {}
+    for key, node in block.items():
+        if key in keys:
+            allowed[key] = node.distinct(keys[key].parse)
+        else:
+            node.complain(not_among(key, "a setting", keys))
+    return Where(allowed)
+
+
+def expand(
+    outline: Outline, kind: Kind, keys: Mapping[str, Setting], profile: Profile, top: Block
+) -> list[Cell]:
+    _check_keys(outline, kind, keys)
+    seeds, fixed = _replicates(outline, kind)
+    search = read_search(outline, kind, keys, seeds, top)
+    runs = outline.cell_count * (max(len(seeds), 1) + (search.trials if search else 0))
+    if runs > MAX_RUNS:
+        top.child("grid").complain(f"makes {runs:,} runs, more than the limit of {MAX_RUNS:,}.")
+        return []
+    skips = [(read_where(skip.where, keys), skip.reason) for skip in outline.skips]
+
+    cells: dict[object, Cell] = {}
+    for row, *point in itertools.product(outline.rows, *outline.grid.values()):
+        on_axes = row | dict(zip(outline.grid, point, strict=True))
+        nodes = outline.trial | on_axes
+        given = _parse(nodes, kind, keys)
+        if given is None:
+            continue
+        try:
+            settings = _resolve(kind, given | fixed, profile)
+        except Invalid as error:
+            key = error.key or "task"
+            nodes.get(key, Node(None, f"trial.{key}", top.node.mistakes)).complain(str(error))
+            continue
+        axes = {key: given[key] for key in on_axes}
+        reason = next((why for where, why in skips if where.matches(axes | settings)), None)
+        cell = Cell(axes, settings, seeds, _narrowed(search, settings), reason)
+        cells.setdefault(frozenset(axes.items()), cell)
+    return list(cells.values())
+
+
+def _check_keys(outline: Outline, kind: Kind, keys: Mapping[str, Setting]) -> None:
+    for key, node in [*outline.entries(), *outline.space.items()]:
+        if key in (kind.replicate, "seeds", "folds"):
+            plural = f"{kind.replicate}s"
+            _unindexed(node).complain(
+                f"is not set here. Give `{plural}:` at the study's top level."
+            )
+        elif key not in keys:
+            _unindexed(node).complain(not_among(key, "a setting", keys))
+    for key, axis in outline.grid.items():
+        if key in keys:
+            seen = set()
+            for node in axis:
+                value = node.parse(keys[key].parse, None)
+                if value is not None and value in seen:
+                    node.complain(f"repeats {quoted(node.value)}.")
+                seen.add(value)
+
+
+def _unindexed(node: Node) -> Node:
+    """A wrong key is one mistake, however many values it lists."""
+    return replace(node, key=node.key.rpartition("[")[0]) if node.key.endswith("]") else node
+
+
+def _replicates(outline: Outline, kind: Kind) -> tuple[list[int], Settings]:
+    """The seeds or folds, and the settings that go with them."""
+    by_fold = kind.replicate == "fold"
+    if unwanted := outline.seeds if by_fold else outline.folds:
+        unwanted.complain(f"does not apply to {kind.name}. Give `{kind.replicate}s:`.")
+    if not by_fold:
+        return (outline.seeds.distinct(values.seed) if outline.seeds else [42]), {}
+    parser = values.integer(at_least=2, at_most=100)
+    folds = outline.folds.parse(parser, 5) if outline.folds else 5
+    return list(range(folds)), {"folds": folds}
+
+
+def _parse(nodes: Mapping[str, Node], kind: Kind, keys: Mapping[str, Setting]) -> Settings | None:
+    given = {key: node.parse(keys[key].parse, None) for key, node in nodes.items() if key in keys}
+    if None in given.values():
+        return None
+    # Another cell's plug-in may allow a value under this key that this cell does not.
+    own = kind.keys(given)
+    for key in given.keys() & own.keys():
+        if own[key] != keys[key]:
+            given[key] = nodes[key].parse(own[key].parse, None)
+    return None if None in given.values() else given
+
+
+def _resolve(kind: Kind, given: Settings, profile: Profile) -> Settings:
+    defaults = profile.defaults.get(kind.name, {})
+    if kind.name == "sorting":
+        for key in ("task", "scorer"):
+            scope = (defaults | given).get(key, kind.settings[key].default)
+            defaults = defaults | profile.defaults.get(scope, {})
+    settings = kind.resolve(given | {kind.replicate: 0}, defaults)
+    settings.pop(kind.replicate, None)
+    need = kind.data(settings)
+    if need and need.name not in profile.data and not data.is_built_in(need.name, need.form):
+        own = [name for name in profile.data if name not in data.BUILT_IN]
+        message = not_among(
+            settings.get("task"),
+            "a task",
+            [*kind.tasks, *own],
+            "a name under `data` in params.yaml",
+        )
+        raise Invalid(message, "task")
+    return settings
+
+
+def _narrowed(search: Search | None, settings: Settings) -> Search | None:
+    """The search over the settings that this cell does not ignore."""
+    space = {key: found for key, found in search.space.items() if key in settings} if search else {}
+    return replace(search, space=space) if search and space else None

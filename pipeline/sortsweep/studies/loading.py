@@ -1,0 +1,176 @@
+"""Read study files, with their profiles and the studies that they extend."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sortsweep import plugins, values
+from sortsweep.errors import UserError, not_among
+from sortsweep.experiments.catalog import KINDS
+from sortsweep.mistakes import Block, Mistakes, Node
+from sortsweep.project import Profile, Project, file_name
+from sortsweep.studies.cells import expand, known_keys, read_where
+from sortsweep.studies.model import Cell, Study
+from sortsweep.studies.outline import BLOCKS, Outline, split_extension
+from sortsweep.yamlfile import read_yaml
+
+log = logging.getLogger(__name__)
+_KEYS = ["name", "title", "table", "kind", "extends", *BLOCKS, "examples", "profiles"]
+
+
+@dataclass(frozen=True)
+class _File:
+    top: Block
+    profiles: dict[str, Block]
+
+    def blocks(self, profile: str | None) -> list[Block]:
+        return [self.top, *([self.profiles[profile]] if profile in self.profiles else [])]
+
+    def outline(self, profile: str | None) -> Outline:
+        outline = Outline()
+        for block in self.blocks(profile):
+            outline = outline.changed_by(block)
+        return outline
+
+
+def load_studies(project: Project, paths: Sequence[Path] = ()) -> list[Study]:
+    """Check the studies at `paths`, or else the project's, and report all their mistakes."""
+    plugins.look_in(project.root, notes=project.home / "data" / "plugins")
+    studies: dict[str, Study] = {}
+    problems = []
+    for path in dict.fromkeys(_locate(project, path) for path in paths or project.studies):
+        try:
+            study = _load(project, path)
+        except UserError as error:
+            problems.append(str(error))
+            continue
+        if study.name in studies:
+            first = studies[study.name].file
+            problems.append(f'{first} and {study.file} are both named "{study.name}". Rename one.')
+        studies[study.name] = study
+    if problems:
+        raise UserError("\n".join(dict.fromkeys(problems)))
+    return list(studies.values())
+
+
+def _locate(project: Project, path: Path) -> Path:
+    """A file, or the name of one in sweeps/."""
+    named = project.root / "sweeps" / f"{path}.yaml"
+    return named if not path.is_file() and named.is_file() else project.root / path
+
+
+def _read(project: Project, path: Path) -> _File:
+    shown = project.shown(path)
+    top = Node(read_yaml(path, shown), "", Mistakes(shown)).mapping(_KEYS)
+    if not top:
+        top.node.complain("holds no study. It needs at least a `trial` block.")
+        top.node.mistakes.raise_if_any()
+    profiles = top.child("profiles").mapping(project.profiles)
+    return _File(top, {name: node.mapping([*BLOCKS, "reason"]) for name, node in profiles.items()})
+
+
+def _load(project: Project, path: Path) -> Study:
+    file = _read(project, path)
+    top = file.top
+    name = top.get("name", Node(path.stem, "name", top.node.mistakes)).parse(file_name, "")
+    _check_name_is_free(project, path, name, top)
+    parent, parent_study = _parent(project, path, top)
+    kinds = [kind for kind in KINDS if kind != "examples"]
+    inherited = parent_study.kind.name if parent_study else "sorting"
+    kind = KINDS[top.read("kind", values.choice("a kind", kinds), inherited)]
+    if "kind" in top and values.spelling(top["kind"].value) != kind.name:
+        top.node.mistakes.raise_if_any()  # every setting would be reported as unknown
+
+    def outlines(profile: str | None) -> list[Outline]:
+        if parent is None:
+            return [file.outline(profile)]
+        return list(split_extension(parent.outline(profile), file.blocks(profile)))
+
+    keys = known_keys(kind, [found for p in (None, *file.profiles) for found in outlines(p)])
+
+    def cells(profile: Profile, block: str | None) -> list[Cell]:
+        *baselines, own = (expand(found, kind, keys, profile, top) for found in outlines(block))
+        return [replace(cell, baseline=True) for found in baselines for cell in found] + own
+
+    chosen = project.profile
+    planned = cells(chosen, chosen.name)
+    for other in file.profiles.keys() - {chosen.name}:
+        cells(project.profiles[other], other)
+    if parent is None and chosen.name in file.profiles:
+        default = f"not part of the {chosen.name} profile"
+        reason = file.profiles[chosen.name].read("reason", values.text, default)
+        planned = _with_left_out(planned, cells(chosen, None), reason)
+
+    study = Study(
+        file=project.shown(path),
+        name=name,
+        kind=kind,
+        title=top.read("title", values.text, name),
+        table=top.read("table", values.text, name),
+        extends=parent_study.name if parent_study else None,
+        axes=list(dict.fromkeys(axis for found in outlines(chosen.name) for axis in found.axes)),
+        cells=planned,
+        examples=read_where(top["examples"].mapping(), keys) if "examples" in top else None,
+    )
+    top.node.mistakes.raise_if_any()
+    _warn_of_idle_axes(study)
+    return _with_complete_axes(study)
+
+
+def _check_name_is_free(project: Project, path: Path, name: str, top: Block) -> None:
+    """A copy of a study that keeps its `name` would overwrite the original's manifest."""
+    original = project.root / "sweeps" / f"{name}.yaml"
+    if original in project.studies and original.is_file() and not original.samefile(path):
+        top.child("name").complain(f'"{name}" is taken by {project.shown(original)}.')
+
+
+def _parent(project: Project, path: Path, top: Block) -> tuple[_File | None, Study | None]:
+    if "extends" not in top:
+        return None, None
+    node = top["extends"]
+    name = node.parse(values.text, "").removesuffix(".yaml")
+    folders = (path.parent, project.root / "sweeps", project.root)
+    found = next((p for folder in folders if (p := folder / f"{name}.yaml").is_file()), None)
+    if found is None:
+        others = sorted(p.stem for p in (project.root / "sweeps").glob("*.yaml") if p != path)
+        node.complain(not_among(name, "a study", others))
+    elif "extends" in (parent := _read(project, found)).top:
+        node.complain(f"{name} extends a study itself. Extend that one: the limit is one level.")
+    else:
+        return parent, _load(project, found)
+    top.node.mistakes.raise_if_any()
+    raise AssertionError("a mistake was added above")
+
+
+def _with_left_out(planned: list[Cell], whole: list[Cell], reason: str) -> list[Cell]:
+    """The whole study's cells in their order, skipped where the profile has no such cell."""
+    keys = list(dict.fromkeys(key for cell in whole for key in cell.axes))
+
+    def place(cell: Cell) -> tuple[object, ...]:
+        return tuple((cell.settings | cell.axes).get(key) for key in keys)
+
+    order = {place(cell): index for index, cell in enumerate(whole)}
+    kept = {place(cell) for cell in planned}
+    left_out = [
+        replace(cell, skipped=cell.skipped or reason) for cell in whole if place(cell) not in kept
+    ]
+    return sorted(planned + left_out, key=lambda cell: order.get(place(cell), len(order)))
+
+
+def _with_complete_axes(study: Study) -> Study:
+    """Give a cell its own value on each axis that its row leaves open."""
+    cells = []
+    for cell in study.cells:
+        known = cell.settings | cell.axes
+        open_axes = [key for key in study.axes if key in known and key not in cell.axes]
+        searched = cell.search.space if cell.search else {}
+        filled = {key: known[key] for key in open_axes if key not in searched}
+        cells.append(replace(cell, axes=cell.axes | filled))
+    return replace(study, cells=cells)
+
+
+def _warn_of_idle_axes(study: Study) -> None:
+    for axis in study.axes:
+        if axis != "protocol" and not any(axis in cell.settings for cell in study.cells):
+            log.warning("%s: no cell uses %s, so its values share one run.", study.file, axis)

@@ -1,0 +1,65 @@
+"""A checked study, as one profile runs it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sortsweep.experiments.kind import Kind
+from sortsweep.values import Settings
+
+
+@dataclass(frozen=True)
+class Range:
+    scale: str  # log, linear or choice
+    values: tuple[Any, ...]  # the two ends, or the choices
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class Halving:
+    """At each of `rungs` - 1 early stops, only the best 1 / `factor` of the trials go on."""
+
+    factor: int
+    rungs: int
+
+
+@dataclass(frozen=True)
+class Search:
+    space: dict[str, Range]
+    trials: int
+    batch: int
+    seed: int
+    fraction: float  # of the cell's steps
+    halving: Halving | None
+
+
+@dataclass(frozen=True)
+class Where:
+    """A choice of cells: each listed setting must have one of its listed values."""
+
+    allowed: dict[str, list[Any]]
+
+    def matches(self, settings: Settings) -> bool:
+        return all(settings.get(key) in options for key, options in self.allowed.items())
+
+
+@dataclass(frozen=True)
+class Cell:
+    axes: Settings
+    settings: Settings  # complete but for the seed
+    seeds: list[int]
+    search: Search | None = None
+    skipped: str | None = None
+    baseline: bool = False
+
+
+@dataclass(frozen=True)
+class Study:
+    file: str
+    name: str
+    kind: Kind
+    title: str
+    table: str
+    extends: str | None
+    axes: list[str]
+    cells: list[Cell]
+    examples: Where | None

@@ -1,0 +1,33 @@
+"""Time steps on a worker, as a trial would be placed there."""
+
+from collections.abc import Callable
+
+import ray
+
+from sortsweep.estimates import Probe
+from sortsweep.sweep.cluster import Capacity
+from sortsweep.sweep.worker import granted_device
+
+
+class _Timer:
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
+
+    def seconds(self, probe: Probe) -> float:
+        return probe.seconds(granted_device(), self._threads)
+
+    def hardware(self) -> str:
+        from sortsweep.execution import hardware
+
+        found = hardware(granted_device(), self._threads)
+        return str(found["gpu"] or found["cpu"])
+
+
+def start_timer(room: Capacity) -> tuple[Callable[[Probe], float], str]:
+    """A function that times a probe on a worker, and the name of that worker's hardware."""
+    timer = ray.remote(_Timer).options(num_cpus=room.cpus, num_gpus=room.gpus).remote(room.cpus)
+
+    def time(probe: Probe) -> float:
+        return float(ray.get(timer.seconds.remote(probe)))
+
+    return time, ray.get(timer.hardware.remote())

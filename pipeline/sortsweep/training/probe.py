@@ -1,0 +1,35 @@
+"""Time a few training steps, for `sortsweep plan`."""
+
+import time
+
+from sortsweep.training.learner import Learner
+from sortsweep.trial import Arrays
+from sortsweep.values import Settings
+
+_LONG_ENOUGH = 0.15  # seconds of one step, from which its time grows in line with the batch
+
+
+def seconds_per_step(settings: Settings, arrays: Arrays, device: str) -> float:
+    """A step that would take long is timed on a smaller batch, and scaled."""
+    # Trained weights would be downloaded for nothing: they do not change the time.
+    untrained = {"backbone_weights": "none"} if "backbone_weights" in settings else {}
+    learner = Learner(settings | untrained | {"seed": 0}, arrays, device)
+    full = settings["batch_size"]
+    size = full if device == "cuda" else min(4, full)
+    while True:
+        learner.settings["batch_size"] = size
+        seconds = _time_steps(learner)
+        if size == full or seconds > _LONG_ENOUGH:
+            return float(seconds * full / size)
+        size = min(size * 5, full)
+
+
+def _time_steps(learner: Learner) -> float:
+    float(learner.step(1))  # compiles kernels, and picks algorithms
+    start, steps = time.perf_counter(), 0
+    while time.perf_counter() - start < _LONG_ENOUGH:
+        # A GPU works through several steps while the host queues the next.
+        losses = [learner.step(1) for _ in range(5 if learner.device == "cuda" else 1)]
+        float(losses[-1])
+        steps += len(losses)
+    return (time.perf_counter() - start) / steps

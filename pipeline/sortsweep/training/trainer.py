@@ -1,0 +1,105 @@
+"""One run of the kind `sorting`: train, select on validation, then test once."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from sortsweep.training.archive import pack, unpack
+from sortsweep.training.evaluation import accuracies, score_split, selection_score
+from sortsweep.training.learner import Learner
+from sortsweep.training.schedule import evaluation_steps
+from sortsweep.trial import Arrays, Context, OutOfTime, Result
+from sortsweep.values import Settings
+
+
+@dataclass
+class _Progress:
+    loss_sum: torch.Tensor  # since the last evaluation
+    step: int = 0
+    seconds: float = 0.0
+    curve: list[dict[str, float]] = field(default_factory=list)
+    best_score: float = -math.inf
+    best_metrics: dict[str, float] = field(default_factory=dict)
+    best_weights: dict[str, Any] = field(default_factory=dict)
+
+
+def train(settings: Settings, arrays: Arrays, context: Context) -> Result:
+    started = saved = time.monotonic()
+    learner = Learner(settings, arrays, context.device)
+    progress = _resume(learner, context)
+    earlier = progress.seconds
+
+    def save() -> None:
+        progress.seconds = earlier + time.monotonic() - started
+        context.save(pack({"learner": learner.state(), "progress": vars(progress)}))
+
+    evaluations = set(evaluation_steps(settings))
+    last = min(context.stop_at or settings["steps"], settings["steps"])
+    while progress.step < last:
+        progress.step += 1
+        progress.loss_sum += learner.step(progress.step)
+        if progress.step in evaluations and (fault := _evaluate(learner, progress)):
+            reason = {"reason": f"{fault} by step {progress.step:,}"}
+            return Result({}, "diverged", progress.curve, reason, earlier_seconds=earlier)
+        if context.deadline and time.time() > context.deadline and progress.step < last:
+            save()
+            raise OutOfTime
+        if time.monotonic() - saved > context.checkpoint_seconds:
+            save()
+            saved = time.monotonic()
+
+    if progress.step < settings["steps"]:
+        save()
+        return Result(progress.best_metrics, "stopped", progress.curve, earlier_seconds=earlier)
+    learner.load_weights(progress.best_weights)
+    return Result(
+        metrics=progress.best_metrics | _test(learner),
+        curve=progress.curve,
+        weights=pack({"item_shape": learner.task.item_shape, **progress.best_weights}),
+        earlier_seconds=earlier,
+    )
+
+
+def _resume(learner: Learner, context: Context) -> _Progress:
+    checkpoint = context.load()
+    if checkpoint is None:
+        return _Progress(torch.zeros((), device=context.device))
+    content = unpack(checkpoint, "The run's checkpoint.pt")
+    progress = _Progress(**content["progress"])
+    progress.loss_sum = progress.loss_sum.to(context.device)
+    learner.load_state(content["learner"], progress.step)
+    return progress
+
+
+def _evaluate(learner: Learner, progress: _Progress) -> str | None:
+    """Add a point to the curve and keep the best model, or say how the run has diverged."""
+    settings = learner.settings
+    since = progress.curve[-1]["step"] if progress.curve else 0
+    loss = float(progress.loss_sum) / (progress.step - since)
+    progress.loss_sum.zero_()
+    if not math.isfinite(loss):
+        return "the loss was NaN or infinite"
+    scores, keys = score_split(learner.scorer, learner.task, "valid", settings["valid_sequences"])
+    if not scores.isfinite().all():
+        return "the scores were NaN or infinite"
+    valid = accuracies(scores, keys, "valid")
+    progress.curve.append({"step": progress.step, "loss": float(f"{loss:.6g}"), **valid})
+    score = selection_score(settings["selection"], scores, keys)
+    if score > progress.best_score:
+        progress.best_score = score
+        progress.best_metrics = valid | {"best_step": progress.step}
+        progress.best_weights = learner.weights()
+    return None
+
+
+def _test(learner: Learner) -> dict[str, float]:
+    count = learner.settings["test_sequences"]
+    scores, keys = score_split(learner.scorer, learner.task, "test", count)
+    return {
+        **accuracies(scores, keys, "test"),
+        **accuracies(scores, keys, "test", strict=False),
+        "parameters": sum(parameter.numel() for parameter in learner.scorer.parameters()),
+    }

@@ -1,0 +1,14 @@
+name: table16
+table: 16
+title: Steepness and learning rate at n = 7
+trial: {task: mnist_digits, n: 7, method: error_free, scorer: cnn, hard_weight: 0.1}
+grid:
+  lr: [1e-4, 3.16227766e-4, 1e-3, 3.16227766e-3] # 10^-4, 10^-3.5, 10^-3, 10^-2.5
+  steepness: [23, 25, 27, 29, 31, 33, 35]
+seeds: [42]
+
+profiles:
+  quick:
+    skip: {reason: a first run takes only the grid at n = 3}
+  cpu:
+    skip: {reason: without a GPU only the grid at n = 3 is run}

@@ -1,0 +1,14 @@
+name: table18
+table: 18
+title: Steepness and learning rate at n = 15
+trial: {task: mnist_digits, n: 15, method: error_free, scorer: cnn, hard_weight: 0.1}
+grid:
+  lr: [1e-4, 3.16227766e-4, 1e-3, 3.16227766e-3] # 10^-4, 10^-3.5, 10^-3, 10^-2.5
+  steepness: [19, 21, 23, 25, 27, 29, 31]
+seeds: [42]
+
+profiles:
+  quick:
+    skip: {reason: a first run takes only the grid at n = 3}
+  cpu:
+    skip: {reason: without a GPU only the grid at n = 3 is run}
