@@ -1,5 +1,6 @@
 """Assemble the report and write its files."""
 
+import gc
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -22,7 +23,13 @@ _LISTING = ".files"
 
 def build(store: Store, profile: str, out: Path) -> Path:
     """Write the report of a profile's studies into `out`, and return the path of its page."""
-    _replace_files(out, _files(load_campaign(store, profile)))
+    campaign = load_campaign(store, profile)
+    # Drawing makes much garbage, and each collection would walk every point of every curve.
+    gc.freeze()
+    try:
+        _replace_files(out, _files(campaign))
+    finally:
+        gc.unfreeze()
     return out / "index.html"
 
 
