@@ -164,6 +164,7 @@ def test_an_extending_study_is_paired_with_its_baselines(report):
 
 def test_a_search_shows_its_budget_ranges_and_edges(report):
     table = table_text(report, "search_table1.md")
+    assert "| 85 | 3 of 4<br>1 stopped early<br>" in table
     assert "4 trials of 100 steps on seed 7" in table
     assert "lr 0.0001 to 0.003, log; steepness {2, 4, 8}" in table
     assert "| 0.0029<br>importance 75%<br>*at the edge* | 4<br>importance 25% |" in table
@@ -178,9 +179,8 @@ def test_a_kind_without_a_section_gets_a_table_of_its_metrics(report):
 def test_dvc_files_hold_the_results(report):
     metrics = json.loads((report / "metrics.json").read_text())
     assert metrics["mine"] == {"cells": 1, "acc_em": 97}
-    assert [row["best_score"] for row in rows_of(report / "plots" / "search.csv")] == [
-        *("80.0", "80.0", "85.0", "85.0")
-    ]
+    best = {row["trial"]: row["best_score"] for row in rows_of(report / "plots" / "search.csv")}
+    assert best == {"1": "80.0", "3": "85.0"}
     assert all(rows_of(report / "plots" / f"{name}.csv") for name in PLOTS)
 
 

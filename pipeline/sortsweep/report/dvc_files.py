@@ -9,7 +9,7 @@ from sortsweep.report.document import Claim
 from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
 from sortsweep.report.sections.curves import mean_curve
-from sortsweep.report.sections.searches import searches
+from sortsweep.report.trials import searches
 from sortsweep.results import CellResult, csv_text
 
 _Rows = Iterator[tuple[str, object, object]]  # series, x, y
@@ -94,10 +94,6 @@ def _against(campaign: Campaign, axis: str) -> _Rows:
 
 def _best_so_far(campaign: Campaign) -> _Rows:
     for study in campaign.studies:
-        for name, search in searches(study):
-            best = None
-            for number, trial in enumerate(search.trials, start=1):
-                if trial.score is not None and not trial.stopped:
-                    best = trial.score if best is None else max(best, trial.score)
-                if best is not None:
-                    yield f"{study.name} · {name}", number, round(best, 3)
+        for search in searches(study, campaign):
+            for number, best in search.best_so_far().items():
+                yield f"{study.name} · {search.cell}", number, round(best, 3)

@@ -120,7 +120,8 @@ def colours(count: int) -> list[Any]:
 def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
     """Label a log axis with plain numbers. Its default labels need the math parser."""
     decades = math.log10(high / low)
-    axis.set_major_locator(LogLocator(subs=(1, 3) if decades < 2.5 else (1,), numticks=6))
+    steps = (1, 2, 3, 5, 7) if decades < 0.8 else (1, 3) if decades < 2.5 else (1,)
+    axis.set_major_locator(LogLocator(subs=steps, numticks=6))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_locator(NullLocator())
 

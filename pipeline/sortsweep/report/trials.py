@@ -1,0 +1,57 @@
+"""The trials of a study's searches, as tables and plots need them."""
+
+from dataclasses import dataclass
+
+from sortsweep.manifests import SearchSummary
+from sortsweep.report.campaign import Campaign, Study, settings_of
+from sortsweep.report.names import label
+from sortsweep.report.pivot import varying
+from sortsweep.values import Settings
+
+
+@dataclass(frozen=True)
+class ScoredTrial:
+    number: int  # from 1
+    values: Settings
+    score: float
+    whole: bool  # it has had all its steps
+
+
+@dataclass(frozen=True)
+class Search:
+    cell: str
+    summary: SearchSummary
+    scored: list[ScoredTrial]
+    diverged: list[int]  # the trials' numbers
+
+    def best_so_far(self) -> dict[int, float]:
+        """After each whole trial, by its number."""
+        best: dict[int, float] = {}
+        top = float("-inf")
+        for trial in self.scored:
+            if trial.whole:
+                best[trial.number] = top = max(top, trial.score)
+        return best
+
+
+def searches(study: Study, campaign: Campaign) -> list[Search]:
+    """The study's own. Those of its baselines are shown with the study that they come from."""
+    tuned = [r for r in study.results if r.cell.search and not (r.cell.skipped or r.cell.baseline)]
+    keys = varying(tuned, study.manifest.axes) or study.manifest.axes
+    return [
+        _search(label(settings_of(result), keys) or study.name, result.cell.search, campaign)
+        for result in tuned
+        if result.cell.search
+    ]
+
+
+def _search(cell: str, summary: SearchSummary, campaign: Campaign) -> Search:
+    scored, diverged = [], []
+    for number, trial in enumerate(summary.trials, start=1):
+        record = campaign.records.get(trial.run)
+        if trial.score is not None:
+            whole = not trial.stopped and trial.steps >= summary.steps
+            scored.append(ScoredTrial(number, trial.values, trial.score, whole))
+        elif record and record.outcome == "diverged":
+            diverged.append(number)
+    return Search(cell, summary, scored, diverged)
