@@ -45,3 +45,31 @@ stages:
       - reports/${profile}/metrics.json:
           cache: false
           persist: true
+
+# Each file holds several series, which the template that `report` writes tells apart.
+plots:
+  - reports/${profile}/plots/learning_curves.csv:
+      template: reports/${profile}/plots/lines.json
+      x: step
+      y: valid_ew
+      title: Learning curves
+  - reports/${profile}/plots/length.csv:
+      template: reports/${profile}/plots/lines.json
+      x: n
+      y: acc_em
+      title: Accuracy against length
+  - reports/${profile}/plots/steepness.csv:
+      template: reports/${profile}/plots/lines.json
+      x: steepness
+      y: acc_em
+      title: Accuracy against steepness
+  - reports/${profile}/plots/hard_weight.csv:
+      template: reports/${profile}/plots/lines.json
+      x: hard_weight
+      y: acc_em
+      title: Accuracy against λ
+  - reports/${profile}/plots/search.csv:
+      template: reports/${profile}/plots/lines.json
+      x: trial
+      y: best_score
+      title: Searches

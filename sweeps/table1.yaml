@@ -37,7 +37,9 @@ profiles:
     grid: {n: [3]}
     seeds: [42]
     search: false
-    skip: {where: {scorer: transformer_l}, reason: the large Transformer is too slow for a first run}
+    skip:
+      where: {scorer: [transformer_s, transformer_l]}
+      reason: these Transformers learn too slowly for a first run
     reason: longer sequences are too slow for a first run
   cpu:
     grid: {n: [5]}

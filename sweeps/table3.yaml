@@ -26,7 +26,9 @@ examples: {method: error_free, scorer: transformer}
 profiles:
   quick:
     seeds: [42, 84]
-    search: false
+    search:
+      trials: 8
+      space: {lr: {log: [1e-3, 1e-2]}, steepness: {log: [2, 200]}}
     skip:
       - {where: {task: cifar10_fragments}, reason: CIFAR-10 needs a download}
       - {where: {n: 9}, reason: 3×3 fragments are too slow for a first run}

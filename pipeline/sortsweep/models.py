@@ -19,6 +19,7 @@ def load_scorer(run: str, project: str | os.PathLike[str] = ".") -> nn.Module:
     """The scorer of a run at its best checkpoint, on the CPU and in evaluation mode.
 
     It maps items `(batch, n, *item_shape)` to scores `(batch, n)`; a lower score comes first.
+    Images are floats in [0, 1] (SVHN: [-1, 1]); feature vectors are standardised (docs/data.md).
 
     Args:
         run: The run's name, or enough of its start to tell it from the others.

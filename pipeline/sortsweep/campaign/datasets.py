@@ -28,9 +28,9 @@ def gather(
     for need in needs(studies, Where({})):
         arguments = (need, options(project, need), project.home)
         prepared = data.find(*arguments)
-        if not prepared and need in chosen:
-            if prepare == "all" or not data.needs_download(*arguments):
-                prepared = data.prepare(*arguments)
+        missing = not prepared and need in chosen
+        if missing and (prepare == "all" or not data.needs_download(*arguments)):
+            prepared = data.prepare(*arguments)
         if prepared:
             found[need] = prepared
     return found

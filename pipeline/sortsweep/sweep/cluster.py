@@ -111,7 +111,7 @@ def _start_local(folder: Path, plugin_code: Sequence[Path], common: dict[str, An
     environment = {"py_executable": shlex.quote(sys.executable)} if " " in sys.executable else None
     # The dashboard process asks the cloud metadata addresses where it is, whatever the options.
     # patch.object raises if a release of Ray moves the name.
-    with mock.patch.object(Node, "start_api_server", lambda *_, **__: None):
+    with mock.patch.object(Node, "start_api_server", return_value=None):
         ray.init(
             "local",
             num_cpus=_usable_cpus(),

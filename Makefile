@@ -1,0 +1,34 @@
+PYTHON ?= python3
+# Quoted where it is used, since the checkout's path may hold spaces.
+IN_VENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
+
+.PHONY: repro test test-faults lint pins
+
+repro: .venv/installed
+	@git rev-parse --git-dir >/dev/null 2>&1 || $(IN_VENV) dvc config --local core.no_scm true
+	@$(IN_VENV) dvc repro
+	@$(IN_VENV) sortsweep report
+
+test: lint
+	$(IN_VENV) pytest -n 2 --dist loadfile
+
+test-faults: .venv/installed
+	$(IN_VENV) pytest -m faults
+
+lint: .venv/installed
+	$(IN_VENV) ruff check
+	$(IN_VENV) ruff format --check
+	$(IN_VENV) mypy
+	$(IN_VENV) lint-imports
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	test -x .venv/bin/python || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	@touch $@
+
+# After upgrading a package in .venv.
+pins:
+	{ echo "# Constraints, not requirements: pip installs only what your platform needs. From 'make pins'."; \
+	  .venv/bin/python -m pip list --format freeze --exclude sortsweep --exclude pip --exclude setuptools; \
+	} > constraints.txt
