@@ -44,20 +44,14 @@ class Projection(NamedTuple):
 
 
 def find_blocks(ascending: Tensor, projection: Projection) -> Tensor:
-    """Pool adjacent violators, all at once in each round, until none is left.
+    """True at the last position of each block, for sorted lists of shape (batch, n).
 
-    Args:
-        ascending: Sorted lists, (batch, n).
-
-    Returns:
-        True at the last position of each block, (batch, n).
+    Each round pools all adjacent violators at once, until none is left.
     """
-    z, w = _operands(ascending, projection)
     ends = torch.ones_like(ascending, dtype=torch.bool)
     while True:
-        z_top, z_centre = _centres(z, ends, projection.strength, projection.entropic)
-        w_top, w_centre = _centres(w, ends, 1.0, projection.entropic)
-        rise = z_top.diff() / projection.strength - w_top.diff() + (z_centre - w_centre).diff()
+        _, z_top, w_top, level = _relative_to_tops(ascending, ends, projection)
+        rise = z_top.diff() / projection.strength - w_top.diff() + level.diff()
         violators = ends & pad(rise < 0, (0, 1))
         if not violators.any():
             return ends
@@ -66,10 +60,8 @@ def find_blocks(ascending: Tensor, projection: Projection) -> Tensor:
 
 def project_blocks(x: Tensor, order: Tensor, ends: Tensor, projection: Projection) -> Tensor:
     """Project the lists x, (batch, n), given their ascending order and the ends of their blocks."""
-    z, w = _operands(x.gather(-1, order), projection)
-    z_top, z_centre = _centres(z, ends, projection.strength, projection.entropic)
-    w_top, w_centre = _centres(w, ends, 1.0, projection.entropic)
-    result = ((z - z_top) / projection.strength - z_centre) + w_centre + w_top
+    dz, _, w_top, level = _relative_to_tops(x.gather(-1, order), ends, projection)
+    result = (dz - level) + w_top
     if projection.sorts:
         return result.to(x.dtype)
     if projection.entropic:
@@ -77,23 +69,25 @@ def project_blocks(x: Tensor, order: Tensor, ends: Tensor, projection: Projectio
     return torch.zeros_like(x).scatter(-1, order, result.to(x.dtype))
 
 
-def _operands(ascending: Tensor, projection: Projection) -> tuple[Tensor, Tensor]:
+def _relative_to_tops(
+    ascending: Tensor, ends: Tensor, projection: Projection
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """At each position: dz, its block's largest z and w, and centre(dz) - centre(dw).
+
+    Here dz = (z - largest z) / strength, and dw = w - largest w.
+    """
     lists = widened(ascending)
     grids = projection.grid(lists).expand_as(lists)
-    return (grids, lists) if projection.sorts else (lists, grids)
-
-
-def _centres(values: Tensor, ends: Tensor, scale: float, entropic: bool) -> tuple[Tensor, Tensor]:
-    """At each position, its block's largest value, and the centre of (values - that) / scale."""
+    z, w = (grids, lists) if projection.sorts else (lists, grids)
     block = ends.cumsum(-1) - ends.long()
-    zeros = torch.zeros_like(values)
+    zeros = torch.zeros_like(lists)
 
     def block_sum(terms: Tensor) -> Tensor:
         return zeros.scatter_add(-1, block, terms).gather(-1, block)
 
-    # The top cancels out of the projection, so it needs no gradient.
-    top = block_sum(values.detach().where(ends, 0))
-    offsets = (values - top) / scale
-    if entropic:
-        return top, block_sum(offsets.exp()).log()
-    return top, block_sum(offsets) / block_sum(torch.ones_like(values))
+    # The tops cancel out of the projection, so they need no gradient.
+    z_top, w_top = (block_sum(values.detach().where(ends, zeros)) for values in (z, w))
+    dz, dw = (z - z_top) / projection.strength, w - w_top
+    if projection.entropic:
+        return dz, z_top, w_top, (block_sum(dz.exp()) / block_sum(dw.exp())).log()
+    return dz, z_top, w_top, block_sum(dz - dw) / block_sum(zeros + 1)

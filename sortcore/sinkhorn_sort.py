@@ -29,7 +29,8 @@ class SinkhornSort(Sorter):
 
     Args:
         epsilon: The weight of the entropy against the squared distance. The smaller, the
-            sharper; for the same sharpness it has to fall as ``1 / n**2``.
+            sharper. The gradient is largest near ``1 / n**2``. Far below that, ``loss``
+            no longer pulls on an item that is several places out.
         max_iterations: A bound on the iterations, each a Sinkhorn sweep and a Newton step,
             at O(n^3). Three or four reach rounding error. A CPU stops there; a GPU runs them
             all, so that the host need not wait. With fewer, the gradient is approximate.

@@ -63,7 +63,9 @@ def _solve(points: Tensor, epsilon: float, max_iterations: int) -> Tensor:
         if points.is_cpu and not unfinished.any():
             break
         logits -= columns.log() * unfinished
-        plan = logits.softmax(-1)
+        # The same as a new softmax, for less.
+        plan /= columns
+        plan /= plan.sum(-1, keepdim=True)
         logits += _column_shift(plan, 1 - plan.sum(-2, keepdim=True)) * unfinished
         plan = logits.softmax(-1)
     return plan
