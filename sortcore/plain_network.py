@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from sortcore.memory import require_room
 from sortcore.sigmoids import SIGMOIDS
 from sortcore.wiring import partner_table
 
@@ -64,6 +65,7 @@ def plain_network(x: Tensor, call: NetworkCall) -> Tensor:
     # Row 0 holds the wires' values. The rows of P ride below it.
     wires = x[:, None]
     if call.output != "sort":
+        require_room(x)
         identity = torch.eye(n, dtype=x.dtype, device=x.device)
         wires = torch.cat([wires, identity.expand(batch, n, n)], dim=1)
 

@@ -275,7 +275,8 @@ def gradients_match_finite_differences(subject: Subject) -> None:
         raise NotApplicable("its ranks are exact, so its gradient is a surrogate")
     x = (0.5 * subject.scores(2, 5)).requires_grad_()
     keys = x.detach().clone()  # far from the true order, a loss may cap its gradient
-    for call in [*subject.calls().values(), partial(subject.sorter.loss, keys=keys)]:
+    calls = subject.calls() | {"loss": partial(subject.sorter.loss, keys=keys)}
+    for call in calls.values():
         torch.autograd.gradcheck(call, x, atol=1e-4)
 
 

@@ -17,7 +17,7 @@ from sortcore.execution import is_eager, is_forward_mode
 from sortcore.kernels.gpu import passes_self_check
 from sortcore.plain_network import NetworkCall, plain_network
 
-_LONGEST_ON_GPU = 8192  # a list must fit in one program's shared memory
+_LONGEST_ON_GPU = 8192  # a list must fit in one program's registers
 
 
 @cache
@@ -134,7 +134,7 @@ class _Eager(torch.autograd.Function):
         return _kernels(x.is_cpu).forward(x, call)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Any, None]:
         (x,), call = ctx.saved_tensors, ctx.call
         if torch.is_grad_enabled() or not is_eager(grad):
             return _Gradient.apply(x, grad, _steepness_tensor(call), *call[:-1]), None

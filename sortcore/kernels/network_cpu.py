@@ -39,7 +39,8 @@ def _array(x: Tensor) -> Array:
 
 def _scratch(like: Array, rows: int, columns: int) -> Array:
     """Uninitialised vectors. PyTorch starts them on a cache line, which NumPy does not."""
-    memory = torch.empty(rows, columns, VECTOR_BYTES, dtype=torch.uint8, device="cpu")
+    # An odd width keeps the rows from competing for the same cache sets.
+    memory = torch.empty(rows, columns | 1, VECTOR_BYTES, dtype=torch.uint8, device="cpu")
     return memory.numpy().view(like.dtype)
 
 
@@ -110,7 +111,7 @@ def _matrix_pass(
 
     def work(start: int, stop: int) -> None:
         tape = _scratch(lists, tape_rows, comparators)
-        kernel(start, stop, _scratch(lists, 2, n), tape, *arguments)
+        kernel(start, stop, _scratch(lists, 1 + compiled.TILE, n), tape, *arguments)
 
     _run(work, lists, len(tensors) * n * comparators * _MIX_NANOSECONDS)
 

@@ -28,6 +28,11 @@ def _tile(n: int, output: str) -> tuple[int, int, int]:
     return rows, wires, min(max(rows * wires // 256, 1), 16)
 
 
+def _mailboxes(x: Tensor, programs: int, rows: int, wires: int) -> Tensor:
+    """Room for each program's tile; or, where the kernel never looks, any tensor."""
+    return x.new_empty(programs, rows, wires) if wires > compiled.MOST_GATHERED.value else x
+
+
 def _sweep(x: Tensor, grad: Tensor | None, call: NetworkCall) -> Tensor:
     batch, n = x.shape
     table, depth, cycle = _table(call.network, n, x.device)
@@ -38,7 +43,8 @@ def _sweep(x: Tensor, grad: Tensor | None, call: NetworkCall) -> Tensor:
     scratch = x.new_empty(programs, 2 * span, min(rows, n) + 1, n)
     with torch.cuda.device_of(x):
         compiled.sweep[(programs,)](
-            x, x if grad is None else grad.contiguous(), out, scratch, table,
+            x, x if grad is None else grad.contiguous(), out, scratch,
+            _mailboxes(x, programs, rows, wires), table,
             batch, n, call.k, depth, cycle, span, call.steepness,
             call.output, grad is not None, call.sigmoid, call.exact, rows, wires,
             num_warps=warps, num_stages=1,
@@ -55,9 +61,11 @@ def forward(x: Tensor, call: NetworkCall) -> Tensor:
     rows, wires, warps = _tile(n, call.output)
     is_matrix = call.output == "permutation"
     out = x.new_empty((batch, n, n) if is_matrix else (batch, n))
+    x, tiles = x.contiguous(), math.ceil(n / rows) if is_matrix else 1
     with torch.cuda.device_of(x):
-        compiled.forward[(batch, math.ceil(n / rows) if is_matrix else 1)](
-            x.contiguous(), out, table, n, depth, cycle, call.steepness,
+        compiled.forward[(batch, tiles)](
+            x, out, _mailboxes(x, batch * tiles, rows, wires), table,
+            n, depth, cycle, call.steepness,
             call.output, call.sigmoid, call.exact, rows, wires,
             num_warps=warps, num_stages=1,
         )  # fmt: skip

@@ -417,11 +417,12 @@ def sweep(
 
 
 # The matrix. The values go through first and leave a tape with a column for each comparator.
-# Then P's rows follow one by one, in row 1 of the wires, and stay in the fastest cache.
+# Then P's rows follow, a tile at a time, in the rows of scratch below the values.
 # A batch too small to fill the lanes is copied, and each copy takes a share of the rows.
 
-_KEEP, _SWAP, _LOW, _HIGH, _SOFT_KEEP, _SOFT_SWAP, _LEAD, _PULL = range(8)
-FORWARD_TAPE_ROWS, BACKWARD_TAPE_ROWS = 2, 8
+TILE = 4  # rows that share one reading of the tape, and still fit the fastest cache
+_KEEP, _SWAP, _SOFT_KEEP, _SOFT_SWAP, _LOW, _HIGH, _PULL, _LEADS = range(8)
+FORWARD_TAPE_ROWS, BACKWARD_TAPE_ROWS = 2, _LEADS + TILE
 
 
 @_vectorised
@@ -446,22 +447,32 @@ def _record_for_backward(
     tape[_PULL, step] = steepness * 0
 
 
+def _mix_tile(wires: _Scratch, low: Any, high: Any, keep: _Vector, swap: _Vector) -> list[_Vector]:
+    """Mix two columns of the tile, and return by how much the low one led in each row."""
+    pairs = [(wires[row, low], wires[row, high]) for row in range(1, TILE + 1)]
+    for row, pair in enumerate(pairs, start=1):
+        wires[row, low], wires[row, high] = _mixed(*pair, keep, swap)
+    return [a - b for a, b in pairs]
+
+
 @_vectorised
-def _mix_row(
+def _mix(tape: _Scratch, step: Any, wires: _Scratch, low: Any, high: Any) -> None:
+    _mix_tile(wires, low, high, tape[_KEEP, step], tape[_SWAP, step])
+
+
+@_vectorised
+def _mix_noting_leads(
     tape: _Scratch, step: Any, wires: _Scratch, low: Any, high: Any, keep: Any, swap: Any
 ) -> None:
-    weights = tape[keep, step], tape[swap, step]
-    wires[1, low], wires[1, high] = _mixed(wires[1, low], wires[1, high], *weights)
+    for row, lead in enumerate(_mix_tile(wires, low, high, tape[keep, step], tape[swap, step])):
+        tape[_LEADS + row, step] = lead
 
 
 @_vectorised
-def _note_lead(tape: _Scratch, step: Any, wires: _Scratch, low: Any, high: Any) -> None:
-    tape[_LEAD, step] = wires[1, low] - wires[1, high]
-
-
-@_vectorised
-def _add_pull(tape: _Scratch, step: Any, wires: _Scratch, low: Any, high: Any) -> None:
-    tape[_PULL, step] += tape[_LEAD, step] * (wires[1, low] - wires[1, high])
+def _mix_adding_pull(tape: _Scratch, step: Any, wires: _Scratch, low: Any, high: Any) -> None:
+    leads = _mix_tile(wires, low, high, tape[_SOFT_KEEP, step], tape[_SOFT_SWAP, step])
+    pulls = [tape[_LEADS + row, step] * lead for row, lead in enumerate(leads)]
+    tape[_PULL, step] = sum(pulls, tape[_PULL, step])
 
 
 @_vectorised
@@ -476,8 +487,9 @@ def _undo(
 
 
 @_vectorised
-def _clear(wires: _Scratch, row: Any, wire: Any, zero: _Vector) -> None:
-    wires[row, wire] = zero
+def _clear(wires: _Scratch, wire: Any, zero: _Vector) -> None:
+    for row in range(TILE + 1):
+        wires[row, wire] = zero
 
 
 @kernel
@@ -493,17 +505,20 @@ def permutation(
         _load(wires, 0, x, first, copies)
         for step in range(len(pairs)):
             _record(tape, step, wires, pairs[step, 0], pairs[step, 1], sigmoid, steepness, exact)
-        for row in range(0, n, copies):
+        for done in range(0, n, copies * TILE):
             for wire in range(n):
-                _clear(wires, 1, wire, 0.0)
+                _clear(wires, wire, 0.0)
             for lane in range(used):
-                wires[1, min(row + lane % copies, n - 1), lane] = 1
+                top = done + lane % copies * TILE
+                for row in range(min(TILE, n - top)):
+                    wires[1 + row, top + row, lane] = 1
             for step in range(len(pairs)):
-                _mix_row(tape, step, wires, pairs[step, 0], pairs[step, 1], _KEEP, _SWAP)
+                _mix(tape, step, wires, pairs[step, 0], pairs[step, 1])
             for lane in range(used):
-                target, item = first + lane // copies, row + lane % copies
-                for wire in range(n if item < n else 0):
-                    out[target, item, wire] = wires[1, wire, lane]
+                target, top = first + lane // copies, done + lane % copies * TILE
+                for row in range(min(TILE, n - top)):
+                    for wire in range(n):
+                        out[target, top + row, wire] = wires[1 + row, wire, lane]
 
 
 @kernel
@@ -523,25 +538,24 @@ def permutation_gradient(
             low, high = pairs[step, 0], pairs[step, 1]
             _record_for_backward(tape, step, wires, low, high, sigmoid, steepness)
             _record(tape, step, wires, low, high, sigmoid, steepness, exact)
-        for row in range(0, n, copies):
+        for done in range(0, n, copies * TILE):
             for wire in range(n):
-                _clear(wires, 1, wire, 0.0)
+                _clear(wires, wire, 0.0)
             for lane in range(used):
-                wires[1, min(row + lane % copies, n - 1), lane] = 1
+                top = done + lane % copies * TILE
+                for row in range(min(TILE, n - top)):
+                    wires[1 + row, top + row, lane] = 1
             for step in range(len(pairs)):
-                low, high = pairs[step, 0], pairs[step, 1]
-                _note_lead(tape, step, wires, low, high)
-                _mix_row(tape, step, wires, low, high, keep, swap)
-            for lane in range(used):
-                source, item = first + lane // copies, row + lane % copies
-                for wire in range(n):
-                    wires[1, wire, lane] = grad[source, item, wire] if item < n else 0
+                _mix_noting_leads(tape, step, wires, pairs[step, 0], pairs[step, 1], keep, swap)
+            for lane in range(used):  # a row past the last stays 0
+                source, top = first + lane // copies, done + lane % copies * TILE
+                for row in range(min(TILE, n - top)):
+                    for wire in range(n):
+                        wires[1 + row, wire, lane] = grad[source, top + row, wire]
             for step in range(len(pairs) - 1, -1, -1):
-                low, high = pairs[step, 0], pairs[step, 1]
-                _add_pull(tape, step, wires, low, high)
-                _mix_row(tape, step, wires, low, high, _SOFT_KEEP, _SOFT_SWAP)
+                _mix_adding_pull(tape, step, wires, pairs[step, 0], pairs[step, 1])
         for wire in range(n):
-            _clear(wires, 0, wire, 0.0)
+            _clear(wires, wire, 0.0)
         for step in range(len(pairs) - 1, -1, -1):
             _undo(tape, step, wires, pairs[step, 0], pairs[step, 1], sigmoid, steepness)
         _store(wires, 0, out, first, copies)

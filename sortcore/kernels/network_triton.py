@@ -9,6 +9,10 @@ wire is its own partner. ``table`` is ``wiring.partner_table``.
 import triton
 import triton.language as tl
 
+# The code for tl.gather grows with the square of the axis, and at thousands of wires the
+# assembler runs out of memory. Longer lists trade values through a program's ``mailbox``.
+MOST_GATHERED = tl.constexpr(128)
+
 
 @triton.jit
 def _sigmoid(size, steepness, SIGMOID: tl.constexpr):
@@ -46,22 +50,36 @@ def _sigmoid(size, steepness, SIGMOID: tl.constexpr):
 
 
 @triton.jit
-def _meet(values, table, layer, cycle, n):
+def _across(rows, partner, mailbox):
+    """Each row's entries at the wires' partners."""
+    if rows.shape[1] <= MOST_GATHERED:
+        result = tl.gather(rows, tl.broadcast_to(partner[None, :], rows.shape), 1)
+    else:
+        starts = mailbox + tl.arange(0, rows.shape[0])[:, None] * rows.shape[1]
+        tl.store(starts + tl.arange(0, rows.shape[1])[None, :], rows)
+        tl.debug_barrier()
+        result = tl.load(starts + partner[None, :])
+        tl.debug_barrier()
+    return result
+
+
+@triton.jit
+def _opposite(values, partner, mailbox):
+    return tl.reshape(_across(values[None, :], partner, mailbox), values.shape)
+
+
+@triton.jit
+def _meet(values, mailbox, table, layer, cycle, n):
     """Each wire's partner and side, that partner's value, and the comparator's gap."""
     wires = tl.arange(0, values.shape[0])
     entry = table + (layer % cycle) * 2 * n + wires
     partner = tl.where(wires < n, tl.load(entry, wires < n), wires)
     side = tl.load(entry + n, wires < n, other=1).to(values.dtype)
-    other = tl.gather(values, partner, 0)
+    other = _opposite(values, partner, mailbox)
     LARGEST: tl.constexpr = 3.4028234e38 if values.dtype == tl.float32 else 1.7976931348623157e308
     largest = tl.full([], LARGEST, values.dtype)
     gap = tl.maximum(tl.minimum(side * (other - values), largest), -largest)
     return partner, side, other, gap
-
-
-@triton.jit
-def _across(rows, partner):
-    return tl.gather(rows, tl.broadcast_to(partner[None, :], rows.shape), 1)
 
 
 @triton.jit
@@ -71,35 +89,45 @@ def _mixed(own, other, gap, error):
 
 @triton.jit
 def _advance(
-    values, rows, table, layer, cycle, n, steepness, SIGMOID: tl.constexpr, EXACT: tl.constexpr
+    values,
+    rows,
+    mailbox,
+    table,
+    layer,
+    cycle,
+    n,
+    steepness,
+    SIGMOID: tl.constexpr,
+    EXACT: tl.constexpr,
 ):
     """Send the wires' values, and rows that are mixed like those of ``P``, through a layer."""
-    partner, side, other, gap = _meet(values, table, layer, cycle, n)
+    partner, side, other, gap = _meet(values, mailbox, table, layer, cycle, n)
     values = tl.where(gap < 0, other, values)
     if EXACT:
-        rows = tl.where(gap[None, :] < 0, _across(rows, partner), rows)
+        rows = tl.where(gap[None, :] < 0, _across(rows, partner, mailbox), rows)
     else:
         error, _ = _sigmoid(tl.abs(gap), steepness, SIGMOID)
         values += side * error * tl.abs(gap)
-        rows = _mixed(rows, _across(rows, partner), gap[None, :], error[None, :])
+        rows = _mixed(rows, _across(rows, partner, mailbox), gap[None, :], error[None, :])
     return values, rows
 
 
 @triton.jit(do_not_specialize=["n", "depth", "cycle"])
 def forward(
-    x, out, table, n, depth, cycle, steepness: tl.float64,
+    x, out, mailboxes, table, n, depth, cycle, steepness: tl.float64,
     OUTPUT: tl.constexpr, SIGMOID: tl.constexpr, EXACT: tl.constexpr,
     ROWS: tl.constexpr, WIRES: tl.constexpr,
 ):  # fmt: skip
     """Write the sorted values, or ``ROWS`` rows of ``P``. The grid is (batch, tiles of rows)."""
     item = tl.program_id(0).to(tl.int64)
+    mailbox = mailboxes + (item * tl.num_programs(1) + tl.program_id(1)) * ROWS * WIRES
     wires = tl.arange(0, WIRES)
     values = tl.load(x + item * n + wires, wires < n, other=0)
     beta = tl.full([], steepness, values.dtype)
     row = tl.program_id(1) * ROWS + tl.arange(0, ROWS)[:, None]
     rows = (row == wires[None, :]).to(values.dtype)
     for layer in range(depth):
-        values, rows = _advance(values, rows, table, layer, cycle, n, beta, SIGMOID, EXACT)
+        values, rows = _advance(values, rows, mailbox, table, layer, cycle, n, beta, SIGMOID, EXACT)
     if OUTPUT == "sort":
         tl.store(out + item * n + wires, values, wires < n)
     else:
@@ -131,7 +159,8 @@ def _fetch(state, n, ROWS: tl.constexpr, WIRES: tl.constexpr):
 
 @triton.jit(do_not_specialize=["batch", "n", "k", "depth", "cycle", "span"])
 def sweep(
-    x, grad, out, scratch, table, batch, n, k, depth, cycle, span, steepness: tl.float64,
+    x, grad, out, scratch, mailboxes, table,
+    batch, n, k, depth, cycle, span, steepness: tl.float64,
     OUTPUT: tl.constexpr, GRADIENT: tl.constexpr, SIGMOID: tl.constexpr, EXACT: tl.constexpr,
     ROWS: tl.constexpr, WIRES: tl.constexpr,
 ):  # fmt: skip
@@ -145,6 +174,7 @@ def sweep(
     state_size = (tl.minimum(ROWS, n) + 1) * n
     firsts = scratch + tl.program_id(0).to(tl.int64) * 2 * span * state_size
     recent = firsts + span * state_size
+    mailbox = mailboxes + tl.program_id(0).to(tl.int64) * ROWS * WIRES
     spans = tl.cdiv(depth, span)
     for index in range(tl.program_id(0), batch, tl.num_programs(0)):
         start = tl.cast(index, tl.int64) * n
@@ -174,7 +204,7 @@ def sweep(
             for done in range(1, spans):
                 for layer in range((done - 1) * span, done * span):
                     values, rows = _advance(
-                        values, rows, table, layer, cycle, n, beta, SIGMOID, EXACT
+                        values, rows, mailbox, table, layer, cycle, n, beta, SIGMOID, EXACT
                     )
                 _save(firsts + done * state_size, values, rows, n)
 
@@ -186,20 +216,33 @@ def sweep(
                 for step in range(length):
                     _save(recent + step * state_size, values, rows, n)
                     values, rows = _advance(
-                        values, rows, table, current * span + step, cycle, n, beta, SIGMOID, EXACT
+                        values,
+                        rows,
+                        mailbox,
+                        table,
+                        current * span + step,
+                        cycle,
+                        n,
+                        beta,
+                        SIGMOID,
+                        EXACT,
                     )
                 tl.debug_barrier()
                 for undone in range(length):
                     at = length - 1 - undone
                     values, rows = _fetch(recent + at * state_size, n, ROWS, WIRES)
-                    partner, side, _other, gap = _meet(values, table, current * span + at, cycle, n)
+                    partner, side, _other, gap = _meet(
+                        values, mailbox, table, current * span + at, cycle, n
+                    )
                     error, slope = _sigmoid(tl.abs(gap), beta, SIGMOID)
                     if EXACT and not GRADIENT:
                         error = tl.zeros_like(gap)
-                    behind_across = _across(behind, partner)
+                    behind_across = _across(behind, partner, mailbox)
                     if GRADIENT:
-                        pull = tl.sum((rows - _across(rows, partner)) * (behind - behind_across), 0)
-                        grad_across = tl.gather(value_grad, partner, 0)
+                        pull = tl.sum(
+                            (rows - _across(rows, partner, mailbox)) * (behind - behind_across), 0
+                        )
+                        grad_across = _opposite(value_grad, partner, mailbox)
                         through_gap = side * slope * pull - slope * gap * (value_grad - grad_across)
                         value_grad = _mixed(value_grad, grad_across, gap, error) - through_gap
                     behind = _mixed(behind, behind_across, gap[None, :], error[None, :])

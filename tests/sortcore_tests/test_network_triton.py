@@ -21,13 +21,16 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="
 
 
 def interpret():
-    from sortcore.kernels import network, network_gpu
+    from triton.language import constexpr
+
+    from sortcore.kernels import network, network_gpu, network_triton
 
     # Several tiles of rows, and several lists for one program, at sizes that interpret quickly.
     network_gpu._TILE_ENTRIES, network_gpu._MOST_PROGRAMS = 32, 1
     torch.manual_seed(0)
     outputs = ["permutation", "sort", "rank", "topk_weights"]
     for index, (output, sigmoid) in enumerate(itertools.product(outputs, SIGMOIDS)):
+        network_triton.MOST_GATHERED = constexpr(128 if index % 5 else 4)  # both ways to trade
         wiring = ["odd_even", "bitonic"][index // 2 % 2]
         call = NetworkCall(output, 2, wiring, sigmoid, index % 2 == 1, 3.1)
         shape, dtype = ((1, 6), torch.float64) if index % 3 else ((2, 5), torch.float32)
@@ -61,13 +64,14 @@ def compile_ahead():
         (sweep, "sort", True, "reciprocal", False, "fp32"),
         (sweep, "rank", False, "logistic_art", False, "fp64"),
     ]
-    rows_and_wires = {output: _tile(9, output) for output in ("permutation", "sort", "rank")}
-    for kernel, output, gradient, sigmoid, exact, dtype in variants:
-        rows, wires, warps = rows_and_wires[output]
+    for n, (kernel, output, gradient, sigmoid, exact, dtype) in zip(
+        [200, 9, 9, 4096, 9], variants, strict=True
+    ):
+        rows, wires, warps = _tile(n, output)
         constants = {"OUTPUT": output, "SIGMOID": sigmoid, "EXACT": exact, "GRADIENT": gradient}
         constants |= {"ROWS": rows, "WIRES": wires}
         constants = {name: constants[name] for name in kernel.arg_names if name.isupper()}
-        kinds = dict.fromkeys(["x", "grad", "out", "scratch"], f"*{dtype}")
+        kinds = dict.fromkeys(["x", "grad", "out", "scratch", "mailboxes"], f"*{dtype}")
         kinds |= {"table": "*i32", "steepness": "fp64"} | dict.fromkeys(constants, "constexpr")
         source = ASTSource(
             kernel, {name: kinds.get(name, "i32") for name in kernel.arg_names}, constants
