@@ -13,7 +13,7 @@ from sortsweep.experiments.kind import DataNeed
 from sortsweep.trial import Arrays
 from sortsweep.values import Settings
 
-_SAMPLE = 2048  # items of a data set that a timing needs
+_SAMPLE = 2048  # items of a data set that a timing needs; a table's time depends on all its rows
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ def seconds_left(campaign: Campaign, time: Callable[[Probe], float]) -> dict[str
 
 def _sample(cell: CellPlan, need: DataNeed | None) -> Arrays:
     if cell.data:
-        return {name: array[:_SAMPLE] for name, array in cell.data.arrays().items()}
+        count = _SAMPLE if need and need.form == "items" else None
+        return {name: array[:count] for name, array in cell.data.arrays().items()}
     return data.blank(need) if need else {}
 
 

@@ -17,21 +17,29 @@ class Progress:
         self._work_at_start = self._work_left()
         self._started = self._shown_at = time.monotonic()
         self._ended_when_shown = 0
-        log.info("%s.", self._counts())
+        self._shown = self._counts()
+        log.info("%s.", self._shown)
 
-    def show(self, *, last: bool = False) -> None:
-        now = time.monotonic()
-        gap = _SHORTEST_GAP if self._campaign.ended > self._ended_when_shown else _LONGEST_GAP
-        if last:
-            log.info("%s, in %s.", self._counts(), duration(now - self._started))
-        elif now - self._shown_at >= gap and self._campaign.has_work:
-            self._shown_at, self._ended_when_shown = now, self._campaign.ended
-            left = self._work_left()
-            done = self._work_at_start - left
-            estimate = ""
-            if done > 0 and left > 0:
-                estimate = f", about {duration((now - self._started) * left / done)} left"
-            log.info("%s%s.", self._counts(), estimate)
+    def update(self, slots: int) -> None:
+        """Call it often. `slots` is the number of trials that run at a time."""
+        now, campaign = time.monotonic(), self._campaign
+        gap = _SHORTEST_GAP if campaign.ended > self._ended_when_shown else _LONGEST_GAP
+        if now - self._shown_at < gap or not campaign.has_work:
+            return
+        self._shown_at, self._ended_when_shown = now, campaign.ended
+        left = self._work_left()
+        done = self._work_at_start - left
+        estimate = ""
+        if done > 0 and left > 0:
+            # By the trials' own time: the clock's would count Ray's start in every run.
+            seconds = campaign.seconds_trained * left / done / max(slots, 1)
+            estimate = f", about {duration(seconds)} left"
+        if gap == _LONGEST_GAP or self._counts() != self._shown:
+            self._shown = self._counts()
+            log.info("%s%s.", self._shown, estimate)
+
+    def close(self) -> None:
+        log.info("%s, in %s.", self._counts(), duration(time.monotonic() - self._started))
 
     def _work_left(self) -> float:
         return sum(cell.work_left() for cell in self._campaign.cells)

@@ -46,6 +46,7 @@ class Campaign:
         self.running: dict[str, Job] = {}
         self.failures: dict[str, Failure] = {}
         self.ended = 0
+        self.seconds_trained = 0.0
         self._queue: list[tuple[bool, int, int, Job]] = []
         self._queued: set[str] = set()
         self._order = itertools.count()
@@ -91,7 +92,9 @@ class Campaign:
     def end(self, run: str, cause: str | None = None, traceback: str | None = None) -> None:
         """Take note that a job has ended, and queue whatever its record makes possible."""
         job = self.running.pop(run)
-        self.records.pop(run, None)
+        before, after = self.records.pop(run, None), self.records[run]
+        if after:
+            self.seconds_trained += max(0.0, after.seconds - (before.seconds if before else 0))
         self.ended += 1
         if not self.records.done(job):
             kept = self._keep_traceback(run, traceback)

@@ -49,8 +49,8 @@ def _sweep(
 
     with live_tracking(project, campaign, publish, enabled=not options.no_track) as track:
 
-        def on_change() -> None:
-            progress.show()
+        def on_change(slots: int) -> None:
+            progress.update(slots)
             track()
 
         try:
@@ -69,7 +69,7 @@ def _sweep(
                 )
         finally:
             publish()
-        progress.show(last=True)
+        progress.close()
     campaign.discard_checkpoints_of_stopped_trials()
 
 

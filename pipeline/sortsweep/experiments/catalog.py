@@ -3,7 +3,11 @@
 from sortsweep.experiments.examples import Examples
 from sortsweep.experiments.figures import Figures
 from sortsweep.experiments.kind import Kind
+from sortsweep.experiments.label_ranking import LabelRanking
+from sortsweep.experiments.robust_regression import RobustRegression
 from sortsweep.experiments.sorting import Sorting
+from sortsweep.experiments.speed import Speed
+from sortsweep.experiments.topk import TopK
 
 KINDS: dict[str, Kind] = {
     kind.name: kind
@@ -11,5 +15,9 @@ KINDS: dict[str, Kind] = {
         Sorting(),
         Examples(),
         Figures(),
+        RobustRegression(),
+        LabelRanking(),
+        TopK(),
+        Speed(),
     )
 }

@@ -66,7 +66,7 @@ def expand(
             key = error.key or "task"
             nodes.get(key, Node(None, f"trial.{key}", top.node.mistakes)).complain(str(error))
             continue
-        axes = {key: given[key] for key in on_axes}
+        axes = {key: given[key] for key in on_axes if key in given}
         reason = next((why for where, why in skips if where.matches(axes | settings)), None)
         cell = Cell(axes, settings, seeds, _narrowed(search, settings), reason)
         cells.setdefault(frozenset(axes.items()), cell)

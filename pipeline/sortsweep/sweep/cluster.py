@@ -111,7 +111,11 @@ def _start_local(folder: Path, plugin_code: Sequence[Path], common: dict[str, An
     environment = {"py_executable": shlex.quote(sys.executable)} if " " in sys.executable else None
     # The dashboard process asks the cloud metadata addresses where it is, whatever the options.
     # patch.object raises if a release of Ray moves the name.
-    with mock.patch.object(Node, "start_api_server", return_value=None):
+    # The autoscaler's monitor has nothing to do on one machine, and slows the start.
+    with (
+        mock.patch.object(Node, "start_api_server", return_value=None),
+        mock.patch.object(Node, "start_monitor", return_value=None),
+    ):
         ray.init(
             "local",
             num_cpus=_usable_cpus(),

@@ -7,10 +7,13 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import ray
 from ray import tune
+from ray.air.execution._internal import actor_manager
+from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
@@ -109,7 +112,7 @@ def run_campaign(
     wait: bool,
     deadline: float | None,
     commit: str | None,
-    on_change: Callable[[], None],
+    on_change: Callable[[int], None],
 ) -> None:
     """Run jobs until none is left or the deadline passes. Ray must be connected."""
     kinds = {cell.study.kind for cell in campaign.cells if cell.seeds}
@@ -142,7 +145,9 @@ def run_campaign(
     os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(pending)
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with warnings.catch_warnings():
+    # When Ray kills a worker to free memory, Tune would end the whole sweep, not retry one trial.
+    lost_worker = (RayActorError, OutOfMemoryError)
+    with mock.patch.object(actor_manager, "RayActorError", lost_worker), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tune.Tuner(
             tune.with_resources(tune.with_parameters(run_job, shared=shared), needs),
@@ -158,7 +163,7 @@ def run_campaign(
                 name="sweep",
                 storage_path=str(scratch),
                 failure_config=tune.FailureConfig(max_failures=_RETRIES),
-                callbacks=[_Watch(campaign, on_change)],
+                callbacks=[_Watch(campaign, lambda: on_change(room.slots))],
                 verbose=0,
             ),
         ).fit()

@@ -2,6 +2,7 @@
 
 import time
 
+from sortsweep.training.base_learner import BaseLearner
 from sortsweep.training.learner import Learner
 from sortsweep.trial import Arrays
 from sortsweep.values import Settings
@@ -10,12 +11,15 @@ _LONG_ENOUGH = 0.15  # seconds of one step, from which its time grows in line wi
 
 
 def seconds_per_step(settings: Settings, arrays: Arrays, device: str) -> float:
-    """A step that would take long is timed on a smaller batch, and scaled."""
     # Trained weights would be downloaded for nothing: they do not change the time.
     untrained = {"backbone_weights": "none"} if "backbone_weights" in settings else {}
-    learner = Learner(settings | untrained | {"seed": 0}, arrays, device)
-    full = settings["batch_size"]
-    size = full if device == "cuda" else min(4, full)
+    return time_step(Learner(settings | untrained | {"seed": 0}, arrays, device))
+
+
+def time_step(learner: BaseLearner) -> float:
+    """A step that would take long is timed on a smaller batch, and scaled."""
+    full = learner.settings["batch_size"]
+    size = full if learner.device == "cuda" else min(4, full)
     while True:
         learner.settings["batch_size"] = size
         seconds = _time_steps(learner)
@@ -24,7 +28,7 @@ def seconds_per_step(settings: Settings, arrays: Arrays, device: str) -> float:
         size = min(size * 5, full)
 
 
-def _time_steps(learner: Learner) -> float:
+def _time_steps(learner: BaseLearner) -> float:
     float(learner.step(1))  # compiles kernels, and picks algorithms
     start, steps = time.perf_counter(), 0
     while time.perf_counter() - start < _LONG_ENOUGH:

@@ -1,4 +1,4 @@
-"""One run of the kind `sorting`: train, select on validation, then test once."""
+"""One run: train, select on validation, then test once."""
 
 import math
 import time
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from sortsweep.training.archive import pack, unpack
-from sortsweep.training.evaluation import accuracies, score_split, selection_score
+from sortsweep.training.base_learner import BaseLearner
 from sortsweep.training.learner import Learner
 from sortsweep.training.schedule import evaluation_steps
 from sortsweep.trial import Arrays, Context, OutOfTime, Result
@@ -27,8 +27,13 @@ class _Progress:
 
 
 def train(settings: Settings, arrays: Arrays, context: Context) -> Result:
+    """The trial of the kind `sorting`."""
+    return fit(Learner(settings, arrays, context.device), context)
+
+
+def fit(learner: BaseLearner, context: Context) -> Result:
     started = saved = time.monotonic()
-    learner = Learner(settings, arrays, context.device)
+    settings = learner.settings
     progress = _resume(learner, context)
     earlier = progress.seconds
 
@@ -56,14 +61,14 @@ def train(settings: Settings, arrays: Arrays, context: Context) -> Result:
         return Result(progress.best_metrics, "stopped", progress.curve, earlier_seconds=earlier)
     learner.load_weights(progress.best_weights)
     return Result(
-        metrics=progress.best_metrics | _test(learner),
+        metrics=progress.best_metrics | learner.test(),
         curve=progress.curve,
         weights=pack({"item_shape": learner.task.item_shape, **progress.best_weights}),
         earlier_seconds=earlier,
     )
 
 
-def _resume(learner: Learner, context: Context) -> _Progress:
+def _resume(learner: BaseLearner, context: Context) -> _Progress:
     checkpoint = context.load()
     if checkpoint is None:
         return _Progress(torch.zeros((), device=context.device))
@@ -74,32 +79,19 @@ def _resume(learner: Learner, context: Context) -> _Progress:
     return progress
 
 
-def _evaluate(learner: Learner, progress: _Progress) -> str | None:
+def _evaluate(learner: BaseLearner, progress: _Progress) -> str | None:
     """Add a point to the curve and keep the best model, or say how the run has diverged."""
-    settings = learner.settings
     since = progress.curve[-1]["step"] if progress.curve else 0
     loss = float(progress.loss_sum) / (progress.step - since)
     progress.loss_sum.zero_()
     if not math.isfinite(loss):
         return "the loss was NaN or infinite"
-    scores, keys = score_split(learner.scorer, learner.task, "valid", settings["valid_sequences"])
-    if not scores.isfinite().all():
+    if (validation := learner.validate()) is None:
         return "the scores were NaN or infinite"
-    valid = accuracies(scores, keys, "valid")
+    valid, score = validation
     progress.curve.append({"step": progress.step, "loss": float(f"{loss:.6g}"), **valid})
-    score = selection_score(settings["selection"], scores, keys)
     if score > progress.best_score:
         progress.best_score = score
         progress.best_metrics = valid | {"best_step": progress.step}
         progress.best_weights = learner.weights()
     return None
-
-
-def _test(learner: Learner) -> dict[str, float]:
-    count = learner.settings["test_sequences"]
-    scores, keys = score_split(learner.scorer, learner.task, "test", count)
-    return {
-        **accuracies(scores, keys, "test"),
-        **accuracies(scores, keys, "test", strict=False),
-        "parameters": sum(parameter.numel() for parameter in learner.scorer.parameters()),
-    }

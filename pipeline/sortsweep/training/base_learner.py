@@ -1,0 +1,106 @@
+"""What the trainer needs of a model: steps, scores, and a state to go on from."""
+
+import random
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sortsweep.tasks.task import Task
+from sortsweep.training.images import shifted
+from sortsweep.training.schedule import learning_rate
+from sortsweep.trial import Arrays
+from sortsweep.values import Settings
+
+
+class BaseLearner(ABC):
+    """A task, a scorer, a sorter and their optimiser. A subclass says what is learnt."""
+
+    def __init__(self, settings: Settings, arrays: Arrays, device: str) -> None:
+        self.settings, self.device = settings, device
+        seed = settings["seed"]
+        torch.manual_seed(seed)
+        random.seed(seed)  # plug-ins may draw from these two
+        np.random.seed(seed)
+        self.task, scorer, sorter = self.build(arrays)
+        self.scorer, self.sorter = scorer.to(device), sorter.to(device)
+        # A stream of its own, so that every method and scorer sees the same batches on a seed.
+        self._batches = torch.Generator(device).manual_seed(seed + 1)
+        parameters = [*self.scorer.parameters(), *self.sorter.parameters()]
+        self._optimizer = torch.optim.AdamW(
+            [parameter for parameter in parameters if parameter.requires_grad],
+            lr=settings["lr"],
+            weight_decay=settings["weight_decay"],
+            fused=True,
+        )
+
+    @abstractmethod
+    def build(self, arrays: Arrays) -> tuple[Task, nn.Module, nn.Module]:
+        """The task, the scorer and the sorter."""
+
+    @abstractmethod
+    def loss(self, items: Tensor, keys: Tensor) -> Tensor:
+        """The objective on one of the task's batches."""
+
+    @abstractmethod
+    def validate(self) -> tuple[dict[str, float], float] | None:
+        """The validation metrics, and the score that selects a checkpoint. None if not finite."""
+
+    @abstractmethod
+    def test(self) -> dict[str, float]:
+        """The final metrics of the selected checkpoint."""
+
+    def step(self, number: int) -> Tensor:
+        """Train on one batch. The loss stays on the device, so a GPU is never waited for."""
+        for group in self._optimizer.param_groups:
+            group["lr"] = learning_rate(self.settings, number)
+        items, keys = self.task.train_batch(self.settings["batch_size"], self._batches)
+        if self.settings["shift"]:
+            items = shifted(items, self.settings["shift"], self._batches)
+        loss = self.loss(items, keys)
+        self._optimizer.zero_grad()
+        loss.backward()
+        self._optimizer.step()
+        return loss.detach()
+
+    def weights(self) -> dict[str, Any]:
+        """A copy of the model as it is now, on the CPU."""
+        parts = {"scorer": self.scorer, "sorter": self.sorter}
+        return {
+            name: {key: value.to("cpu", copy=True) for key, value in part.state_dict().items()}
+            for name, part in parts.items()
+        }
+
+    def load_weights(self, weights: dict[str, Any]) -> None:
+        self.scorer.load_state_dict(weights["scorer"])
+        self.sorter.load_state_dict(weights["sorter"])
+
+    def state(self) -> dict[str, Any]:
+        """All that the next step depends on, in types that load without executing code."""
+        name, words, *position = np.random.get_state()
+        return {
+            "weights": self.weights(),
+            "optimizer": self._optimizer.state_dict(),
+            "device": self.device,
+            "batches": self._batches.get_state(),
+            "torch": torch.get_rng_state(),
+            "cuda": torch.cuda.get_rng_state() if self.device == "cuda" else None,
+            "python": random.getstate(),
+            "numpy": (name, np.asarray(words).tolist(), *position),
+        }
+
+    def load_state(self, state: dict[str, Any], step: int) -> None:
+        self.load_weights(state["weights"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        torch.set_rng_state(state["torch"])
+        random.setstate(state["python"])
+        np.random.set_state(state["numpy"])
+        if state["device"] != self.device:
+            # The two kinds of generator share no state. At least do not replay the first batches.
+            self._batches.manual_seed(self.settings["seed"] + 1 + (step << 32) + step)
+            return
+        self._batches.set_state(state["batches"])
+        if state["cuda"] is not None:
+            torch.cuda.set_rng_state(state["cuda"])

@@ -1,0 +1,59 @@
+"""`dvc repro` through real DVC, Ray and MLflow, watched by strace where there is one."""
+
+import csv
+import re
+import shutil
+
+from mlflow import MlflowClient
+from project_support import TINY
+
+STUDY = f"""\
+trial: {{{TINY.replace("steps: 20", "steps: 150")}}}
+grid: {{method: [error_free, diffsort_optimal]}}
+search: {{trials: 2, fraction: 0.2, space: {{lr: {{log: [2e-3, 1e-2]}}}}}}
+examples: {{method: error_free}}
+"""
+
+
+def only_study(project, text):
+    project.study(text)
+    params = (project.root / "params.yaml").read_text()
+    project.write("params.yaml", re.sub(r"studies:\n(  - .*\n)+", "studies: [mine]\n", params))
+
+
+def test_dvc_repro_trains_tracks_and_reports_once_and_stays_on_loopback(project):
+    only_study(project, STUDY)
+    trace = project.root.parent / "trace"
+    calls = "trace=connect,sendto,sendmsg,sendmmsg"
+    strace = ["strace", "-f", "--seccomp-bpf", "-e", calls, "-o", trace]
+
+    output = project.run(*(strace if shutil.which("strace") else []), "dvc", "repro")
+
+    records = project.records()
+    with (project.root / "reports" / "quick" / "runs.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert [row["method"] for row in rows] == ["error_free", "diffsort_optimal"]
+    assert all(float(row["test_em"]) > 50 for row in rows)  # chance is 4
+    assert "2 of 2 runs done, 4 of 4 tuning runs" in output
+    assert str(project.root / "reports" / "quick" / "index.html") in output
+    client = MlflowClient(f"sqlite:///{project.root / 'mlflow.db'}")
+    assert len(client.search_runs([client.get_experiment_by_name("mine").experiment_id])) == 6
+    if trace.exists():
+        hosts = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', trace.read_text()))
+        assert "127.0.0.1" in {host.removeprefix("::ffff:") for host in hosts}
+        assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+
+    assert "Ray:" not in project.run("dvc", "repro")
+    assert project.records() == records
+    assert "error_free" in project.run("dvc", "metrics", "show")
+
+
+def test_a_failed_run_fails_the_stage_and_the_others_are_kept(project):
+    project.write("own.py", "def broken(item_shape):\n    raise ValueError('no such layer')")
+    only_study(project, f"trial: {{{TINY}}}\ngrid: {{scorer: ['own:broken', cnn]}}")
+
+    output = project.run("dvc", "repro", status=255)
+
+    assert re.search(r"mine own:broken seed=42 \(\w+\): ValueError: no such layer", output)
+    assert "Traceback" not in output
+    assert [record["settings"]["scorer"] for record in project.records().values()] == ["cnn"]
