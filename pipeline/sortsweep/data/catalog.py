@@ -26,21 +26,42 @@ class DataSet:
     revision: int = 1
 
 
+_LABEL_RANKING = (
+    *("authorship", "bodyfat", "calhousing", "cold", "cpu_small", "diau", "dtt", "elevators"),
+    *("fried", "glass", "heat", "housing", "iris", "pendigits", "segment", "spo", "stock"),
+    *("vehicle", "vowel", "wine", "wisconsin"),
+)
+
+
+def _table(name: str, form: str, *, in_mlxtend: bool = False) -> DataSet:
+    return DataSet(name, form, f"sortsweep.data.{form}", folder=form, in_mlxtend=in_mlxtend)
+
+
 # Where two forms share a name, the key is "form/name".
 BUILT_IN = {
     "mnist": DataSet("mnist", "items", "sortsweep.data.mnist", in_mlxtend=True),
     "cifar10": DataSet("cifar10", "items", "sortsweep.data.cifar10"),
     "svhn": DataSet("svhn", "items", "sortsweep.data.svhn"),
+    "housing": _table("housing", "regression", in_mlxtend=True),
+    "bodyfat": _table("bodyfat", "regression"),
+    "cadata": _table("cadata", "regression"),
+    **{f"label_ranking/{name}": _table(name, "label_ranking") for name in _LABEL_RANKING},
 }
 
 # For each form, what reads a user's own files.
 OWN = {
     "items": DataSet("own", "items", "sortsweep.data.own_items"),
+    "regression": _table("own", "regression"),
+    "label_ranking": _table("own", "label_ranking"),
 }
 
 
 def built_in(name: str, form: str) -> DataSet | None:
     return next((s for s in BUILT_IN.values() if (s.name, s.form) == (name, form)), None)
+
+
+def names_of(form: str) -> tuple[str, ...]:
+    return tuple(spec.name for spec in BUILT_IN.values() if spec.form == form)
 
 
 def is_built_in(name: str, form: str) -> bool:

@@ -20,17 +20,23 @@ class Remote:
     """An official file.
 
     Attributes:
-        checksum: Such as "sha256:4b17...".
+        checksum: Such as "sha256:4b17...". If none is published, `same_content` alone decides.
         max_bytes: A download that grows past this is not that file.
         same_content: Says whether a file with another checksum is this one, packed differently.
     """
 
     name: str
-    checksum: str
+    checksum: str | None
     max_bytes: int
     same_content: Callable[[Path], bool] = lambda _path: False
 
+    @property
+    def mismatch(self) -> str:
+        return f"its checksum is not {self.checksum}" if self.checksum else "its content is wrong"
+
     def matches(self, path: Path) -> bool:
+        if self.checksum is None:
+            return self.same_content(path)
         algorithm, expected = self.checksum.split(":")
         with path.open("rb") as file:
             found = hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False))
@@ -56,7 +62,7 @@ def download(source: Source, mirrors: Sequence[str], files: Sequence[Remote]) ->
     for file in files:
         if file not in missing and not file.matches(source.folder / file.name):
             raise UserError(
-                f"{source.folder / file.name} is damaged: its checksum is not {file.checksum}. "
+                f"{source.folder / file.name} is damaged: {file.mismatch}. "
                 "Delete it, and it will be downloaded again."
             )
     for done, file in enumerate(missing):
@@ -100,7 +106,7 @@ def _fetch(url: str, file: Remote, folder: Path) -> None:
         if size is not None and received < size:
             raise _Failed(f"the connection ended after {received:,} of {size:,} bytes")
         if not file.matches(partial):
-            raise _Failed(f"its checksum is not {file.checksum}")
+            raise _Failed(file.mismatch)
         partial.replace(folder / file.name)
     finally:
         partial.unlink(missing_ok=True)

@@ -37,6 +37,10 @@ def _image_size(value: object) -> list[int]:
     return list(map(values.integer(at_least=1, at_most=MAX_IMAGE_SIDE), sides))
 
 
+def _names(value: object) -> list[str]:
+    return list(map(values.text, value if isinstance(value, list) else [value]))
+
+
 _BUILT_IN_OPTIONS: dict[str, Parser] = {"source": _source, "url": _url}
 _OWN_OPTIONS: dict[str, Parser] = {
     "source": _source,
@@ -44,6 +48,8 @@ _OWN_OPTIONS: dict[str, Parser] = {
     "color": values.choice("a color mode", ["rgb", "gray"]),
     "path_column": values.text,
     "value_column": values.text,
+    "rank_columns": _names,
+    "ignore_columns": _names,
     "decimal": values.choice("a decimal mark", ["point", "comma"]),
 }
 

@@ -1,0 +1,37 @@
+"""What the kinds share that are cross-validated on a table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sortsweep import values
+from sortsweep.errors import Invalid
+from sortsweep.experiments.kind import Setting
+from sortsweep.values import Settings
+
+FOLD_SETTINGS = {
+    "task": Setting(lambda value: values.spelling(values.text(value))),
+    "inner_folds": Setting(values.integer(at_least=2, at_most=100), 5),
+    "folds": Setting(values.integer(at_least=2, at_most=100)),
+    "fold": Setting(values.integer(at_least=0, at_most=99)),
+}
+
+
+def check_rows(settings: Settings, facts: Mapping[str, Any]) -> None:
+    """Every test and validation fold needs two rows, or it has no correlation and no R²."""
+    folds, inner = settings["folds"], settings["inner_folds"]
+    least = max(2 * folds, -(-2 * inner * folds // (folds - 1)) + 1)
+    if facts["rows"] < least:
+        raise Invalid(
+            f"{folds} folds, with {inner} inner ones, need at least {least} rows, "
+            f"but {settings['task']} has {facts['rows']}.",
+            "folds",
+        )
+
+
+def fold_reductions(settings: Settings, folds: int) -> list[str]:
+    full = {"folds": folds, "inner_folds": FOLD_SETTINGS["inner_folds"].default}
+    return [
+        f"{settings[key]} {key.replace('_', ' ')}, not {count}"
+        for key, count in full.items()
+        if settings[key] < count
+    ]

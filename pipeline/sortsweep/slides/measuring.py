@@ -1,0 +1,56 @@
+"""The time and the memory that one call takes."""
+
+import gc
+import time
+import tracemalloc
+from collections.abc import Callable
+from itertools import accumulate
+
+import torch
+
+Call = Callable[[], object]
+
+
+def seconds(call: Call, device: str) -> float:
+    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+    wait()
+    start = time.perf_counter()
+    call()
+    wait()
+    return time.perf_counter() - start
+
+
+def fastest(call: Call, device: str, *, within: float) -> float:
+    """The least seconds of two calls, or of as many as fit `within` seconds.
+
+    Whatever else the machine does can only add to a call's time.
+    """
+    times = [seconds(call, device), seconds(call, device)]
+    end = time.perf_counter() + within - sum(times)
+    while time.perf_counter() < end:
+        times.append(seconds(call, device))
+    return min(times)
+
+
+def peak_bytes(call: Call, device: str) -> int:
+    """The most memory that the call holds at once, beyond what was held before it.
+
+    On a CPU, PyTorch does not see what NumPy and Numba allocate, so the two peaks are added.
+    """
+    if device == "cuda":
+        gc.collect()
+        torch.cuda.reset_peak_memory_stats()
+        held = torch.cuda.memory_allocated()
+        call()
+        return torch.cuda.max_memory_allocated() - held
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        tracemalloc.start()
+        try:
+            call()
+            _, untracked = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert profile.kineto_results is not None
+    events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
+    changes = (event.nbytes() for event in events if event.name() == "[memory]")
+    return untracked + max(accumulate(changes, initial=0))
