@@ -23,7 +23,7 @@ profiles:
     seeds: [42, 84]
     search: false
   cpu:
-    trial: {width: 0.25, steps: 1400, halve_lr_every: 400, lr: 3e-3, evaluations: 4}
+    trial: {width: 0.25, steps: 1400, halve_lr_every: 400, evaluations: 4}
     seeds: [42, 84, 126]
     search: {trials: 6, batch: 2, fraction: 0.2}
   paper:

@@ -30,7 +30,7 @@ class TopK(KindWithSorter):
         "steps": Setting(Sorting.settings["steps"].parse, _FULL_STEPS, counts_steps=True),
         "halve_lr_every": Setting(Sorting.settings["steps"].parse, 7_000, counts_steps=True),
         "batch_size": Setting(values.integer(at_least=2, at_most=100_000), 128),
-        "lr": Setting(values.positive, 1e-3),
+        "lr": Setting(values.positive, 3e-3),
         **{key: Sorting.settings[key] for key in ("weight_decay", "shift", "evaluations", "seed")},
     }
 
