@@ -1,6 +1,6 @@
 """Times FastSort.rank, forward and backward, beside torchsort and a bare torch.sort.
 
-    python -m benchmarks.fast_sort [--threads N] [--device cuda] [--seconds S]
+    python benchmarks/fast_sort.py [--threads N] [--device cuda] [--seconds S]
 
 Without torchsort, its columns are left empty.
 """
@@ -12,9 +12,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
+from timing import Step, describe_machine, interleaved, peak_memory, print_table
 from torch import Tensor
 
-from benchmarks.timing import Step, describe_machine, interleaved, peak_memory, print_table
 from sortcore import FastSort
 
 BATCH = 128
@@ -70,9 +70,10 @@ def measure(
 
 def cases() -> Iterator[tuple[int, int, str, float]]:
     shapes = [*((BATCH, n) for n in LENGTHS), (1, LONG_LIST)]
-    # On normal scores, the default strength pools nearly a whole list into one block.
-    # At 2 / n a list has many small blocks, which is the most work.
+    # On normal scores, the default strength pools a whole list, which FastSort sees without
+    # sorting. At 10 / n there is one large block and some small ones; at 2 / n, many small ones.
     yield from ((batch, n, "l2", 1.0) for batch, n in shapes)
+    yield from ((batch, n, "l2", 10 / n) for batch, n in shapes)
     yield from ((batch, n, "l2", 2 / n) for batch, n in shapes)
     yield from ((batch, n, "kl", 1.0) for batch, n in shapes)
 

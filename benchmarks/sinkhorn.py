@@ -1,6 +1,6 @@
 """Times SinkhornSort.permutation, forward and backward, beside backpropagation through the loop.
 
-    python -m benchmarks.sinkhorn [--threads N] [--device cuda] [--seconds S]
+    python benchmarks/sinkhorn.py [--threads N] [--device cuda] [--seconds S]
 
 The two solve one problem, but stop at different distances from its answer, so each row gives
 the largest error of a row's or column's sum.
@@ -11,13 +11,14 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+from timing import describe_machine, interleaved, peak_memory, print_table
 from torch import Tensor
 
-from benchmarks.timing import describe_machine, interleaved, peak_memory, print_table
 from sortcore import SinkhornSort
 
 SHAPE = (100, 32)
 EPSILON = 0.005
+ITERATIONS = (20, 50, 100, 200)
 
 
 def plain_loop(x: Tensor, iterations: int) -> Tensor:
@@ -36,50 +37,41 @@ def largest_error(plan: Tensor) -> float:
     return (torch.cat([plan.sum(-1), plan.sum(-2)]) - 1).abs().max().item()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--seconds", type=float, default=8.0)
-    arguments = parser.parse_args()
-    torch.set_num_threads(arguments.threads)
-    torch.manual_seed(0)
-
-    x = torch.randn(SHAPE, device=arguments.device, requires_grad=True)
-    weights = torch.randn(*SHAPE, SHAPE[1], device=arguments.device)
-    default = SinkhornSort(EPSILON)
+def measure(iterations: int, device: str, seconds: float) -> list[str]:
+    x = torch.randn(SHAPE, generator=torch.Generator().manual_seed(0)).to(device).requires_grad_()
+    weights = torch.randn(*SHAPE, SHAPE[1], device=device)
+    # A GPU runs every iteration that it is allowed, so a user leaves the bound alone there.
+    bound = {"max_iterations": iterations} if device == "cpu" else {}
     solvers: dict[str, Callable[[Tensor], Tensor]] = {
-        f"SinkhornSort, at most {sorter.max_iterations}": sorter.permutation
-        for sorter in (
-            default,
-            SinkhornSort(EPSILON, max_iterations=1),
-            SinkhornSort(EPSILON, max_iterations=200),
-        )
-    }
-    solvers |= {
-        f"plain loop, {count}": partial(plain_loop, iterations=count) for count in (20, 50, 200)
+        "ours": SinkhornSort(EPSILON, **bound).permutation,
+        "loop": partial(plain_loop, iterations=iterations),
     }
 
     def step(solver: Callable[[Tensor], Tensor]) -> None:
         torch.autograd.grad(solver(x), x, weights)
 
     steps = {name: partial(step, solver) for name, solver in solvers.items()}
-    times = interleaved(steps, seconds=arguments.seconds, device=arguments.device)
-    baseline = next(iter(times.values()))
+    times = interleaved(steps, seconds=seconds, device=device)
+    return [
+        str(iterations),
+        *(f"{time * 1e3:.1f}" for time in times.values()),
+        f"{times['loop'] / times['ours']:.1f}×",
+        *(f"{peak_memory(own, device=device) / 1e6:.1f}" for own in steps.values()),
+        *(f"{largest_error(solver(x)):.0e}" for solver in solvers.values()),
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--seconds", type=float, default=3.0, help="time spent on each row")
+    arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
+
     print(describe_machine(arguments.device))
-    print_table(
-        ["Solver, iterations", "ms", "Time / first row", "MB", "Error"],
-        (
-            [
-                name,
-                f"{times[name] * 1e3:.1f}",
-                f"{times[name] / baseline:.1f}×",
-                f"{peak_memory(steps[name], device=arguments.device) / 1e6:.1f}",
-                f"{largest_error(solver(x)):.0e}",
-            ]
-            for name, solver in solvers.items()
-        ),
-    )
+    header = ["Iterations", "ms", "Loop ms", "Speed-up", "MB", "Loop MB", "Error", "Loop error"]
+    print_table(header, (measure(n, arguments.device, arguments.seconds) for n in ITERATIONS))
 
 
 if __name__ == "__main__":

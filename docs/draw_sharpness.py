@@ -1,6 +1,6 @@
 """Draws docs/images/sharpness.png: what steepness, temperature, epsilon and strength do.
 
-python -m docs.draw_sharpness
+python docs/draw_sharpness.py
 """
 
 from collections.abc import Callable

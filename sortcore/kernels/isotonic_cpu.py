@@ -48,7 +48,7 @@ def gradient(grad: Tensor, x: Tensor, slots: Tensor, projection: Projection) -> 
 
 
 def unpack(slots: Tensor) -> tuple[Tensor, Tensor]:
-    """The ascending order and the ends of the blocks."""
+    """The ascending order and the ends of the blocks. A lone L2 block may be left unsorted."""
     return (slots >> 1).long(), (slots & 1).bool()
 
 
@@ -56,46 +56,49 @@ def _project_rows(
     start: int, stop: int, x: Array, slots: Array, result: Array, projection: Projection
 ) -> None:
     strength, entropic, sorts, k = projection
+    if entropic or sorts or k:
+        pending = np.arange(start, stop)
+    else:
+        pending = isotonic_l2.rank_without_sorting(start, stop, x, slots, result, strength)
     step = max(_ITEMS_AT_ONCE // x.shape[1], 1)
-    for first in range(start, stop, step):
-        rows = slice(first, min(first + step, stop))
-        own_slots = slots[rows]
-        ascending = _sort(x[rows], own_slots)
+    for first in range(0, len(pending), step):
+        rows = pending[first : first + step]
+        ascending = _sort(x, rows, slots)
         if entropic:
             compiled = isotonic_entropic.sort if sorts else isotonic_entropic.rank
-            compiled(ascending, own_slots, result[rows], strength)
+            compiled(ascending, rows, slots, result, strength)
         else:
-            isotonic_l2.project(ascending, own_slots, result[rows], strength, sorts, k)
+            isotonic_l2.project(ascending, rows, slots, result, strength, sorts, k)
 
 
-def _sort(x: Array, slots: Array) -> Array:
-    """The lists in stable ascending order, in float64. The order goes into `slots`."""
+def _sort(x: Array, rows: Array, slots: Array) -> Array:
+    """x[rows] in stable ascending order, in float64. The order goes into slots[rows]."""
     if x.itemsize == 8:
-        keys = x.argsort(kind="stable")
+        keys = x[rows].argsort(kind="stable")
     else:
         # NumPy sorts plain integers with SIMD, several times as fast as any stable argsort.
-        keys = np.empty(x.shape, np.int64)
-        _pack(x.view(np.int32), keys)
+        keys = np.empty((len(rows), x.shape[1]), np.int64)
+        _pack(x.view(np.int32), rows, keys)
         keys.sort()
     ascending = keys.view(np.float64)
-    _gather(x, keys, slots, ascending)
+    _gather(x, rows, keys, slots, ascending)
     return ascending
 
 
 @kernel
-def _pack(bits: Array, keys: Array) -> None:
+def _pack(bits: Array, rows: Array, keys: Array) -> None:
     """Integers that sort as (value, index) does, from the bits of float32 values."""
-    for row in range(bits.shape[0]):
+    for own, row in enumerate(rows):
         for item in range(bits.shape[1]):
             size = np.int64(bits[row, item] & 0x7FFFFFFF)
-            keys[row, item] = ((-size if bits[row, item] < 0 else size) << 32) | item
+            keys[own, item] = ((-size if bits[row, item] < 0 else size) << 32) | item
 
 
 @kernel
-def _gather(x: Array, keys: Array, slots: Array, ascending: Array) -> None:
+def _gather(x: Array, rows: Array, keys: Array, slots: Array, ascending: Array) -> None:
     """Read the order from the low halves of `keys`, whose memory `ascending` then takes over."""
-    for row in range(x.shape[0]):
+    for own, row in enumerate(rows):
         for at in range(x.shape[1]):
-            slots[row, at] = 2 * np.uint32(keys[row, at])
+            slots[row, at] = 2 * np.uint32(keys[own, at])
         for at in range(x.shape[1]):
-            ascending[row, at] = x[row, np.uint32(slots[row, at]) >> 1]
+            ascending[own, at] = x[row, np.uint32(slots[row, at]) >> 1]

@@ -16,14 +16,14 @@ Array = NDArray[Any]
 
 
 @kernel
-def rank(ascending: Array, slots: Array, result: Array, strength: float) -> None:
+def rank(ascending: Array, rows: Array, slots: Array, result: Array, strength: float) -> None:
     """Each block shares out its ranks by softmax. Also marks the blocks' ends in `slots`."""
     n = ascending.shape[1]
     # A step is exp(-gap) between neighbours, and a decay the product of a block's steps.
     # So pooling only multiplies, and a list needs one exponential an item.
     sums, decays, edges = np.empty(n), np.empty(n), np.zeros(n + 1, np.int32)
-    for row in range(ascending.shape[0]):
-        steps = ascending[row]  # Overwritten, from the end.
+    for own, row in enumerate(rows):
+        steps = ascending[own]  # Overwritten, from the end.
         for at in range(n - 1, 0, -1):
             steps[at] = math.exp((steps[at - 1] - steps[at]) / strength)
         steps[0] = 0.0
@@ -54,14 +54,14 @@ def _sum_of_ranks(first: int, stop: int) -> float:
 
 
 @kernel
-def sort(ascending: Array, slots: Array, result: Array, strength: float) -> None:
+def sort(ascending: Array, rows: Array, slots: Array, result: Array, strength: float) -> None:
     """Each block becomes evenly spaced, keeping its log-sum-exp. Also marks its end in `slots`."""
     n = ascending.shape[1]
     # A block's lift is how far its last value rises.
     sums, lifts, edges = np.empty(n), np.empty(n), np.zeros(n + 1, np.int32)
     first_term = math.expm1(-1 / strength)
-    for row in range(ascending.shape[0]):
-        values = ascending[row]
+    for own, row in enumerate(rows):
+        values = ascending[own]
         block = 0
         for at in range(n):
             total, lift = 1.0, 0.0

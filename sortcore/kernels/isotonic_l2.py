@@ -1,4 +1,4 @@
-"""The L2 projection and its gradient on a CPU, for lists that kernels/isotonic_cpu.py has sorted.
+"""The L2 projection and its gradient on a CPU.
 
 A block is held as its size and the sum of z - w relative to its last position, so that nothing
 cancels however small the strength is. Indices are unsigned, which spares Numba a test for
@@ -16,20 +16,50 @@ from sortcore.kernels.cpu import kernel
 Array = NDArray[Any]
 
 _ONE = uint64(1)
-# A gap that nothing pools across, and that can still be added to and multiplied by 0.
-_WALL = 1e280
+
+
+@kernel
+def rank_without_sorting(
+    start: int, stop: int, x: Array, slots: Array, result: Array, strength: float
+) -> Array:
+    """Rank the lists that are sure to pool into one block, and return the rows that are left.
+
+    The largest ball inside the permutahedron has squared radius n (n - 1) / 4. A list within it
+    is only shifted: at strength 1, any with a deviation below sqrt(n - 1) / 2.
+    """
+    n = x.shape[1]
+    sharpness, limit = 1 / strength, n * (n - 1.0) / 4
+    left, count = np.empty(stop - start, np.int64), 0
+    for row in range(start, stop):
+        origin, total, squares = np.float64(x[row, 0]), 0.0, 0.0
+        for item in range(n):
+            offset = (x[row, item] - origin) * sharpness
+            total += offset
+            squares += offset * offset
+            # The spread only grows with each item, so most lists outside are left early.
+            if (item % 8 == 7 or item == n - 1) and not squares - total**2 / (item + 1) < limit:
+                left[count] = row
+                count += 1
+                break
+        else:
+            base = (n + 1) / 2 - total / n
+            for item in range(n):
+                result[row, item] = (x[row, item] - origin) * sharpness + base
+                slots[row, item] = 2 * item
+            slots[row, n - 1] += 1
+    return left[:count]
 
 
 @kernel
 def project(
-    ascending: Array, slots: Array, result: Array, strength: float, sorts: bool, k: int
+    ascending: Array, rows: Array, slots: Array, result: Array, strength: float, sorts: bool, k: int
 ) -> None:
-    """Fill in `result`, and mark the ends of the blocks in `slots`."""
+    """Fill in result[rows] from their sorted lists, and mark the blocks' ends in slots[rows]."""
     n = ascending.shape[1]
     gaps, sums, sizes = np.empty(n), np.empty(n), np.empty(n)
     sharpness = 1 / strength
-    for row in range(ascending.shape[0]):
-        values = ascending[row]
+    for own, row in enumerate(rows):
+        values = ascending[own]
         blocks = _pool(values, sharpness, sorts, k, gaps, sums, sizes)
         stop = uint64(0)
         tops, bases = gaps, sums  # Their memory is reused.
@@ -62,11 +92,11 @@ def _pool(
     before = uint64(len(values))
     value_scale, grid_scale = (-1.0, sharpness) if sorts else (sharpness, -1.0)
     first_in_top = uint64(len(values) - k)
-    top, gap, total, size = uint64(0), _WALL, 0.0, 1.0
+    top, gap, total, size = uint64(0), np.inf, 0.0, 1.0
     for at in range(_ONE, before):
         gaps[top], sums[top], sizes[top] = gap, total, size
         grid_rise = grid_scale if k == 0 or at == first_in_top else 0.0
-        rise = min((values[at] - values[at - _ONE]) * value_scale + grid_rise, _WALL)
+        rise = (values[at] - values[at - _ONE]) * value_scale + grid_rise
         pools = rise < 0
         top += uint64(not pools)
         gap = gap + rise if pools else rise
@@ -75,7 +105,7 @@ def _pool(
     gaps[top], sums[top], sizes[top] = gap, total, size
     count = top + _ONE
 
-    while count < 0.875 * before:
+    while count < 0.75 * before:
         before = count
         top, gap, total, size = uint64(0), gaps[0], sums[0], sizes[0]
         low_total, low_size = total, size
@@ -84,9 +114,9 @@ def _pool(
             gaps[top], sums[top], sizes[top] = gap, total, size
             pools = (rise * high_size + high_total) * low_size < low_total * high_size
             top += uint64(not pools)
-            gap = rise + pools * gap
-            total = high_total + pools * (total - rise * size)
-            size = high_size + pools * size
+            gap = rise + (gap if pools else 0.0)
+            total = high_total + (total - rise * size if pools else 0.0)
+            size = high_size + (size if pools else 0.0)
             low_total, low_size = high_total, high_size
         gaps[top], sums[top], sizes[top] = gap, total, size
         count = top + _ONE
@@ -116,16 +146,23 @@ def gradient(
 ) -> None:
     """A block's mean goes to w, and what is left of `grad` goes to z."""
     n = uint64(grad.shape[1])
-    means = np.empty(n)
+    means, stops = np.empty(n), np.zeros(n + _ONE, np.int32)
     sharpness = 1 / strength
+    block = uint64(0)
     for row in range(start, stop):
-        block, first, total = uint64(0), uint64(0), 0.0
+        # A branch at each end is cheapest while ends are rare. The last list is the guide.
+        ends_are_rare = 8 * block < n
+        block, total = uint64(0), 0.0
         for at in range(n):
             slot = uint64(slots[row, at])
             total += grad[row, at if sorts else slot >> _ONE]
-            if slot & _ONE:
-                means[block] = total / (at + _ONE - first)
-                block, first, total = block + _ONE, at + _ONE, 0.0
+            if ends_are_rare and not slot & _ONE:
+                continue
+            means[block], stops[block + _ONE] = total, at + _ONE
+            block += slot & _ONE
+            total = 0.0 if slot & _ONE else total
+        for index in range(block):
+            means[index] /= stops[index + _ONE] - stops[index]
         block = uint64(0)
         for at in range(n):
             slot = uint64(slots[row, at])

@@ -80,6 +80,17 @@ def test_kernels_match_the_definition(kind, dtype):
         assert_close(*gradients, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("n", [2, 3, 8, 50])
+def test_the_shortcut_for_one_block_holds_where_its_ball_touches_a_face(n):
+    # One item lies below the others by n / 2 when it is just about to get a block of its own.
+    x = torch.zeros(4, n, dtype=torch.float64)
+    x[:, -1] = -n / 2 * doubles([0.5, 0.999, 1.001, 2])
+    ranks = FastSort(1).rank(x)
+
+    assert_close(ranks, plain(x, Projection(1.0, entropic=False, sorts=False)))
+    assert ranks[:, -1].gt(1).tolist() == [True, True, False, False]
+
+
 def test_threads_and_chunks_change_nothing():
     x = torch.randn(70, 1000, requires_grad=True)
     weights = torch.randn_like(x)
