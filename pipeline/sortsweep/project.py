@@ -137,5 +137,5 @@ def _data(block: Block) -> dict[str, dict[str, Any]]:
 
 def _resources(block: Block, inherited: Resources) -> Resources:
     entries = block.child("resources").mapping(RESOURCES)
-    given = {key: node.parse(RESOURCES[key], None) for key, node in entries.items()}
+    given: Settings = {key: node.parse(RESOURCES[key], None) for key, node in entries.items()}
     return replace(inherited, **given)

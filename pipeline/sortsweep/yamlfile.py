@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ruamel.yaml import YAML, YAMLError, events
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from sortsweep.errors import UserError
 

@@ -17,7 +17,7 @@ def _prepared_project(tmp_path_factory):
 
 @pytest.fixture
 def project(_prepared_project, tmp_path, monkeypatch):
-    """What `sortsweep init` writes, with the quick profile's digits prepared, as the current folder."""
+    """A new project with the quick profile's digits prepared, as the current folder."""
     root = shutil.copytree(_prepared_project, tmp_path / "project")
     monkeypatch.chdir(root)
     monkeypatch.setattr(sys, "path", list(sys.path))

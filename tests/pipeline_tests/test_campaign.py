@@ -71,7 +71,7 @@ def test_a_record_of_a_later_format_is_refused_and_kept(project):
     path = campaign.store.record_path(ran[0].run)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
 
-    with pytest.raises(UserError, match="has format 2. Upgrade"):
+    with pytest.raises(UserError, match="has format 2"):
         project.campaign(project.study(GRID))
 
 

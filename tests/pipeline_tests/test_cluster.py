@@ -1,4 +1,4 @@
-"""Sweeps on real `ray start` nodes, whose workers see neither our code, the project nor the data."""
+"""Sweeps on real `ray start` nodes, whose workers see no code, project or data."""
 
 import json
 import os

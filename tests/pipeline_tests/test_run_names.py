@@ -56,7 +56,8 @@ def test_editing_a_plugin_renames_its_runs_and_no_others(project):
         project.write("own.py", text)
         script = (
             "from project_support import *;"
-            f"print(*(c.finals[42].run for c in Folder(Path.cwd()).campaign(Path('{study}')).cells))"
+            f"campaign = Folder(Path.cwd()).campaign(Path('{study}'));"
+            "print(*(cell.finals[42].run for cell in campaign.cells))"
         )
         tests = str(Path(__file__).parent)
         return project.run("python", "-B", "-c", script, env={"PYTHONPATH": tests}).split()

@@ -126,9 +126,10 @@ class Sorting(Kind):
             "trainer": self.revision,
             "task": tasks.task_spec(settings["task"]).revision,
         }
-        for role, table in zip(plugins.ROLES, (METHODS, scorers.SCORERS), strict=True):
+        for role in plugins.ROLES:
             name = settings[role]
-            found[role] = (table[name] if name in table else plugins.describe(name, role)).revision
+            built_in = METHODS.get(name) if role == "method" else scorers.SCORERS.get(name)
+            found[role] = built_in.revision if built_in else plugins.describe(name, role).revision
         return found
 
     def data(self, settings: Settings) -> DataNeed:

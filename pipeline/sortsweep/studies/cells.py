@@ -54,7 +54,7 @@ def expand(
     skips = [(read_where(skip.where, keys), skip.reason) for skip in outline.skips]
 
     cells: dict[object, Cell] = {}
-    for row, *point in itertools.product(outline.rows, *outline.grid.values()):
+    for row, point in itertools.product(outline.rows, itertools.product(*outline.grid.values())):
         on_axes = row | dict(zip(outline.grid, point, strict=True))
         nodes = outline.trial | on_axes
         given = _parse(nodes, kind, keys)

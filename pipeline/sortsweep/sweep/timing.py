@@ -1,6 +1,7 @@
 """Time steps on a worker, as a trial would be placed there."""
 
 from collections.abc import Callable
+from typing import Any
 
 import ray
 
@@ -25,7 +26,8 @@ class _Timer:
 
 def start_timer(room: Capacity) -> tuple[Callable[[Probe], float], str]:
     """A function that times a probe on a worker, and the name of that worker's hardware."""
-    timer = ray.remote(_Timer).options(num_cpus=room.cpus, num_gpus=room.gpus).remote(room.cpus)
+    actor: Any = ray.remote(_Timer)
+    timer = actor.options(num_cpus=room.cpus, num_gpus=room.gpus).remote(room.cpus)
 
     def time(probe: Probe) -> float:
         return float(ray.get(timer.seconds.remote(probe)))
