@@ -20,4 +20,7 @@ rows:
   - {figure: architecture, task: mnist_fragments, n: 4, scorer: transformer}
   - {figure: architecture, task: cifar10_fragments, n: 4, scorer: cnn}
   - {figure: architecture, task: cifar10_fragments, n: 4, scorer: transformer}
+  # Fast Sort against its strength.
+  - {figure: soft_operators, lists: 10000}
+  - {figure: trimmed_objective}
 seeds: [42]

@@ -31,6 +31,8 @@ FIGURES = {
     "sigmoids": FigureSpec("swap_figures:sigmoids"),
     "split": FigureSpec("swap_figures:split", ("n",)),
     "architecture": FigureSpec("architecture:describe", ("task", "n", "scorer")),
+    "soft_operators": FigureSpec("soft_figures:operators", ("lists",)),
+    "trimmed_objective": FigureSpec("soft_figures:trimmed_objective"),
 }
 
 

@@ -18,6 +18,13 @@ NAMES: dict[str, dict[str, str]] = {
         "diffsort_cauchy": "Diffsort, Cauchy",
         "diffsort_optimal": "Diffsort, optimal",
         "error_free": "Error-free",
+        # The baselines and models of the slides' experiments.
+        "cross_entropy": "Cross-entropy",
+        "least_squares": "Least squares",
+        "ridge": "Ridge",
+        "huber": "Huber",
+        "hard_trimming": "Hard trimming",
+        "soft_trimming": "Soft trimming",
     },
     "scorer": {
         "cnn": "CNN",
@@ -25,6 +32,8 @@ NAMES: dict[str, dict[str, str]] = {
         "transformer_s": "Transformer-S",
         "transformer_l": "Transformer-L",
     },
+    "regularizer": {"l2": "L2", "kl": "entropic"},
+    "network": {"odd_even": "odd-even", "bitonic": "bitonic"},
     "task": {
         "mnist_digits": "Four-digit MNIST",
         "svhn": "SVHN",

@@ -51,6 +51,7 @@ def seconds_per_cap(_settings: Settings, _arrays: Arrays, _device: str) -> float
 def _forward_and_backward(sorter: sortcore.Sorter, settings: Settings, n: int, device: str) -> Call:
     generator = torch.Generator().manual_seed(settings["seed"])
     shape = (settings["batch_size"], n)
-    scores, upstream = (torch.randn(shape, generator=generator).to(device) for _ in range(2))
-    scores.requires_grad_()
+    # Neighbours are about 1 apart. Were they much closer, FastSort could rank them with no sort.
+    scores = (n * torch.rand(shape, generator=generator)).to(device).requires_grad_()
+    upstream = torch.randn(shape, generator=generator).to(device)
     return lambda: torch.autograd.grad(sorter.rank(scores), scores, upstream)

@@ -8,6 +8,8 @@ import numpy as np
 from sortcore.kernels import isotonic_l2
 from sortsweep.slides.linear import Floats
 
+_ONE_ROW = np.zeros(1, np.int64)
+
 
 def soft_trimmed_mean(losses: Floats, kept: int, strength: float) -> tuple[float, Floats]:
     """The mean of the `kept` smallest soft-sorted losses, and its gradient. Strength 0 is exact."""
@@ -16,7 +18,9 @@ def soft_trimmed_mean(losses: Floats, kept: int, strength: float) -> tuple[float
     values, first, stop = ascending, kept - 1, kept
     if strength > 0:
         values, block_ends = np.empty_like(ascending), np.zeros(len(losses), np.int32)
-        isotonic_l2.project(ascending[None], block_ends[None], values[None], strength, True, 0)
+        isotonic_l2.project(
+            ascending[None], _ONE_ROW, block_ends[None], values[None], strength, True, 0
+        )
         stops = np.flatnonzero(block_ends) + 1
         block = stops.searchsorted(kept)
         first, stop = stops[block - 1] if block else 0, stops[block]

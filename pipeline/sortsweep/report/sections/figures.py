@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sortsweep.records import Record
 from sortsweep.report.campaign import Campaign
 from sortsweep.report.document import Block, Contribution, Figure, Section
-from sortsweep.report.sections import architectures, diagrams, examples, swaps
+from sortsweep.report.sections import architectures, diagrams, examples, soft_operators, swaps
 
 
 def contribute(campaign: Campaign) -> Contribution:
@@ -37,7 +37,7 @@ def contribute(campaign: Campaign) -> Contribution:
         swaps.zero_error_claim(accuracy),
         swaps.accumulation_claim(repeated),
         architectures.capacity_claim(campaign),
+        *soft_operators.claims(campaign),
     ]
-    return Contribution(
-        [Section("Figures 1 to 6", blocks), Section("Architectures", tables)], claims
-    )
+    sections = [Section("Figures 1 to 6", blocks), Section("Architectures", tables)]
+    return Contribution([*sections, soft_operators.section(campaign)], claims)
