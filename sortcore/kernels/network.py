@@ -65,24 +65,17 @@ def _steepness_tensor(call: NetworkCall) -> Tensor:
     return torch.ones((), dtype=torch.float64, device="cpu") * call.steepness
 
 
-class _Gradient(torch.autograd.Function):
-    """The backward pass, as a function that can be differentiated in turn."""
+class _Traced(torch.autograd.Function):
+    """The operator with its derivatives, which ``torch.func`` accepts in this form only."""
 
     generate_vmap_rule = True
 
     @staticmethod
     def forward(
-        x: Tensor,
-        grad: Tensor,
-        steepness: Tensor,
-        output: str,
-        k: int,
-        network: str,
-        sigmoid: str,
-        exact: bool,
-    ) -> Tensor:
-        result: Tensor = _operator(x, grad, steepness, output, k, network, sigmoid, exact)
-        return result
+        x: Tensor, grad: Tensor | None, steepness: Tensor,
+        output: str, k: int, network: str, sigmoid: str, exact: bool,
+    ) -> Any:  # fmt: skip
+        return _operator(x, grad, steepness, output, k, network, sigmoid, exact)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
@@ -90,40 +83,30 @@ class _Gradient(torch.autograd.Function):
         ctx.settings = inputs[3:]
 
     @staticmethod
-    def backward(ctx: Any, outer_grad: Tensor) -> tuple[Tensor | None, ...]:
+    def backward(ctx: Any, incoming: Tensor) -> tuple[Any, ...]:
         x, grad, steepness = ctx.saved_tensors
+        if grad is None:
+            return _Traced.apply(x, incoming, steepness, *ctx.settings), *[None] * 7
         call = NetworkCall._make((*ctx.settings, steepness))
-        if call.exact:
-            raise NotImplementedError(
-                "ErrorFreeSort has no second derivative: its gradient is not the derivative "
-                "of its result. DiffSort has one."
-            )
-
-        def gradient(x: Tensor, grad: Tensor) -> Any:
-            return torch.func.vjp(lambda x: plain_network(x, call), x)[1](grad)[0]
-
-        return *torch.func.vjp(gradient, x, grad)[1](outer_grad), *[None] * 6
+        return *_second_derivative(x, grad, incoming, call), *[None] * 6
 
 
-class _Traced(torch.autograd.Function):
-    generate_vmap_rule = True
+# Compiling a vmap skips the function above, since a batched tensor hides requires_grad.
+_operator.register_autograd(_Traced.backward, setup_context=_Traced.setup_context)
 
-    @staticmethod
-    def forward(
-        x: Tensor, steepness: Tensor, output: str, k: int, network: str, sigmoid: str, exact: bool
-    ) -> Tensor:
-        result: Tensor = _operator(x, None, steepness, output, k, network, sigmoid, exact)
-        return result
 
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        ctx.save_for_backward(*inputs[:2])
-        ctx.settings = inputs[2:]
+def _second_derivative(x: Tensor, grad: Tensor, incoming: Tensor, call: NetworkCall) -> Any:
+    """The backward pass's own gradients, for ``x`` and ``grad``, from the plain definition."""
+    if call.exact:
+        raise NotImplementedError(
+            "ErrorFreeSort has no second derivative: its gradient is not the derivative "
+            "of its result. DiffSort has one."
+        )
 
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        x, steepness = ctx.saved_tensors
-        return _Gradient.apply(x, grad, steepness, *ctx.settings), *[None] * 6
+    def gradient(x: Tensor, grad: Tensor) -> Any:
+        return torch.func.vjp(lambda x: plain_network(x, call), x)[1](grad)[0]
+
+    return torch.func.vjp(gradient, x, grad)[1](incoming)
 
 
 class _Eager(torch.autograd.Function):
@@ -137,7 +120,7 @@ class _Eager(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Any, None]:
         (x,), call = ctx.saved_tensors, ctx.call
         if torch.is_grad_enabled() or not is_eager(grad):
-            return _Gradient.apply(x, grad, _steepness_tensor(call), *call[:-1]), None
+            return _Traced.apply(x, grad, _steepness_tensor(call), *call[:-1]), None
         return _kernels(x.is_cpu).backward(x, grad, call), None
 
 
@@ -183,10 +166,9 @@ def _has_kernel(x: Tensor, call: NetworkCall) -> bool:
 def fused_network(x: Tensor, call: NetworkCall) -> Tensor:
     """``plain_network(x, call)``, by a kernel wherever there is one."""
     if is_forward_mode() or not _has_kernel(x, call):
-        return plain_network(x, call)
-    result: Tensor
-    if is_eager(x):
+        result: Tensor = plain_network(x, call)
+    elif is_eager(x):
         result = _Eager.apply(x, call)
     else:
-        result = _Traced.apply(x, _steepness_tensor(call), *call[:-1])
+        result = _Traced.apply(x, None, _steepness_tensor(call), *call[:-1])
     return result

@@ -175,3 +175,9 @@ def test_a_compiled_caller_follows_an_annealed_steepness_and_new_shapes():
         sorter.steepness = 1.5 + step
         x = torch.randn(2 + step, 3 + step, requires_grad=True)
         assert_close(compiled(x), DiffSort(1.5 + step).rank(x))
+
+
+def test_a_compiled_vmap_has_the_eager_gradient():
+    rank, x = ErrorFreeSort().rank, torch.randn(3, 5, requires_grad=True)
+    compiled = torch.compile(torch.vmap(rank), fullgraph=True, backend="aot_eager")
+    assert_close(*[torch.autograd.grad(call(x)[:, 0].sum(), x) for call in (compiled, rank)])
