@@ -48,7 +48,7 @@ def _check(lists: Tensor, regularizer: str) -> dict[str, Any]:
     hard = torch.cat([ascending, order.argsort() + 1], 1)
     centre = lists.mean(1, keepdim=True)
     if regularizer == "kl":
-        centre = lists.logsumexp(1, keepdim=True) - math.log(_LENGTH)
+        centre = math.log(_LENGTH) - (-lists).logsumexp(1, keepdim=True)
     mean = torch.cat([centre.expand_as(lists), torch.full_like(lists, (_LENGTH + 1) / 2)], 1)
     found: dict[str, list[float]] = {"from_hard": [], "from_mean": [], "inversion": []}
     for power in _CHECKED_POWERS:
@@ -87,7 +87,7 @@ def trimmed_objective(settings: Settings) -> Result:
             "objective": [float(objective(at_truth, strength)) for strength in strengths],
             "limits": limits(at_truth),
             "slopes": _rounded(slopes),
-            "by_slope": {f"{s:g}": _rounded(objective(losses, s)) for s in (1, 3, 10)},
+            "by_slope": {f"{s:g}": _rounded(objective(losses, s)) for s in (0.3, 1, 3)},
             "limits_by_slope": limits(losses),
         },
     )

@@ -1,6 +1,7 @@
 """The time and the memory that one call takes."""
 
 import gc
+import sys
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -9,26 +10,34 @@ from itertools import accumulate
 import torch
 
 Call = Callable[[], object]
+Clock = Callable[[], float]
 
 
-def seconds(call: Call, device: str) -> float:
+def own_clock(device: str) -> Clock:
+    """One that stands still while other processes run, if this thread does all the work."""
+    alone = device == "cpu" and torch.get_num_threads() == 1
+    coarse = sys.platform == "win32"  # it counts a thread's time in steps of 16 ms
+    return time.thread_time if alone and not coarse else time.perf_counter
+
+
+def seconds(call: Call, device: str, clock: Clock = time.perf_counter) -> float:
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
     wait()
-    start = time.perf_counter()
+    start = clock()
     call()
     wait()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def fastest(call: Call, device: str, *, within: float) -> float:
+def fastest(call: Call, device: str, *, within: float, clock: Clock = time.perf_counter) -> float:
     """The least seconds of two calls, or of as many as fit `within` seconds.
 
     Whatever else the machine does can only add to a call's time.
     """
-    times = [seconds(call, device), seconds(call, device)]
-    end = time.perf_counter() + within - sum(times)
-    while time.perf_counter() < end:
-        times.append(seconds(call, device))
+    times: list[float] = []
+    end = clock() + within
+    while len(times) < 2 or clock() < end:
+        times.append(seconds(call, device, clock))
     return min(times)
 
 

@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 import sortcore
 from sortcore.scorers.layers import Convolutions, Embedding
 from sortsweep.experiments.topk import CLASSES
-from sortsweep.slides.measuring import fastest
+from sortsweep.slides.measuring import fastest, own_clock
 from sortsweep.tasks.task import Batch, Pool, Task
 from sortsweep.training.base_learner import BaseLearner
 from sortsweep.training.evaluation import score_split
@@ -91,8 +91,9 @@ class Classifier(BaseLearner):
 
         # These steps change the model, which has been scored and copied by now.
         calls = {"step_ms": lambda: self.step(1), "loss_ms": loss_alone}
+        clock = own_clock(self.device)
         return self._accuracies(scores, classes, "test") | {
-            name: round(1000 * fastest(call, self.device, within=_TIMING_SECONDS), 4)
+            name: round(1000 * fastest(call, self.device, within=_TIMING_SECONDS, clock=clock), 4)
             for name, call in calls.items()
         }
 

@@ -21,14 +21,14 @@ _CLAIMS: tuple[tuple[str, str, Callable[[list[float]], float], str], ...] = (
         "At ε = {least:g}, the largest distance from the hard result",
     ),
     (
-        "As ε → ∞, they collapse to a mean",
+        "As ε → ∞, the soft sort and rank collapse to a mean",
         "from_mean",
         lambda distances: distances[-1],
-        "At ε = {most:g}, the largest distance from the mean (for the entropic sort, the "
-        "logarithm of the mean exponential)",
+        "At ε = {most:g}, the largest distance from the mean (for the entropic sort, from "
+        "−log mean exp(−x))",
     ),
     (
-        "They keep the order of their input at every ε",
+        "The soft sort and rank keep the order at every ε",
         "inversion",
         max,
         "From ε = {least:g} to {most:g}, the largest step in the wrong direction",
