@@ -49,6 +49,7 @@ class _FusedProjection(torch.autograd.Function):
             return isotonic_cpu.gradient(grad, x, slots, ctx.projection), None
         # The kernel's result has no derivative of its own, and the formula's has.
         with torch.enable_grad():
+            x = x.view_as(x)  # Or a hook on x would run here, and again outside.
             result = project_blocks(x, *isotonic_cpu.unpack(slots), ctx.projection)
         return torch.autograd.grad(result, x, grad, create_graph=wants_graph)[0], None
 

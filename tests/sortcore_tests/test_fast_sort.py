@@ -183,6 +183,14 @@ def test_derivatives_match_finite_differences(regularizer, method):
     assert torch.autograd.gradgradcheck(call, x, check_fwd_over_rev=True)
 
 
+def test_a_hook_runs_once_when_the_backward_pass_builds_a_graph():
+    x = torch.tensor([0.3, 0.1, 0.2], requires_grad=True)
+    x.register_hook(lambda grad: 3 * grad)
+    (gradient,) = torch.autograd.grad(FastSort().rank(x)[0], x, create_graph=True)
+
+    assert_close(gradient, torch.tensor([2.0, -1.0, -1.0]))
+
+
 def test_topk_weights_do_not_depend_on_the_regularizer():
     x = torch.tensor([0.0, 0.4, 1.0, 5.0])
 
