@@ -74,7 +74,9 @@ def summarise_cell(cell: ManifestCell, replicate: str, records: Mapping[str, Rec
     diverged = {seed: record for seed, record in found.items() if record.outcome == "diverged"}
     if not finished and not diverged:
         searching = cell.search is not None and cell.search.winner is None
-        reason = cell.skipped or ("its search has not ended" if searching else "not run yet")
+        reason = cell.skipped or (
+            "its search has not ended" if searching else "its turn has not come"
+        )
         return CellResult(cell, "not_run", reason, {}, {}, {}, {})
 
     shortfalls: dict[Status, str] = {}

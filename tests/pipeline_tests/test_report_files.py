@@ -164,7 +164,7 @@ def test_an_extending_study_is_paired_with_its_baselines(report):
 
 def test_a_search_shows_its_budget_ranges_and_edges(report):
     table = table_text(report, "search_table1.md")
-    assert "| 85 | 3 of 4<br>1 stopped early<br>" in table
+    assert "| 85.00 | 3 of 4<br>1 stopped early<br>" in table
     assert "4 trials of 100 steps on seed 7" in table
     assert "lr 0.0001 to 0.003, log; steepness {2, 4, 8}" in table
     assert "| 0.0029<br>importance 75%<br>*at the edge* | 4<br>importance 25% |" in table

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sortsweep.records import Record
 from sortsweep.report.campaign import Campaign
 from sortsweep.report.document import Block, Claim, Entry, Table, row
-from sortsweep.report.names import label, value_name
+from sortsweep.report.names import label, size, value_name
 
 _MATCHED = 0.05  # a Transformer may be this much larger and still count as matched
 _INTRODUCTION = (
@@ -92,6 +92,7 @@ def _table(record: Record) -> Table:
         f"For a sequence of {settings['n']} items of {shape}.",
         ["Layer", "Input × output", "Kernel", "Details", "Parameters", "FLOPs"],
         [*rows, row("Total", "", "", "", *totals)],
+        folded=f"{totals[0].text} parameters and {size(record.metrics['flops'])} FLOPs.",
     )
 
 

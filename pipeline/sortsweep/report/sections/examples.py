@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -20,7 +21,8 @@ Example = dict[str, Any]  # one of an `examples` record's sequences
 
 _MODELS_OF_A_STUDY = 4
 _OF_EACH_OUTCOME = 3
-_WIDTH, _GAP = 9.4, 0.06  # inches
+_MOST_ITEMS = 64  # of one sequence
+_WIDTH, _GAP = 9.95, 0.06  # inches
 
 
 def _records(study: Study, campaign: Campaign) -> list[Record]:
@@ -75,10 +77,11 @@ def _gallery(name: str, record: Record, campaign: Campaign) -> Figure:
     wrong = [example for example in sequences if not example["correct"]][:_OF_EACH_OUTCOME]
     first = picture(sequences[0]["pictures"][0])
     tiles = record.details["task"].endswith("_fragments") and math.isqrt(n) ** 2 == n
+    shown = min(n, _MOST_ITEMS)
     height = 1.05 / math.isqrt(n) if tiles else 0.26 if first.width > 2 * first.height else 0.5
     pitch = (height * first.width / first.height + _GAP, height + 0.2)
     across = math.isqrt(n) if tiles else max(1, min(n, int(_WIDTH / pitch[0])))
-    box = (across * pitch[0] + 0.3, math.ceil(n / across) * pitch[1] + 0.3)
+    box = (across * pitch[0] + 0.3, math.ceil(shown / across) * pitch[1] + 0.3)
     examples = [*right, *wrong]
     columns = max(1, min(len(examples), int(_WIDTH / box[0])))
     if not tiles and columns > 1:
@@ -99,6 +102,8 @@ def _gallery(name: str, record: Record, campaign: Campaign) -> Figure:
     )
     if source and "test_em" in source.metrics:
         caption += f"; this run gets {source.metrics['test_em']:.1f}% of test sequences right"
+    if shown < n:
+        caption += f". Only the first {shown} of {n} positions are drawn"
     title = label(record.settings, ["task", "n", "method", "scorer", "seed"])
     return plotting.finish(canvas, name, title, f"{caption}.")
 
@@ -114,10 +119,10 @@ def _draw(
     word, colour = ("right", plotting.GOOD) if example["correct"] else ("wrong", plotting.BAD)
     axes.text(corner[0], corner[1] - 0.06, word, color=colour, weight="bold", size=7.5)
     orders = zip(example["predicted_order"], example["true_order"], strict=True)
-    for position, (item, true_item) in enumerate(orders):
+    for position, (item, true_item) in enumerate(itertools.islice(orders, _MOST_ITEMS)):
         left = corner[0] + position % across * pitch[0]
         top = corner[1] + position // across * pitch[1]
         show(axes, picture(example["pictures"][item]), left, top, height)
         style = {} if item == true_item else {"color": plotting.BAD, "weight": "bold"}
-        middle, key = left + (pitch[0] - _GAP) / 2, f"{example['keys'][item]:g}"
+        middle, key = left + (pitch[0] - _GAP) / 2, f"{example['keys'][item]:.7g}"
         axes.text(middle, top + height + 0.125, key, style, ha="center", size=7)

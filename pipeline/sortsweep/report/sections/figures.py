@@ -25,7 +25,9 @@ def contribute(campaign: Campaign) -> Contribution:
     missing = [number for number, (record, _) in sources.items() if record is None]
     if 5 in missing:
         missing.remove(5)
-        blocks.append("Figure 5 needs a trained model: no study with `examples` has been run.")
+        blocks.append(
+            "Figure 5 needs a trained model: no study that asks for examples has been run."
+        )
     if missing:
         numbers = ", ".join(map(str, missing))
         blocks.append(f"Not run: Figures {numbers}. They come from sweeps/figures.yaml.")

@@ -63,7 +63,7 @@ def _table(study: Study, found: list[Search]) -> Table:
         row(
             search.cell,
             *(_winner(search.summary, key, show_range=len(ranges[key]) > 1) for key in ranges),
-            setting_text(max(search.best_so_far().values(), default=None)),
+            f"{max(best.values()):.2f}" if (best := search.best_so_far()) else "–",
             _trials(search),
         )
         for search in found

@@ -68,7 +68,7 @@ def sigmoids(record: Record) -> Figure:
         )
         axes.plot(record.details["gaps"], weights, color=colour, linewidth=width)
     axes.set(xlabel="steepness × gap", ylabel="σ", ylim=(0, 1))
-    caption = "It is the thick line (Eq. 6). The other sigmoids are drawn at steepness 1."
+    caption = "The thick line is Eq. 6; the thin ones are the other sigmoids."
     return plotting.finish(canvas, "figure4", "Figure 4. The optimal monotonic sigmoid", caption)
 
 
