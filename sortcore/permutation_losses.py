@@ -39,13 +39,13 @@ def soft_loss(permutation: Tensor, keys: Tensor) -> Tensor:
     if keys.numel() == 0:
         return permutation.sum()
     truth = _matrix_of(keys.argsort(dim=-1, stable=True), permutation.dtype)
-    # The cross-entropy raises on NaN, and on a weight that rounding has lifted past 1.
-    with without_autocast(permutation):
-        if non_finite.known_finite(permutation):
-            loss = binary_cross_entropy(permutation.clamp(0, 1), truth)
-        else:
-            loss = binary_cross_entropy(permutation.nan_to_num().clamp(0, 1), truth)
-            loss = non_finite.with_nan_of(loss, permutation)
+    # The cross-entropy raises on NaN and past 1. At a weight that has rounded to 1 its slope
+    # is 1e12, which would swamp the true gradient, so such a weight gets none.
+    weights = permutation.where(permutation < 1, 1).clamp(min=0)
+    with without_autocast(weights):
+        loss = binary_cross_entropy(weights, truth)
+    if not non_finite.known_finite(permutation):
+        loss = non_finite.with_nan_of(loss, permutation)
     return non_finite.with_nan_of(loss, keys)
 
 

@@ -103,3 +103,11 @@ def test_equal_keys_may_come_in_either_order_unless_strict():
 def test_a_list_with_a_nan_counts_as_wrong():
     scores, keys = torch.tensor([[0, 1, math.nan], [0, 1, 2]]), torch.arange(3).expand(2, 3)
     assert (acc_em(scores, keys), acc_ew(scores, keys)) == (0.5, 0.5)
+
+
+def test_a_weight_that_rounds_to_one_causes_no_spike_in_the_gradient():
+    # For one confidently wrong pair the true slope is 1.
+    for gap in range(10, 27):
+        scores = torch.tensor([gap, 0.0], requires_grad=True)
+        DiffSort(1.0, sigmoid="logistic").loss(scores, torch.arange(2)).backward()
+        assert 0.4 < scores.grad[0] < 1.5, gap
