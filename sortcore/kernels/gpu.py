@@ -7,6 +7,10 @@ from collections.abc import Callable, Hashable, Iterable
 import torch
 from torch import Tensor
 
+# The code for tl.gather grows with the square of the axis, and at thousands of entries the
+# assembler runs out of memory.
+LONGEST_GATHER = 128
+
 _HAS_TRITON = importlib.util.find_spec("triton") is not None
 _verdicts: dict[Hashable, bool] = {}
 

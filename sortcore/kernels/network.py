@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from sortcore.execution import is_eager, is_forward_mode
-from sortcore.kernels.gpu import passes_self_check
+from sortcore.kernels.gpu import LONGEST_GATHER, passes_self_check
 from sortcore.plain_network import NetworkCall, plain_network
 
 _LONGEST_ON_GPU = 8192  # a list must fit in one program's registers
@@ -125,42 +125,48 @@ class _Eager(torch.autograd.Function):
 
 
 def _small_case(
-    device: torch.device, dtype: torch.dtype, call: NetworkCall
+    device: torch.device, dtype: torch.dtype, n: int, call: NetworkCall
 ) -> list[tuple[Tensor, Tensor]]:
     """A GPU kernel's result and gradient, each beside the plain definition's on the CPU."""
-    x = torch.arange(14, dtype=dtype, device="cpu").square().sin().reshape(2, 7).requires_grad_()
+    x = torch.arange(2 * n, dtype=dtype, device="cpu").square().sin().reshape(2, n).requires_grad_()
     expected = plain_network(x, call)
     grad = torch.arange(expected.numel(), dtype=dtype, device="cpu").cos().reshape(expected.shape)
     (expected_grad,) = torch.autograd.grad(expected, x, grad)
     kernels, x = _kernels(False), x.detach().to(device)
+    scale = expected_grad.abs().max().clamp(min=1)  # rounding follows the largest entry
     return [
         (kernels.forward(x, call).cpu(), expected.detach()),
-        (kernels.backward(x, grad.to(device), call).cpu(), expected_grad),
+        (kernels.backward(x, grad.to(device), call).cpu() / scale, expected_grad / scale),
     ]
 
 
 @torch.compiler.assume_constant_result
 def _gpu_kernel_works(
-    device: torch.device, dtype: torch.dtype, output: str, network: str, sigmoid: str, exact: bool
+    device: torch.device,
+    dtype: torch.dtype,
+    n: int,
+    output: str,
+    network: str,
+    sigmoid: str,
+    exact: bool,
 ) -> bool:
     def compare() -> list[tuple[Tensor, Tensor]]:
         call = NetworkCall(output, 3, network, sigmoid, exact, steepness=2.0)
         # A new thread is outside the caller's no_grad, vmap or tracing.
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(_small_case, device, dtype, call).result()
+            return thread.submit(_small_case, device, dtype, n, call).result()
 
-    variant = (device, dtype, output, network, sigmoid, exact)
+    variant = (device, dtype, n, output, network, sigmoid, exact)
     return passes_self_check("the sorting networks", variant, compare)
 
 
 def _has_kernel(x: Tensor, call: NetworkCall) -> bool:
-    return x.is_cpu or (
-        x.is_cuda
-        and x.shape[1] <= _LONGEST_ON_GPU
-        and _gpu_kernel_works(
-            x.device, x.dtype, call.output, call.network, call.sigmoid, call.exact
-        )
-    )
+    if not x.is_cuda or x.shape[1] > _LONGEST_ON_GPU:
+        return x.is_cpu
+    # Short and long lists take different code, so each kind has its own check.
+    n = 7 if x.shape[1] <= LONGEST_GATHER else LONGEST_GATHER + 1
+    settings = (call.output, call.network, call.sigmoid, call.exact)
+    return bool(_gpu_kernel_works(x.device, x.dtype, n, *settings))
 
 
 def fused_network(x: Tensor, call: NetworkCall) -> Tensor:

@@ -9,9 +9,10 @@ wire is its own partner. ``table`` is ``wiring.partner_table``.
 import triton
 import triton.language as tl
 
-# The code for tl.gather grows with the square of the axis, and at thousands of wires the
-# assembler runs out of memory. Longer lists trade values through a program's ``mailbox``.
-MOST_GATHERED = tl.constexpr(128)
+from sortcore.kernels.gpu import LONGEST_GATHER
+
+# Longer lists trade values through memory, in their program's ``mailbox``.
+MOST_GATHERED = tl.constexpr(LONGEST_GATHER)
 
 
 @triton.jit

@@ -46,7 +46,7 @@ def interpret():
         )
     with torch.inference_mode():  # the self-check needs gradients, whatever its caller does
         settings = ("permutation", "odd_even", "optimal", True)
-        assert network._gpu_kernel_works(torch.device("cpu"), torch.float32, *settings)
+        assert network._gpu_kernel_works(torch.device("cpu"), torch.float32, 7, *settings)
 
 
 def compile_ahead():
