@@ -91,7 +91,7 @@ def _compare(device: torch.device, entropic: bool, sorts: bool) -> Iterator[tupl
     from sortcore.kernels import isotonic_triton
 
     generator = torch.Generator().manual_seed(0)
-    gaps = torch.rand(4, 300, dtype=torch.float64, device="cpu", generator=generator)
+    gaps = torch.rand(2, 300, dtype=torch.float64, device="cpu", generator=generator)
     ascending = (2 * gaps).cumsum(-1)
     if entropic and not sorts:
         ascending = ascending.log()

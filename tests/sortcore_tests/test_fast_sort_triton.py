@@ -19,7 +19,7 @@ triton = pytest.importorskip("triton", reason="Triton is not installed")
 
 
 def interpret():
-    from sortcore.kernels import isotonic_triton
+    from sortcore.kernels import isotonic, isotonic_triton
 
     torch.manual_seed(0)
     kinds = [
@@ -37,6 +37,13 @@ def interpret():
         ends = isotonic_triton.find_blocks(ascending, projection)
 
         assert torch.equal(ends, find_blocks(ascending, projection)), (n, projection)
+
+    # The first-use check must pass on a right kernel, and be hard enough to fail a wrong one.
+    for entropic, sorts in itertools.product([False, True], repeat=2):
+        ((fused, plain),) = isotonic._compare(torch.device("cpu"), entropic, sorts)
+
+        assert torch.equal(fused, plain)
+        assert 0.01 < plain.double().mean() < 0.9
 
 
 def compile_ahead():
