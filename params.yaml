@@ -15,6 +15,10 @@ studies:
   - table19
   - table20
   - figures
+  - robust_regression
+  - label_ranking
+  - topk
+  - speed
 
 # `download`, or a local folder or .npz file. Your own data sets go here too.
 data:

@@ -34,6 +34,7 @@ examples: {method: error_free, scorer: cnn, n: [3, 5]}
 
 profiles:
   quick:
+    trial: {epsilon: 0.15} # Sinkhorn's default is too sharp for three items
     grid: {n: [3]}
     seeds: [42]
     search: false

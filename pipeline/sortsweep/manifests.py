@@ -78,7 +78,8 @@ def read_manifest(path: Path) -> Manifest:
     content = read_versioned(path, FORMAT)
     del content["format"]
     try:
-        return Manifest(**content | {"cells": [_cell(cell) for cell in content["cells"]]})
+        content["cells"] = [_cell(cell) for cell in content["cells"]]
+        return Manifest(**content)
     except (KeyError, TypeError) as error:
         raise DamagedFile(f"{path} is damaged ({error}).") from error
 

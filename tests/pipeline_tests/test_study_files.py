@@ -189,7 +189,7 @@ def test_a_study_past_a_limit_is_refused(project, text, expected):
         ("store:", "stor:", 'stor: .* Did you mean "store"'),
         ("gpus: auto", "gpus: lots", "resources.gpus: must be a number"),
         ("width: 0.25\n", "width: -1\n", "profiles.quick.defaults.sorting.width: must be above 0"),
-        ("{source: mlxtend}", "{sorce: mlxtend}", 'data.mnist.sorce: .* Did you mean "source"'),
+        ("mnist: {source: mlx", "mnist: {sorce: mlx", 'data.mnist.sorce: .* Did you mean "source"'),
     ],
 )
 def test_a_mistake_in_params_names_its_key(project, old, new, expected):

@@ -160,6 +160,8 @@ class Sorting(Kind):
         ]
         if settings["scorer"] in scorers.SCORERS and settings.get("width", 1) != 1:
             found.append(f"{settings['width']:g} of the scorer's width")
+        if settings.get("network", "odd_even") != "odd_even":
+            found.append(f"the {settings['network']} network")
         if settings["downscale"] > 1:
             found.append(f"1/{settings['downscale']} of the resolution")
         if settings["shift"]:

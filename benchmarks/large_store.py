@@ -1,0 +1,61 @@
+"""`plan`, `track` and `report` on a store of ten times the paper's runs.
+
+The records are copies of one real run under the names that the study asks for. They serve the
+timings alone, and are deleted with the project.
+"""
+
+import random
+from dataclasses import replace
+from pathlib import Path
+
+from scratch_project import scratch_project, sortsweep
+
+from sortsweep.campaign import Campaign, datasets
+from sortsweep.project import load_project
+from sortsweep.studies import Where, load_studies
+
+TRIAL = "task: mnist_fragments, n: 4, steps: 100, evaluations: 100, valid_sequences: 100"
+LARGE = f"""
+trial: {{{TRIAL}}}
+grid:
+  steepness: {list(range(1, 41))}
+  lr: {[step / 10_000 for step in range(1, 21)]}
+  hard_weight: [0, 0.1, 1]
+seeds: [42, 84, 126, 168, 210]
+"""
+
+
+def fill(root: Path, curve_points: int) -> int:
+    project, everything = load_project(root), Where({})
+    studies = load_studies(project, [Path("large")])
+    data = datasets.gather(project, studies, everything, "all")
+    campaign = Campaign(studies, project.store, data, everything, writing=True)
+    campaign.write_manifests("quick")
+    [one] = (manifest for manifest in project.store.manifests("quick") if manifest.study == "one")
+    real = project.store.record(one.cells[0].runs[0])
+    jobs = [job for cell in campaign.cells for job in cell.finals.values()]
+    noise = random.Random(0)
+    for job in jobs:
+        metrics = {name: value * noise.uniform(0.9, 1) for name, value in real.metrics.items()}
+        copy = replace(real, run=job.run, settings=job.settings, metrics=metrics)
+        path = project.store.record_path(job.run)
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(replace(copy, curve=real.curve[:curve_points]).to_json())
+    return len(jobs)
+
+
+def main() -> None:
+    with scratch_project(one=f"trial: {{{TRIAL}}}", large=LARGE) as root:
+        sortsweep(root, "run", "one", "--no-track")
+        # Short curves, to fill MLflow sooner. A `track` with nothing new reads no curve.
+        print(f"{fill(root, curve_points=1):,} records")
+        print(f"first track: {sortsweep(root, 'track'):.0f} s")
+        print(f"track with nothing new: {sortsweep(root, 'track'):.1f} s")
+        fill(root, curve_points=100)
+        print(f"plan: {sortsweep(root, 'plan', 'large'):.1f} s")
+        print(f"run with nothing missing: {sortsweep(root, 'run', 'large'):.1f} s")
+        print(f"report: {sortsweep(root, 'report'):.1f} s")
+
+
+if __name__ == "__main__":
+    main()

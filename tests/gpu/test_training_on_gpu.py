@@ -1,0 +1,82 @@
+"""The trainer on a GPU. It needs ruamel.yaml too, and the real data sets in SORTSWEEP_DATA."""
+
+import math
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+pytest.importorskip("ruamel.yaml")
+pytestmark = [
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device"),
+    pytest.mark.skipif("SORTSWEEP_DATA" not in os.environ, reason="SORTSWEEP_DATA is not set"),
+]
+
+from sortsweep import data  # noqa: E402
+from sortsweep.execution import fresh_state  # noqa: E402
+from sortsweep.experiments.catalog import KINDS  # noqa: E402
+from sortsweep.methods import METHODS  # noqa: E402
+from sortsweep.project import load_project  # noqa: E402
+from sortsweep.studies import load_studies  # noqa: E402
+from sortsweep.training.learner import Learner  # noqa: E402
+from sortsweep.training.trainer import train  # noqa: E402
+from sortsweep.trial import Context  # noqa: E402
+
+SORTING = KINDS["sorting"]
+SMALL = {"task": "mnist_fragments", "n": 4, "seed": 42, "steps": 200, "lr": 1e-3, "shift": 1}
+
+
+@pytest.fixture(scope="module")
+def arrays(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data")
+    return lambda cell: data.prepare(SORTING.data(cell), {"source": "download"}, root).arrays()
+
+
+@pytest.fixture(autouse=True)
+def _as_in_a_sweep():
+    with fresh_state(torch.get_num_threads()):
+        yield
+
+
+@pytest.mark.parametrize("scorer", ["cnn", "transformer"])
+def test_a_resumed_run_learns_and_ends_as_one_that_was_never_stopped(arrays, scorer):
+    chosen = SORTING.resolve(SMALL | {"scorer": scorer, "evaluations": 2}, {})
+    saved = [None]
+    context = {"device": "cuda", "load": lambda: saved[-1], "save": saved.append}
+
+    train(chosen, arrays(chosen), Context(**context, stop_at=100))
+    resumed = train(chosen, arrays(chosen), Context(**context))
+    on_cpu = train(chosen, arrays(chosen), Context(**context | {"device": "cpu"}))
+    whole = train(chosen, arrays(chosen), Context("cuda"))
+
+    assert resumed.metrics == whole.metrics
+    assert min(whole.metrics["test_em"], on_cpu.metrics["test_em"]) > 80
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_step_never_waits_for_the_device(arrays, method):
+    chosen = SORTING.resolve(SMALL | {"method": method, "n": 9}, {})
+    learner = Learner(chosen, arrays(chosen), "cuda")
+    learner.step(1)  # a kernel's first use is checked
+
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss = learner.step(2)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+
+    assert loss.isfinite()
+
+
+def test_every_model_of_the_paper_trains_on_whole_batches_of_its_longest_sequence(arrays):
+    longest = {}
+    for study in load_studies(load_project(Path(__file__).parents[2], "paper")):
+        for cell in study.cells if study.kind is SORTING else []:
+            key = tuple(cell.settings[part] for part in ("task", "scorer", "method"))
+            longest[key] = max(longest.get(key, cell.settings), cell.settings, key=lambda s: s["n"])
+
+    assert len(longest) == 39
+    for key, cell in longest.items():
+        learner = Learner(cell | {"seed": 42}, arrays(cell), "cuda")
+        assert all(math.isfinite(learner.step(step)) for step in (1, 2, 3)), key
