@@ -19,7 +19,14 @@ search: # every loss gets this budget
 
 profiles:
   quick:
-    trial: {task: mnist, width: 0.125, steps: 200, halve_lr_every: 80, batch_size: 32, lr: 1e-2, evaluations: 4}
+    trial:
+      task: mnist
+      width: 0.125
+      steps: 150
+      halve_lr_every: 60
+      batch_size: 32
+      lr: 1e-2
+      evaluations: 5
     seeds: [42, 84]
     search: false
   cpu:

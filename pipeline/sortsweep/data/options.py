@@ -65,7 +65,9 @@ def parse_options(name: str, raw: Mapping[str, Any]) -> Settings:
     if not isinstance(raw, Mapping):
         raise Invalid(f"must be a mapping such as {{source: my_folder}}, but is {quoted(raw)}.")
     specs = [spec for spec in BUILT_IN.values() if spec.name == name]
-    parsers = _BUILT_IN_OPTIONS if specs else _OWN_OPTIONS
+    parsers = _BUILT_IN_OPTIONS if specs else {}
+    if not any(spec.form == "items" for spec in specs):
+        parsers = parsers | _OWN_OPTIONS  # a user's pictures may be named glass, as a table is
     options: Settings = {"source": DOWNLOAD}
     for written, value in raw.items():
         key = values.spelling(written)

@@ -1,11 +1,13 @@
 """The forms "regression" and "label_ranking", from a CSV file with a header."""
 
+import logging
 import re
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sortsweep.data.catalog import is_built_in
 from sortsweep.data.draft import Draft
 from sortsweep.data.numerals import is_number
 from sortsweep.data.source import Source
@@ -16,8 +18,10 @@ from sortsweep.values import spelling
 
 Floats = NDArray[np.float64]
 
+log = logging.getLogger(__name__)
 MAX_COLUMNS = 1_000
 _LARGEST = 1e100  # so that a sum of squares stays finite
+_ROWS_THAT_SHOW_TEXT = 100
 _SUFFIXES = (".csv", ".tsv", ".txt")
 
 
@@ -31,10 +35,13 @@ def read_regression(path: Path, source: Source) -> tuple[Floats, Floats]:
     """The features and the targets, which are the last column unless an option names another."""
     named = source.options.get("value_column")
     table = read_table(path, [named] if named else [])
-    columns = _columns(table, source)
-    features, targets = _split(table, source, [spelling(named) if named else columns[-1]])
+    target = spelling(named) if named else _columns(table, source)[-1]
+    features, targets = _split(table, source, [target])
     if np.ptp(targets) == 0:
-        raise UserError(f"{path}: the target {quoted(named or columns[-1])} never changes.")
+        raise UserError(f"{path}: the target {quoted(target)} never changes.")
+    if not named and not is_built_in(source.name, "regression"):
+        message = '%s: the last column, "%s", is taken as the target. value_column names another.'
+        log.warning(message, path, target)
     return features, targets[:, 0]
 
 
@@ -89,9 +96,14 @@ def _split(table: Table, source: Source, answers: list[str]) -> tuple[Floats, Fl
     if not features:
         raise UserError(f"{table.path} has no column of features.")
     for column in features:
-        if not any(map(is_number, cells := table.texts(column))):
-            cause = f"must be a number, but is {quoted(cells[0] or None)}, and so is no row below."
-            raise table.mistake(0, column, f"{cause} To leave it out, list it in ignore_columns.")
+        cells = table.texts(column)[:_ROWS_THAT_SHOW_TEXT]
+        texts = [row for row, cell in enumerate(cells) if not is_number(cell)]
+        if 2 * len(texts) > len(cells):
+            cause = (
+                f"must be a number, but is {quoted(cells[texts[0]] or None)}. To leave the column "
+                "out, list it as this data set's ignore_columns in params.yaml."
+            )
+            raise table.mistake(texts[0], column, cause)
     columns = [*features, *answers]
     numbers = table.numbers(columns, source.options.get("decimal")) + 0.0  # -0 becomes 0
     for row, index in np.argwhere(np.abs(numbers) > _LARGEST)[:1]:

@@ -30,7 +30,7 @@ _MODELS: dict[str, Callable[..., Any]] = {
 def run(settings: Settings, arrays: Arrays, _context: Context) -> Result:
     features, method = arrays["features"], settings["method"]
     train, test = split(len(features), settings["folds"], settings["fold"])
-    # From here on, only the last line sees a clean target.
+    # The test targets are hidden from everything but the final score.
     targets = np.full(len(features), np.nan)
     targets[train] = corrupted(
         arrays["targets"][train], settings["outliers"], settings["noise"], settings["fold"]
@@ -86,4 +86,5 @@ def _predict(
     standard = (targets[train] - centre) / unit
     with config_context(assume_finite=True, skip_parameter_validation=True):
         models = [_MODELS[method](**choice).fit(seen, standard) for choice in choices]
-    return np.stack([unseen @ model.coef_ + model.intercept_ for model in models]) * unit + centre
+    predictions: Floats = np.stack([unseen @ model.coef_ + model.intercept_ for model in models])
+    return predictions * unit + centre

@@ -2,6 +2,7 @@
 
 import statistics
 from functools import partial
+from typing import Any
 
 from sortsweep.records import Record
 from sortsweep.report import plotting
@@ -87,15 +88,19 @@ def _chosen(result: CellResult | None) -> Entry:
 
 def _figure(study: Study, layout: _Layout) -> Figure:
     names = list(dict.fromkeys(name for methods in layout.values() for name in methods))
-    colours = dict(zip(names, plotting.colours(len(names)), strict=True))
-    legend = [plotting.legend_key(name, color=colour) for name, colour in colours.items()]
+    # Dashes let a line show through that lies under the last one, as hard trimming's often does.
+    styles: dict[str, dict[str, Any]] = {
+        name: {"color": colour, "linestyle": "--" if name == names[-1] else "-", "marker": "."}
+        for name, colour in zip(names, plotting.colours(len(names)), strict=True)
+    }
+    legend = [plotting.legend_key(name, **style) for name, style in styles.items()]
     size = (4.6, 2.2) if len(layout) == 1 else (2.5, 1.9)
     canvas, panels = plotting.panels(min(len(layout), _MOST_PANELS), size=size, legend=legend)
     for axes, (task, methods) in zip(panels, layout.items(), strict=False):
         for name, cells in methods.items():
             shares = sorted(share for share, result in cells.items() if result.finished)
             scores = [cells[share].means["test_r2"] for share in shares]
-            axes.plot([100 * share for share in shares], scores, "o-", color=colours[name])
+            axes.plot([100 * share for share in shares], scores, **styles[name])
         bottom, top = axes.get_ylim()
         if bottom < _LOWEST_SHOWN and top > 0:
             axes.set_ylim(_LOWEST_SHOWN, min(top, 1.05))
@@ -110,7 +115,7 @@ def _figure(study: Study, layout: _Layout) -> Figure:
 
 def _objective(record: Record) -> Figure:
     details = record.details
-    limits = {
+    limits: dict[str, tuple[str, dict[str, Any]]] = {
         "trimmed": ("least trimmed squares", {"color": plotting.INK, "linestyle": ":"}),
         "plain": ("least squares", {"color": plotting.GREY, "linestyle": "--"}),
     }
