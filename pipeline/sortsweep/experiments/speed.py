@@ -6,14 +6,8 @@ from typing import Any, ClassVar
 from sortsweep import values
 from sortsweep.experiments.kind import Setting
 from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
+from sortsweep.slides.lengths import SHORTEST
 from sortsweep.values import Settings
-
-SHORTEST = 4
-
-
-def lengths(settings: Settings) -> list[int]:
-    """The powers of two that a run climbs through, unless it passes a cap first."""
-    return [SHORTEST << step for step in range((settings["max_n"] // SHORTEST).bit_length())]
 
 
 class Speed(KindWithSorter):

@@ -3,7 +3,7 @@
 import torch
 
 import sortcore
-from sortsweep.experiments.speed import SHORTEST, lengths
+from sortsweep.slides.lengths import SHORTEST, lengths
 from sortsweep.slides.measuring import Call, fastest, peak_bytes, seconds
 from sortsweep.training.learner import build_sorter
 from sortsweep.trial import Arrays, Context, Result
@@ -20,7 +20,7 @@ def run(settings: Settings, _arrays: Arrays, context: Context) -> Result:
     _forward_and_backward(sorter, settings, SHORTEST, device)()  # compiles
     curve: list[dict[str, float]] = []
     dropped = None
-    for n in lengths(settings):
+    for n in lengths(settings["max_n"]):
         try:
             call = _forward_and_backward(sorter, settings, n, device)
             taken = seconds(call, device)

@@ -7,7 +7,6 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from sortsweep.experiments.speed import lengths
 from sortsweep.report import plotting
 from sortsweep.report.campaign import Campaign, Study
 from sortsweep.report.document import (
@@ -26,6 +25,7 @@ from sortsweep.report.names import listed
 from sortsweep.report.sections import slides
 from sortsweep.report.sections.curves import mean_curve
 from sortsweep.results import CellResult
+from sortsweep.slides.lengths import lengths
 
 _KIND = "speed"
 _QUANTITIES = {"ms": "time (ms)", "mb": "peak memory (MB)"}
@@ -61,7 +61,7 @@ def _cell_rows(study: Study) -> Iterator[dict[str, object]]:
         whole = cell_row(study.manifest.table, study.name, result)
         shared = {key: value for key, value in whole.items() if not key.startswith("longest_")}
         times, sizes = (_curve(result, quantity) for quantity in _QUANTITIES)
-        for n in lengths(result.cell.settings):
+        for n in lengths(result.cell.settings["max_n"]):
             if n in times:
                 yield shared | {"n": n, "ms": times[n], "mb": sizes[n]}
             elif result.finished:
@@ -84,8 +84,8 @@ def _blocks(study: Study) -> list[Block]:
         for _, result in cells
     )
     caption = f"A forward and a backward pass of rank on {protocol}. Measured on {machines}."
-    longest = max((max(lengths(result.cell.settings)) for _, result in cells), default=0)
-    shown = [n for n in lengths({"max_n": longest}) if n == longest or n.bit_length() % 2]
+    longest = lengths(max(result.cell.settings["max_n"] for _, result in cells))[-1]
+    shown = [n for n in lengths(longest) if n == longest or n.bit_length() % 2]
     table = Table(
         slides.block_name(study),
         study.manifest.title,
