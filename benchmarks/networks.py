@@ -1,6 +1,6 @@
 """Times the networks' ``permutation``, forward and backward, beside ``diffsort``.
 
-python benchmarks/networks.py [--threads N] [--device cuda]
+python benchmarks/networks.py [--threads N] [--device cuda] [--cpu-time]
 """
 
 import argparse
@@ -41,7 +41,10 @@ def main() -> None:
     parser.add_argument("--sigmoid", choices=SIGMOIDS, default="cauchy")
     parser.add_argument("--network", choices=NETWORKS, default="odd_even")
     parser.add_argument("--lengths", type=int, nargs="+", default=[5, 9, 15, 32, 128])
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is not idle")
     options = parser.parse_args()
+    if options.cpu_time and (options.threads > 1 or options.device != "cpu"):
+        parser.error("--cpu-time measures one thread on the CPU")
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
     speedups: dict[str, list[float]] = {"DiffSort": [], "ErrorFreeSort": []}
@@ -49,7 +52,7 @@ def main() -> None:
     def rows() -> Iterator[list[object]]:
         for n in options.lengths:
             each = steps(n, options.sigmoid, options.network, options.device)
-            seconds = interleaved(each, device=options.device)
+            seconds = interleaved(each, seconds=5, device=options.device, cpu_time=options.cpu_time)
             row: list[object] = [n, f"{seconds['diffsort'] * 1e3:,.1f}"]
             for name, ratios in speedups.items():
                 ratios.append(seconds["diffsort"] / seconds[name])

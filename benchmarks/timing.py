@@ -17,30 +17,40 @@ _BURST_SECONDS = 0.02
 _LEAST_ROUNDS = 3
 
 
-def _seconds_each(step: Step, calls: int, device: str) -> float:
+def _seconds_each(step: Step, calls: int, device: str, clock: Callable[[], float]) -> float:
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
     wait()
-    start = time.perf_counter()
+    start = clock()
     for _ in range(calls):
         step()
     wait()
-    return (time.perf_counter() - start) / calls
+    return (clock() - start) / calls
 
 
 def interleaved(
-    steps: dict[str, Step], *, seconds: float = 2.0, device: str = "cpu"
+    steps: dict[str, Step], *, seconds: float = 2.0, device: str = "cpu", cpu_time: bool = False
 ) -> dict[str, float]:
-    """The median seconds of each step. They take turns, so a noisy machine slows all alike."""
+    """The median seconds of each step. They take turns, so a noisy machine slows all alike.
+
+    ``cpu_time`` leaves out the time that other processes had the core. It suits one thread.
+    """
+    clock = time.process_time if cpu_time else time.perf_counter
     calls = {}
     for name, step in steps.items():
         step()  # compiles
-        calls[name] = max(1, round(_BURST_SECONDS / _seconds_each(step, 1, device)))
+        calls[name] = 1
+        # In CPU time, so that one interruption cannot leave a step with turns of one cold call.
+        while (
+            calls[name] * _seconds_each(step, calls[name], device, time.process_time)
+            < _BURST_SECONDS
+        ):
+            calls[name] *= 2
     times: dict[str, list[float]] = {name: [] for name in steps}
     rounds, deadline = 0, time.perf_counter() + seconds
     while rounds < _LEAST_ROUNDS or time.perf_counter() < deadline:
         rounds += 1
         for name, step in steps.items():
-            times[name].append(_seconds_each(step, calls[name], device))
+            times[name].append(_seconds_each(step, calls[name], device, clock))
     return {name: statistics.median(own) for name, own in times.items()}
 
 

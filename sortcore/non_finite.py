@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,7 +11,8 @@ from sortcore.execution import is_eager
 
 def known_finite(x: Tensor) -> bool:
     """True if ``x`` is finite and finding that out costs next to nothing."""
-    return x.is_cpu and is_eager(x) and math.isfinite(x.detach().sum().item())
+    # NumPy, since PyTorch's threads would still be spinning when a kernel's threads start.
+    return x.is_cpu and is_eager(x) and bool(np.isfinite(x.numpy(force=True)).all())
 
 
 def with_stand_ins(x: Tensor, distance: float) -> Tensor:

@@ -179,7 +179,7 @@ def test_the_guard_counts_a_networks_working_memory(monkeypatch):
 def test_4096_items_are_sorted_and_ranked_in_far_less_than_a_matrix(network):
     sorter, n = ErrorFreeSort(network=network), 4096
     x = torch.randperm(n).float().requires_grad_()
-    sorter.rank(x[:3]), sorter.sort(x[:3])  # compiles
+    sorter.rank(sorter.sort(x[:3]))  # compiles
 
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         tracemalloc.start()
