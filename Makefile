@@ -12,8 +12,11 @@ repro: .venv/installed
 test: lint
 	$(IN_VENV) pytest -n 2 --dist loadfile
 
+# As root on Linux they get a network of their own, which the cluster tests insist on.
 test-faults: .venv/installed
-	$(IN_VENV) pytest -m faults
+	if unshare --net true 2>/dev/null; \
+	then $(IN_VENV) unshare --net sh -c 'ip link set lo up && exec pytest -m faults'; \
+	else $(IN_VENV) pytest -m faults; fi
 
 lint: .venv/installed
 	$(IN_VENV) ruff check

@@ -30,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.propagate = False
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="replace")  # DVC reads through a pipe
-    signal.signal(signal.SIGTERM, _terminate)
+    on_terminate = signal.signal(signal.SIGTERM, _terminate)
     try:
         importlib.import_module(f"sortsweep.commands.{options.command}").main(options)
     except UserError as error:
@@ -44,6 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as stop:
         print("\nStopped. Finished runs are kept; the same command goes on.", file=sys.stderr)
         return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
     return 0
 
 

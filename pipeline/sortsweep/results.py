@@ -109,6 +109,8 @@ def setting_text(value: object) -> str:
     """A setting as tables show it."""
     if value is None:
         return "–"
+    if isinstance(value, str) and value.startswith("sha256:"):
+        return value[:19]
     return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1e4 else str(value)
 
 

@@ -33,6 +33,8 @@ logging.getLogger("alembic").setLevel(logging.ERROR)
 
 _STATUS = {"finished": "FINISHED", "diverged": "FAILED", "stopped": "KILLED"}
 _RUN_TAG, _LOGGED_TAG, _MIRRORED_TAG = "run", "sortsweep.logged", "sortsweep.mirrored"
+# Without it the UI opens an experiment on its empty page of LLM traces.
+_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 _BATCH = 900  # MLflow takes 1,000 metrics, parameters and tags together
 
 
@@ -108,7 +110,7 @@ def _mirror_study(
     state = hashlib.sha256(repr(sorted(sizes.items())).encode()).hexdigest()
     experiment = client.get_experiment_by_name(study)
     if experiment is None:
-        experiment = client.get_experiment(client.create_experiment(study))
+        experiment = client.get_experiment(client.create_experiment(study, tags=_TRAINING))
     elif experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     if experiment.tags.get(_MIRRORED_TAG) == state:

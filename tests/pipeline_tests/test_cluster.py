@@ -18,6 +18,10 @@ from project_support import REPOSITORY, Folder, family, finish, wait_until
 pytestmark = [
     pytest.mark.faults,
     pytest.mark.skipif(os.geteuid() != 0, reason="hiding folders from a node needs root"),
+    pytest.mark.skipif(
+        any(face.isup for name, face in psutil.net_if_stats().items() if name != "lo"),
+        reason="`ray start` listens everywhere, so this needs a network of loopback alone",
+    ),
 ]
 
 
@@ -34,7 +38,6 @@ class Cluster:
             "RAY_TMPDIR": str(self.home.root),
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(32),
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": f"http://{self.address}",
             "RAY_health_check_period_ms": "1000",

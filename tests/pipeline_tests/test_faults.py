@@ -16,6 +16,11 @@ pytestmark = pytest.mark.faults
 RUN = ("sortsweep", "run", "mine", "--no-track")
 
 
+def as_in_a_terminal():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs inherit it ignored
+
+
 def counts(steps):
     return Counter(seed for seed, *_ in steps())
 
@@ -23,7 +28,7 @@ def counts(steps):
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_driver_leaves_no_process_and_loses_nothing(project, tmp_path, sent):
     steps = watched_study(project, [1, 2])
-    driver = project.start(*RUN, "--jobs", 1, start_new_session=True)
+    driver = project.start(*RUN, "--jobs", 1, preexec_fn=as_in_a_terminal)
     wait_until(lambda: counts(steps)["2"] >= STEPS // 2, driver)
     processes = family(driver)
 

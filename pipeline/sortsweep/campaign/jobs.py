@@ -9,6 +9,7 @@ from sortsweep.experiments.kind import Kind
 from sortsweep.manifests import Manifest
 from sortsweep.naming import run_name
 from sortsweep.records import Record
+from sortsweep.results import setting_text
 from sortsweep.store import Store
 from sortsweep.values import Settings
 
@@ -44,7 +45,7 @@ def make_job(kind: Kind, settings: Settings, data: Prepared | None, study: str, 
 def describe(settings: Settings) -> str:
     """Settings as people read them: `error_free cnn n=3 lr=0.001`."""
     return " ".join(
-        f"{value}" if isinstance(value, str) else f"{key}={value:.10g}"
+        value if isinstance(value, str) else f"{key}={setting_text(value)}"
         for key, value in settings.items()
     )
 

@@ -40,6 +40,7 @@ def main(options: Namespace) -> None:
 
 
 def _show(address: str, options: Namespace) -> None:
+    address = f"{address.rstrip('/')}/#/experiments?workflowType=machine_learning"
     print(f"MLflow's UI is at {address}")
     if not options.no_browser:
         webbrowser.open(address)
