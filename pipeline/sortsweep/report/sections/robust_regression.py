@@ -109,7 +109,7 @@ def _figure(study: Study, layout: _Layout) -> Figure:
         canvas,
         f"{slides.block_name(study)}_outliers",
         f"{study.manifest.title}: R² against the share of outliers",
-        f"Means over the folds. An axis ends at −{-_LOWEST_SHOWN:g}; the table has every value.",
+        f"Means over the folds. No axis goes below −{-_LOWEST_SHOWN:g}; the table has every value.",
     )
 
 

@@ -24,7 +24,7 @@ from sortsweep.report.intervals import Interval
 from sortsweep.report.names import listed
 from sortsweep.report.sections import slides
 from sortsweep.report.sections.curves import mean_curve
-from sortsweep.results import CellResult
+from sortsweep.results import CellResult, plural
 from sortsweep.slides.lengths import lengths
 
 _KIND = "speed"
@@ -75,8 +75,8 @@ def _blocks(study: Study) -> list[Block]:
     cells = _cells(study)
     records = [record for _, result in cells for record in result.finished.values()]
     machines = listed(
-        record.hardware["gpu"] or "{cpu}, {threads} thread(s)".format_map(record.hardware)
-        for record in records
+        hardware["gpu"] or f"{hardware['cpu']}, {plural(hardware['threads'], 'thread')}"
+        for hardware in (record.hardware for record in records)
     )
     protocol = listed(
         "{batch_size:,} random lists, dropped at the first length over {max_seconds:g} s or "
@@ -89,7 +89,7 @@ def _blocks(study: Study) -> list[Block]:
     table = Table(
         slides.block_name(study),
         study.manifest.title,
-        f"Milliseconds, over megabytes. {caption} cells.csv has every length.",
+        f"Milliseconds, with peak memory below. {caption} cells.csv has every length.",
         ["Sorter", *(f"n = {n:,}" for n in shown)],
         [row(status_entry(r, name), *(_entry(r, n) for n in shown)) for name, r in cells],
     )
