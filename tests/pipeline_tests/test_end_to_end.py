@@ -21,13 +21,21 @@ def only_study(project, text):
     project.write("params.yaml", re.sub(r"studies:\n(  - .*\n)+", "studies: [mine]\n", params))
 
 
+def repro_on_loopback(project, status=0):
+    if not shutil.which("strace"):
+        return project.run("dvc", "repro", status=status)
+    trace = project.root.parent / "trace"
+    strace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg,sendmmsg"]
+    output = project.run(*strace, "-o", trace, "dvc", "repro", status=status)
+    hosts = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"(?:::ffff:)?([^"]+)"', trace.read_text()))
+    assert hosts - {"::1"} == {"127.0.0.1"}
+    return output
+
+
 def test_dvc_repro_trains_tracks_and_reports_once_and_stays_on_loopback(project):
     only_study(project, STUDY)
-    trace = project.root.parent / "trace"
-    calls = "trace=connect,sendto,sendmsg,sendmmsg"
-    strace = ["strace", "-f", "--seccomp-bpf", "-e", calls, "-o", trace]
 
-    output = project.run(*(strace if shutil.which("strace") else []), "dvc", "repro")
+    output = repro_on_loopback(project)
 
     records = project.records()
     with (project.root / "reports" / "quick" / "runs.csv").open() as file:
@@ -38,10 +46,6 @@ def test_dvc_repro_trains_tracks_and_reports_once_and_stays_on_loopback(project)
     assert str(project.root / "reports" / "quick" / "index.html") in output
     client = MlflowClient(f"sqlite:///{project.root / 'mlflow.db'}")
     assert len(client.search_runs([client.get_experiment_by_name("mine").experiment_id])) == 6
-    if trace.exists():
-        hosts = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', trace.read_text()))
-        assert "127.0.0.1" in {host.removeprefix("::ffff:") for host in hosts}
-        assert hosts <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
 
     assert "Ray:" not in project.run("dvc", "repro")
     assert project.records() == records
@@ -49,10 +53,13 @@ def test_dvc_repro_trains_tracks_and_reports_once_and_stays_on_loopback(project)
 
 
 def test_a_failed_run_fails_the_stage_and_the_others_are_kept(project):
-    project.write("own.py", "def broken(item_shape):\n    raise ValueError('no such layer')")
+    # Ray reads some of what keeps it on loopback when it is imported, here by a plug-in.
+    project.write(
+        "own.py", "import ray\ndef broken(item_shape):\n    raise ValueError('no such layer')"
+    )
     only_study(project, f"trial: {{{TINY}}}\ngrid: {{scorer: ['own:broken', cnn]}}")
 
-    output = project.run("dvc", "repro", status=255)
+    output = repro_on_loopback(project, status=255)
 
     assert re.search(r"mine own:broken seed=42 \(\w+\): ValueError: no such layer", output)
     assert "Traceback" not in output

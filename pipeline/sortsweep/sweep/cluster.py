@@ -102,6 +102,7 @@ def capacity(resources: Resources, *, wants_gpu: bool, wait: bool) -> Capacity:
 
 def _start_local(folder: Path, plugin_code: Sequence[Path], common: dict[str, Any]) -> None:
     import ray
+    from ray._private import ray_constants
     from ray._private.node import Node
 
     os.environ.update(_WORKER_ENVIRONMENT, RAY_worker_niceness="0")
@@ -115,6 +116,8 @@ def _start_local(folder: Path, plugin_code: Sequence[Path], common: dict[str, An
     with (
         mock.patch.object(Node, "start_api_server", return_value=None),
         mock.patch.object(Node, "start_monitor", return_value=None),
+        # A plug-in may have imported Ray before `connect` set the variable.
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         ray.init(
             "local",

@@ -5,6 +5,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -12,7 +13,7 @@ from unittest import mock
 import numpy as np
 import ray
 from ray import tune
-from ray.air.execution._internal import actor_manager
+from ray.air.execution._internal.actor_manager import RayActorManager
 from ray.exceptions import OutOfMemoryError, RayActorError
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
@@ -145,9 +146,7 @@ def run_campaign(
     os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(pending)
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    # When Ray kills a worker to free memory, Tune would end the whole sweep, not retry one trial.
-    lost_worker = (RayActorError, OutOfMemoryError)
-    with mock.patch.object(actor_manager, "RayActorError", lost_worker), warnings.catch_warnings():
+    with _retrying_after_memory_kills(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tune.Tuner(
             tune.with_resources(tune.with_parameters(run_job, shared=shared), needs),
@@ -167,6 +166,18 @@ def run_campaign(
                 verbose=0,
             ),
         ).fit()
+
+
+def _retrying_after_memory_kills() -> AbstractContextManager[object]:
+    """When Ray kills a worker to free memory, Tune would end the sweep, not retry the trial."""
+    task_failed = RayActorManager._actor_task_failed
+
+    def as_lost_worker(manager: Any, tracked_actor_task: Any, exception: Exception) -> None:
+        if isinstance(exception, OutOfMemoryError):
+            exception = RayActorError(error_msg=str(exception))
+        task_failed(manager, tracked_actor_task, exception)
+
+    return mock.patch.object(RayActorManager, "_actor_task_failed", as_lost_worker)
 
 
 def _describe(room: Capacity) -> str:
