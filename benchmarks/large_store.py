@@ -49,7 +49,7 @@ def main() -> None:
         sortsweep(root, "run", "one", "--no-track")
         # Short curves, to fill MLflow sooner. A `track` with nothing new reads no curve.
         print(f"{fill(root, curve_points=1):,} records")
-        print(f"first track: {sortsweep(root, 'track'):.0f} s")
+        sortsweep(root, "track")
         print(f"track with nothing new: {sortsweep(root, 'track'):.1f} s")
         fill(root, curve_points=100)
         print(f"plan: {sortsweep(root, 'plan', 'large'):.1f} s")

@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import inspect
 import json
+import math
 import pkgutil
 import re
 import sys
@@ -23,7 +24,6 @@ from sortsweep.values import Settings
 
 Role = Literal["method", "scorer"]
 ROLES: tuple[Role, ...] = ("method", "scorer")
-_SCALARS = (bool, int, float, str)
 _folder: Path | None = None
 _notes: Path | None = None
 
@@ -115,7 +115,7 @@ def _inspect(name: str, role: Role, digest: str) -> Plugin:
     declared = getattr(factory, "__dict__", {}).get("revision")
     return Plugin(
         revision=digest if declared is None else f"revision {declared}",
-        defaults={k: v if isinstance(v, _SCALARS) else None for k, v in arguments.items()},
+        defaults={k: v if _is_recordable(v) else None for k, v in arguments.items()},
         required=[values.spelling(k) for k, v in arguments.items() if v is inspect.Parameter.empty],
         code=sorted({module_name.partition(".")[0], *_project_modules()}),
     )
@@ -156,6 +156,10 @@ def _arguments(factory: Any) -> dict[str, Any]:
         for name, parameter in inspect.signature(factory).parameters.items()
         if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
     }
+
+
+def _is_recordable(default: object) -> bool:
+    return math.isfinite(default) if isinstance(default, float) else isinstance(default, int | str)
 
 
 def _parser(default: object) -> values.Parser:

@@ -88,7 +88,10 @@ def load_project(root: Path, profile: str | None = None) -> Project:
     }
     if not profiles:
         top.child("profiles").complain("must hold at least one profile.")
+        mistakes.raise_if_any()
     chosen = top.child("profile").parse(values.choice("a profile", profiles), "")
+    if chosen and chosen != top["profile"].value:
+        top["profile"].complain(f'must be written "{chosen}", since DVC makes paths from it.')
     store = top.read("store", values.text, "runs")
     studies = top["studies"].distinct(file_name) if "studies" in top else []
     mistakes.raise_if_any()

@@ -52,14 +52,19 @@ class Store:
     def profiles(self) -> list[str]:
         return sorted({path.parent.name for path in self.folder.glob("manifests/*/*.json")})
 
+    def manifest(self, profile: str, study: str) -> Manifest | None:
+        path = self.manifest_path(profile, study)
+        try:
+            return read_manifest(path)
+        except FileNotFoundError:
+            return None
+        except DamagedFile as error:
+            self.warn_once(path, f"{error} Run that study again to rewrite it.")
+            return None
+
     def manifests(self, profile: str) -> list[Manifest]:
-        found = []
-        for path in sorted((self.folder / "manifests" / profile).glob("*.json")):
-            try:
-                found.append(read_manifest(path))
-            except DamagedFile as error:
-                self.warn_once(path, f"{error} Run that study again to rewrite it.")
-        return found
+        paths = sorted((self.folder / "manifests" / profile).glob("*.json"))
+        return [manifest for path in paths if (manifest := self.manifest(profile, path.stem))]
 
     def write_record(self, record: Record, weights: bytes | None) -> None:
         content = record.to_json()

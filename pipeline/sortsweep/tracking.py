@@ -107,7 +107,7 @@ def _mirror_study(
 ) -> int:
     # A record only ever grows, when a stopped trial goes on. So its size tells its versions apart.
     sizes = {run: str(store.record_path(run).stat().st_size) for run in runs}
-    state = hashlib.sha256(repr(sorted(sizes.items())).encode()).hexdigest()
+    state = hashlib.sha256(repr([sorted(sizes.items()), sorted(runs.items())]).encode()).hexdigest()
     experiment = client.get_experiment_by_name(study)
     if experiment is None:
         experiment = client.get_experiment(client.create_experiment(study, tags=_TRAINING))
@@ -121,7 +121,12 @@ def _mirror_study(
     for run, tags in runs.items():
         known = present.get(run)
         deleted = known is not None and known.info.lifecycle_stage == "deleted"
-        if deleted or (known and known.data.tags.get(_LOGGED_TAG) == sizes[run]):
+        if deleted:
+            continue
+        if known and known.data.tags.get("role") == "unlisted" != tags["role"]:
+            # It was logged before its study's manifest listed it.
+            client.log_batch(known.info.run_id, tags=[RunTag(*tag) for tag in tags.items()])
+        if known and known.data.tags.get(_LOGGED_TAG) == sizes[run]:
             continue
         if record := store.record(run):
             run_id = _log_run(client, experiment.experiment_id, record, tags, known)

@@ -53,6 +53,18 @@ def test_a_part_of_a_study_leaves_the_rest_in_its_manifest(project):
     assert [result.status for result in results] == ["not_run", "partial"]
 
 
+def test_a_cell_whose_data_is_not_here_keeps_its_runs_in_the_manifest(project):
+    text = f"trial: {{{TINY.replace('task: mnist_fragments, ', '')}}}\n"
+    study = project.study(text + "grid: {task: [mnist_fragments, cifar10_fragments]}")
+    before = project.train(study, where={"task": ["mnist_fragments"]})[0].store.manifests("quick")
+    shutil.rmtree(project.root / "data")
+
+    campaign, _ = project.train(study, where={"task": []})
+
+    assert before[0].cells[0].runs
+    assert campaign.store.manifests("quick") == before
+
+
 def test_a_truncated_record_is_named_and_only_its_run_is_redone(project, caplog):
     campaign, ran = project.train(project.study(GRID))
     path = campaign.store.record_path(ran[1].run)

@@ -142,6 +142,11 @@ def test_all_mistakes_come_at_once_with_file_key_and_nearest_choice(project):
         ("name: mine", "search: {space: {hard_weight: {linear: [1, 0]}}}", "lower one first"),
         ("name: mine", "search: {space: {hard_weight: [0, 1]}}", "must be .log:"),
         ("name: mine", "search: {seed: 42, space: {width: {choice: [1]}}}", "final seeds"),
+        (
+            "name: mine",
+            "rows: [{shift: 1}]\nsearch: {space: {shift: {choice: [1, 2]}}}",
+            "search.space.shift: is also an axis",
+        ),
         ("error_free", "absent:Sorter", "put absent.py in the project"),
         (CLEAN, "", "holds no study"),
         (CLEAN, "- a list", "must be `key: value` lines"),
@@ -186,6 +191,7 @@ def test_a_study_past_a_limit_is_refused(project, text, expected):
     ("old", "new", "expected"),
     [
         ("profile: quick", "profile: quik", 'profile: .* Did you mean "quick"'),
+        ("profile: quick", "profile: Quick", 'profile: must be written "quick"'),
         ("store:", "stor:", 'stor: .* Did you mean "store"'),
         ("gpus: auto", "gpus: lots", "resources.gpus: must be a number"),
         ("width: 0.25\n", "width: -1\n", "profiles.quick.defaults.sorting.width: must be above 0"),
@@ -239,3 +245,43 @@ def test_the_studies_hold_every_published_cell(project, shared):
     for row in published:
         found = [cell for cell in studies[row["table"]].cells if is_cell(row, cell.settings)]
         assert [cell.skipped for cell in found] == [None], row
+
+
+def test_an_extension_is_tuned_only_where_its_baselines_are_and_leaves_them_alone(project):
+    source = "import sortcore\nclass Own(sortcore.Sorter):\n"
+    project.write("own.py", source + "    def __init__(self, tau, steepness=10, cap=1e999): ...")
+    text = "extends: table3\ntrial: {method: 'own:Own'}\nsearch: {space: {tau: {log: [0.5, 9]}}}"
+    [table] = load_studies(load_project(project.root), [project.root / "sweeps/table3.yaml"])
+
+    tuned = project.load(text).cells
+    untuned = project.load(text.replace("method:", "tau: 1, method:"), "cpu").cells
+
+    assert repr([c.search for c in tuned if c.baseline]) == repr([c.search for c in table.cells])
+    assert set(tuned[-1].search.space) == {"lr", "steepness", "tau"}
+    assert "cap" not in tuned[-1].settings
+    assert {cell.search for cell in untuned} == {None}
+
+
+def test_an_extension_keeps_the_settings_that_go_with_each_length(project):
+    study = project.load("extends: table20\ntrial: {network: bitonic}", "paper")
+
+    own = {(c.axes["n"], c.axes["steepness"]) for c in study.cells if not c.baseline}
+    assert own == {(3, 6), (5, 20), (7, 29), (9, 32), (15, 25), (32, 124)}
+
+
+def test_a_search_does_not_change_the_sigmoid_that_a_method_is_named_for(project):
+    study = project.load(f"""
+        trial: {{{TINY}}}
+        grid: {{method: [error_free, diffsort_cauchy]}}
+        search: {{space: {{sigmoid: {{choice: [optimal, cauchy]}}}}}}
+    """)
+
+    assert [cell.search and list(cell.search.space) for cell in study.cells] == [["sigmoid"], None]
+
+
+def test_a_setting_may_stand_in_the_profiles_alone(project):
+    text = "trial: {task: mnist_digits}\nprofiles: {quick: {trial: {n: 3}}}"
+
+    assert [cell.settings["n"] for cell in project.load(text).cells] == [3]
+    with pytest.raises(UserError, match="n: is missing"):
+        project.load(text, "paper")

@@ -1,5 +1,7 @@
 """The runs of one cell: its search, then the winner on every seed."""
 
+from collections.abc import Callable
+
 from sortsweep.campaign.jobs import Job, Records, describe, make_job
 from sortsweep.campaign.tuning import Tuning
 from sortsweep.data import Prepared
@@ -76,7 +78,14 @@ class CellPlan:
             runs += (self.tuning_runs - self.tuning_done) * share
         return runs * self.study.kind.work(self.cell.settings)
 
-    def manifest_cell(self) -> ManifestCell:
+    def manifest_cell(self, stored: Callable[[], list[ManifestCell]]) -> ManifestCell:
+        if not self._nameable and not self.cell.skipped:
+            # A store that was copied here without its data keeps what it knew of this cell.
+            for old in stored():
+                winner = (old.search and old.search.winner) or {}
+                planned = (self.cell.axes, self.cell.seeds, self.settings | winner)
+                if (old.axes, old.seeds, old.settings) == planned and not old.skipped:
+                    return old
         facts = self.data.facts if self.data else {}
         return ManifestCell(
             axes=self.cell.axes,
@@ -99,5 +108,5 @@ class CellPlan:
 def chosen_seeds(study: Study, cell: Cell, where: Where) -> list[int]:
     if cell.skipped:
         return []
-    settings = cell.axes | cell.settings
-    return [seed for seed in cell.seeds if where.matches(settings | {study.kind.replicate: seed})]
+    replicate = study.kind.replicate
+    return [s for s in cell.seeds if where.matches(cell.axes, cell.settings, {replicate: s})]

@@ -1,11 +1,12 @@
 """The runs of one study, and its manifest."""
 
 from dataclasses import replace
+from functools import cache
 
 from sortsweep.campaign.cell_plan import CellPlan
 from sortsweep.campaign.jobs import Job, Records, make_job
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.manifests import Manifest
+from sortsweep.manifests import Manifest, ManifestCell
 from sortsweep.studies import Study
 
 
@@ -14,7 +15,7 @@ class StudyPlan:
         self.study, self.cells, self._records = study, cells, records
         shown = study.examples
         self.showcases = [
-            plan for plan in cells if shown and shown.matches(plan.cell.axes | plan.cell.settings)
+            plan for plan in cells if shown and shown.matches(plan.cell.axes, plan.cell.settings)
         ]
 
     def example_job(self, plan: CellPlan) -> Job | None:
@@ -32,6 +33,12 @@ class StudyPlan:
 
     def manifest(self, profile: str) -> Manifest:
         study = self.study
+
+        @cache
+        def stored() -> list[ManifestCell]:
+            manifest = self._records.store.manifest(profile, study.name)
+            return manifest.cells if manifest else []
+
         return Manifest(
             study=study.name,
             profile=profile,
@@ -41,6 +48,6 @@ class StudyPlan:
             extends=study.extends,
             replicate=study.kind.replicate,
             axes=study.axes,
-            cells=[plan.manifest_cell() for plan in self.cells],
+            cells=[plan.manifest_cell(stored) for plan in self.cells],
             examples=[job.run for plan in self.showcases if (job := self.example_job(plan))],
         )

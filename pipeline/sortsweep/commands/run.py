@@ -18,6 +18,8 @@ _MOST_FAILURES_SHOWN = 10
 
 def main(options: Namespace) -> None:
     deadline = time.time() + options.budget if options.budget is not None else None
+    if options.csv and options.csv.is_dir():
+        raise UserError(f"--csv: {options.csv} is a folder. Name a file.")
     selection = select(options)
     project = selection.project
     data = datasets.gather(project, selection.studies, selection.where, "all")

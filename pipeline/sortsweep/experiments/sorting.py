@@ -55,7 +55,7 @@ class Sorting(Kind):
         "halve_lr_every": Setting(_count(100_000_000), counts_steps=True),
         "weight_decay": Setting(values.number(at_least=0), 0.01),
         "shift": Setting(values.integer(at_least=0, at_most=64), 0),
-        "downscale": Setting(_count(16), 1),
+        "downscale": Setting(_count(8), 1),  # the smallest built-in item has 9 pixels a side
         "steepness": Setting(values.positive),
         "sigmoid": Setting(values.choice("a sigmoid", SIGMOIDS), "optimal"),
         "network": Setting(values.choice("a network", ["odd_even", "bitonic"]), "odd_even"),
@@ -113,8 +113,13 @@ class Sorting(Kind):
         settings = {key: chosen[key] for key in used}
         # A plug-in keeps its own defaults: a profile's `width` is not meant for its `width`.
         for key, argument in _arguments(chosen).items():
+            if key in used:
+                role = "scorer" if method else "method"
+                raise Invalid(
+                    f"has an argument {key}, which this cell uses itself. Rename it.", role
+                )
             if (value := given.get(key, argument.default)) is not None:
-                settings.setdefault(key, value)
+                settings[key] = value
         required = [key for plugin in _plugins(chosen) for key in plugin.required]
         for key in [*used, *required]:
             if settings.get(key) is None:

@@ -108,6 +108,8 @@ def _reproduce(table: PaperTable, studies: list[Study], campaign: Campaign) -> R
     slots: dict[Place, Slot] = {}
     others: dict[str, list[CellResult]] = {}
 
+    # A copy of the table's study must not displace the original.
+    studies = sorted(studies, key=lambda study: study.name != f"table{table.number}")
     cells = [(study, result) for study in studies for result in study.results]
     # Where a profile replaces a cell, the replacement takes its place in the table.
     for study, result in sorted(cells, key=lambda pair: pair[1].cell.skipped is not None):

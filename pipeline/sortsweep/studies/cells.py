@@ -42,7 +42,13 @@ def read_where(block: Block, keys: Mapping[str, Setting]) -> Where:
 
 
 def expand(
-    outline: Outline, kind: Kind, keys: Mapping[str, Setting], profile: Profile, top: Block
+    outline: Outline,
+    kind: Kind,
+    keys: Mapping[str, Setting],
+    profile: Profile,
+    top: Block,
+    *,
+    may_be_incomplete: bool = False,
 ) -> list[Cell]:
     _check_keys(outline, kind, keys)
     seeds, fixed = _replicates(outline, kind)
@@ -52,6 +58,11 @@ def expand(
         top.child("grid").complain(f"makes {runs:,} runs, more than the limit of {MAX_RUNS:,}.")
         return []
     skips = [(read_where(skip.where, keys), skip.reason) for skip in outline.skips]
+
+    # A plug-in's argument that has no default starts its search at the first value of its range.
+    space = search.space if search else {}
+    unset = (key for key in space if key not in kind.settings and keys[key].default is None)
+    fixed |= {key: space[key].values[0] for key in unset if key not in outline.trial}
 
     cells: dict[object, Cell] = {}
     for row, point in itertools.product(outline.rows, itertools.product(*outline.grid.values())):
@@ -64,11 +75,14 @@ def expand(
             settings = _resolve(kind, given | fixed, profile)
         except Invalid as error:
             key = error.key or "task"
+            if may_be_incomplete and key not in nodes:
+                continue
             nodes.get(key, Node(None, f"trial.{key}", top.node.mistakes)).complain(str(error))
             continue
         axes = {key: given[key] for key in on_axes if key in given}
-        reason = next((why for where, why in skips if where.matches(axes | settings)), None)
-        cell = Cell(axes, settings, seeds, _narrowed(search, settings), reason)
+        reason = next((why for where, why in skips if where.matches(axes, settings)), None)
+        own_search = _narrowed(search, kind, given | fixed, profile)
+        cell = Cell(axes, settings, seeds, own_search, reason)
         cells.setdefault(frozenset(axes.items()), cell)
     return list(cells.values())
 
@@ -142,7 +156,18 @@ def _resolve(kind: Kind, given: Settings, profile: Profile) -> Settings:
     return settings
 
 
-def _narrowed(search: Search | None, settings: Settings) -> Search | None:
-    """The search over the settings that this cell does not ignore."""
-    space = {key: found for key, found in search.space.items() if key in settings} if search else {}
-    return replace(search, space=space) if search and space else None
+def _narrowed(
+    search: Search | None, kind: Kind, given: Settings, profile: Profile
+) -> Search | None:
+    """The search over the settings that this cell neither ignores nor fixes by its method."""
+    if search is None:
+        return None
+
+    def heeds(key: str, value: object) -> bool:
+        try:
+            return bool(_resolve(kind, given | {key: value}, profile).get(key) == value)
+        except Invalid:
+            return False
+
+    space = {k: r for k, r in search.space.items() if all(heeds(k, v) for v in r.values)}
+    return replace(search, space=space) if space else None

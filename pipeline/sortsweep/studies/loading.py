@@ -90,8 +90,15 @@ def _load(project: Project, path: Path) -> Study:
     keys = known_keys(kind, [found for p in (None, *file.profiles) for found in outlines(p)])
 
     def cells(profile: Profile, block: str | None) -> list[Cell]:
-        *baselines, own = (expand(found, kind, keys, profile, top) for found in outlines(block))
-        return [replace(cell, baseline=True) for found in baselines for cell in found] + own
+        *baselines, own = outlines(block)
+        # The profiles' blocks may hold what the rest of the file lacks.
+        found = expand(own, kind, keys, profile, top, may_be_incomplete=block is None)
+        for outline in baselines:
+            # A plug-in's argument may share a name with their settings, but not its parser.
+            theirs = keys | known_keys(kind, [outline])
+            listed = expand(outline, kind, theirs, profile, top)
+            found = [replace(cell, baseline=True) for cell in listed] + found
+        return found
 
     chosen = project.profile
     planned = cells(chosen, chosen.name)
@@ -114,14 +121,14 @@ def _load(project: Project, path: Path) -> Study:
         examples=read_where(top["examples"].mapping(), keys) if "examples" in top else None,
     )
     top.node.mistakes.raise_if_any()
-    _warn_of_idle_axes(study)
+    _warn_of_idle_settings(study, file.outline(chosen.name))
     return _with_complete_axes(study)
 
 
 def _check_name_is_free(project: Project, path: Path, name: str, top: Block) -> None:
     """A copy of a study that keeps its `name` would overwrite the original's manifest."""
     original = project.root / "sweeps" / f"{name}.yaml"
-    if original in project.studies and original.is_file() and not original.samefile(path):
+    if original.is_file() and not original.samefile(path):
         top.child("name").complain(f'"{name}" is taken by {project.shown(original)}.')
 
 
@@ -170,7 +177,8 @@ def _with_complete_axes(study: Study) -> Study:
     return replace(study, cells=cells)
 
 
-def _warn_of_idle_axes(study: Study) -> None:
-    for axis in study.axes:
-        if axis != "protocol" and not any(axis in cell.settings for cell in study.cells):
-            log.warning("%s: no cell uses %s, so its values share one run.", study.file, axis)
+def _warn_of_idle_settings(study: Study, outline: Outline) -> None:
+    used = {"protocol"}.union(*(cell.settings for cell in study.cells if not cell.baseline))
+    for key in dict.fromkeys([*outline.trial, *outline.axes, *outline.space]):
+        if key not in used:
+            log.warning("%s: no cell's method or scorer uses %s.", study.file, key)

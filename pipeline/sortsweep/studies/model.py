@@ -38,8 +38,11 @@ class Where:
 
     allowed: dict[str, list[Any]]
 
-    def matches(self, settings: Settings) -> bool:
-        return all(settings.get(key) in options for key, options in self.allowed.items())
+    def matches(self, *views: Settings) -> bool:
+        """A cell's axes and its settings may spell one value in two ways. Either will do."""
+        return all(
+            any(view.get(key) in options for view in views) for key, options in self.allowed.items()
+        )
 
 
 @dataclass(frozen=True)

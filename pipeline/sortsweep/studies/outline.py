@@ -8,6 +8,7 @@ from sortsweep.mistakes import Block, Node
 
 MAX_RUNS = 100_000
 BLOCKS = ["trial", "rows", "grid", "seeds", "folds", "search", "skip"]
+_CONTENDERS = ("method", "scorer")
 SEARCH_KEYS = ["space", "trials", "batch", "seed", "fraction", "halving"]
 
 
@@ -77,8 +78,8 @@ class Outline:
         block = node.mapping(SEARCH_KEYS)
         space = block.child("space").mapping()
         for key, entry in space.items():
-            if key in self.grid:
-                entry.complain("is also an axis of the grid. Keep one of the two.")
+            if key in self.axes:
+                entry.complain("is also an axis of the grid or the rows. Keep one of the two.")
         budget = {key: entry for key, entry in block.items() if key != "space"}
         if not self.space and not space:
             block.child("space").complain("must give a range, such as `lr: {log: [1e-4, 3e-3]}`.")
@@ -91,15 +92,19 @@ def split_extension(parent: Outline, blocks: list[Block]) -> tuple[Outline, Outl
     The study's seeds, skips and values for the parent's grid hold for both, so that the rows can
     be paired. All else is for its own rows alone, and the baselines keep their records.
     """
-    own = replace(parent, rows=[{}])
+    rest = [{k: v for k, v in row.items() if k not in _CONTENDERS} for row in parent.rows]
+    own = replace(parent, rows=rest if any(rest) else [{}])
     for block in blocks:
         own = own.changed_by(block)
+    # Where the profile turns the parent's search off, adding a range must not tune one side only.
+    if parent.search is None and parent.space and "trials" not in (own.search or {}):
+        own = replace(own, search=None)
     # `trial: {method: ...}` is a row of the table, as the parent's methods are.
     row_keys = {key for row in parent.rows for key in row}
     label = {key: node for key, node in own.trial.items() if key in row_keys - set(own.grid)}
     own = replace(own, rows=[label | row for row in own.rows])
     shared = {
-        key: own.grid.get(key, axis) if key not in ("method", "scorer") else axis
+        key: own.grid.get(key, axis) if key not in _CONTENDERS else axis
         for key, axis in parent.grid.items()
     }
     baselines = replace(parent, grid=shared, seeds=own.seeds, folds=own.folds, skips=own.skips)
