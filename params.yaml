@@ -45,7 +45,7 @@ profiles:
         valid_sequences: 300
         test_sequences: 2000
       mnist_digits:
-        {steps: 1400, halve_lr_every: 500, batch_size: 24, width: 0.5, downscale: 2, shift: 2}
+        {steps: 1200, halve_lr_every: 450, batch_size: 24, width: 0.5, downscale: 2, shift: 2}
       mnist_fragments: {steps: 900, halve_lr_every: 300, batch_size: 32}
   cpu: # hours without a GPU, on the full data sets
     defaults:

@@ -97,8 +97,9 @@ class _Watch(tune.Callback):
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
+        errors = Path(trial.error_file).read_text() if trial.error_file else None
         cause = f"its worker died {_RETRIES + 1} times, most likely for lack of memory"
-        self._campaign.end(trial.config["job"].run, cause, str(trial.get_error()))
+        self._campaign.end(trial.config["job"].run, cause, errors)
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
