@@ -77,6 +77,10 @@ def _text(summary: dict[str, Any], rows: dict[str, dict[str, Any]]) -> str:
 
     table = [["study", "cells", "skipped", "runs", "done", "tuning", "done", "time left"]]
     table += [line(name, row) for name, row in rows.items() if not row["supporting"]]
+    sorting = [row for row in rows.values() if row["kind"] == "sorting"]
+    if 1 < len(sorting) < len(table) - 1:
+        sums = {key: sum(row.get(key) or 0 for row in sorting) for key in (*_COUNTS, "hours")}
+        table.append(line("all sorting studies", sums))
     table.append(line("all", summary))
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = [f"Profile {summary['profile']}"]
