@@ -60,7 +60,7 @@ def compare(seed: int, trials: int, jobs: int) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1])
     parser.add_argument("--trials", type=int, default=45)
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()

@@ -142,16 +142,18 @@ class Tuning:
                 self._score(candidate, step)
             alive = [candidate for candidate in alive if not candidate.diverged]
             if self.search.halving and not is_last:
-                # Earlier batches are rivals too, so a poor batch is stopped whole.
-                rivals = [c for c in [*self.candidates, *batch] if step in c.scores]
-                rivals.sort(key=lambda c: -c.scores[step])
-                kept = {
-                    id(c) for c in rivals[: math.ceil(len(rivals) / self.search.halving.factor)]
-                }
+                # Among the best of its batch, which bounds the cost, and among the best so far,
+                # so that a poor batch is stopped whole.
+                kept = self._leaders(batch, step) & self._leaders([*self.candidates, *batch], step)
                 for candidate in alive:
                     candidate.stopped = id(candidate) not in kept
                 alive = [candidate for candidate in alive if not candidate.stopped]
         return []
+
+    def _leaders(self, candidates: list[Candidate], step: int) -> set[int]:
+        assert self.search.halving is not None
+        rivals = sorted((c for c in candidates if step in c.scores), key=lambda c: -c.scores[step])
+        return {id(c) for c in rivals[: math.ceil(len(rivals) / self.search.halving.factor)]}
 
     def _score(self, candidate: Candidate, step: int) -> None:
         record = self._records[candidate.job.run]
