@@ -13,7 +13,7 @@ from sortsweep.store import Store
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=6)
-    parser.add_argument("--steps", type=int, default=3000, help="enough for about 30 s a run")
+    parser.add_argument("--steps", type=int, default=2200, help="for 30 to 40 s a run")
     options = parser.parse_args()
     study = f"trial: {{task: mnist_digits, n: 3, steps: {options.steps}}}\n"
     study += f"seeds: {list(range(options.runs))}"
