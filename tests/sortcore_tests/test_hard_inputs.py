@@ -203,12 +203,13 @@ def test_calls_in_a_loop_leave_nothing_behind(name):
         for _ in range(calls):
             sorter.rank(x)[0, 0].backward()
             sorter.sort(x)  # a graph that is dropped unused
+        sys._clear_type_cache()  # it keeps up to 4,096 attribute names
         return sys.getallocatedblocks()
 
-    live_blocks_after(20)
     gc.disable()  # a reference cycle would hold its tensors until a collection
     try:
-        before = live_blocks_after(100)
+        # Python's free lists, which a collection empties, keep up to 2,000 objects each.
+        before = live_blocks_after(2200)
         assert live_blocks_after(400) - before < 200
     finally:
         gc.enable()
