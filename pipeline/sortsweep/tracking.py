@@ -33,7 +33,6 @@ logging.getLogger("alembic").setLevel(logging.ERROR)
 
 _STATUS = {"finished": "FINISHED", "diverged": "FAILED", "stopped": "KILLED"}
 _RUN_TAG, _LOGGED_TAG, _MIRRORED_TAG = "run", "sortsweep.logged", "sortsweep.mirrored"
-# Without it the UI opens an experiment on its empty page of LLM traces.
 _TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 _BATCH = 900  # MLflow takes 1,000 metrics, parameters and tags together
 
