@@ -5,6 +5,7 @@ store: runs # the folder of records and checkpoints
 # Each is a file in sweeps/ and a stage of `dvc repro`.
 studies:
   - table3
+  - table3_full
   - table1
   - table2
   - table14
@@ -49,7 +50,7 @@ profiles:
       mnist_fragments: {steps: 900, halve_lr_every: 300, batch_size: 32}
   cpu: # hours without a GPU, on the full data sets
     defaults:
-      sorting: {evaluations: 25}
+      sorting: {evaluations: 25, precision: mixed}
       mnist_digits: {steps: 6000, halve_lr_every: 1500, batch_size: 32, width: 0.25, lr: 1e-3}
       transformer_s: {lr: 2e-4}
   paper: # the reproduction, on GPUs

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sortcore.scorers.layers import single_items
+from sortcore.scorers.layers import Readout, single_items
 
 
 class BackboneScorer(nn.Module):
@@ -56,7 +56,7 @@ class BackboneScorer(nn.Module):
         with torch.no_grad():
             features = self._features(torch.zeros(1, *item_shape)).shape[1]
         self.head = nn.Sequential(
-            nn.LayerNorm(features), nn.Linear(features, hidden), nn.ReLU(), nn.Linear(hidden, 1)
+            nn.LayerNorm(features), nn.Linear(features, hidden), nn.ReLU(), Readout(hidden, 1)
         )
         self.train()
 

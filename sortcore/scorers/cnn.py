@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from sortcore.scorers.layers import Convolutions, Embedding, single_items
+from sortcore.scorers.layers import Convolutions, Embedding, Readout, single_items
 
 
 class CNNScorer(nn.Module):
@@ -24,7 +24,7 @@ class CNNScorer(nn.Module):
     ) -> None:
         super().__init__()
         self.embedding = Embedding(item_shape, convolutions, hidden)
-        self.head = nn.Sequential(nn.ReLU(), nn.Linear(hidden, 1))
+        self.head = nn.Sequential(nn.ReLU(), Readout(hidden, 1))
 
     def forward(self, items: Tensor) -> Tensor:
         """Score (batch, n, *item_shape) as (batch, n)."""

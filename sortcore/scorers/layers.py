@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from sortcore.execution import without_autocast
+
 
 @dataclass(frozen=True)
 class Convolutions:
@@ -27,6 +29,14 @@ class Flatten(nn.Flatten):
 
     def forward(self, input: Tensor) -> Tensor:
         return input.permute(0, 2, 3, 1).flatten(1)
+
+
+class Readout(nn.Linear):
+    """A last layer that ignores autocast: half precision would round many scores into ties."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        with without_autocast(input):
+            return super().forward(input.to(self.weight.dtype))
 
 
 class Embedding(nn.Sequential):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from sortcore.scorers.layers import Convolutions, Embedding, single_items
+from sortcore.scorers.layers import Convolutions, Embedding, Readout, single_items
 
 ATTENTION = ("within", "across", "all")
 
@@ -43,7 +43,7 @@ class TransformerScorer(nn.Module):
         self.embedding = Embedding(item_shape, convolutions, hidden)
         layer = nn.TransformerEncoderLayer(hidden, heads, feedforward, dropout, batch_first=True)
         self.encoder = nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
-        self.head = nn.Sequential(nn.ReLU(), nn.Linear(hidden, 1))
+        self.head = nn.Sequential(nn.ReLU(), Readout(hidden, 1))
 
     def forward(self, items: Tensor) -> Tensor:
         """Score (batch, n, *item_shape) as (batch, n)."""

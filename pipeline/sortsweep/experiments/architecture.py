@@ -4,13 +4,12 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils.flop_counter import FlopCounterMode
 
 from sortsweep import data
 from sortsweep.experiments.kind import DataNeed
 from sortsweep.scorers import make_scorer
 from sortsweep.tasks import TASKS, make_task
+from sortsweep.training.flops import counting
 from sortsweep.trial import Result
 from sortsweep.values import Settings
 
@@ -18,27 +17,22 @@ _LAYERS = (nn.Conv2d, nn.MaxPool2d, nn.ReLU, nn.Linear, nn.TransformerEncoder)
 
 
 def describe(settings: Settings) -> Result:
-    """One of Tables 4-13. A FLOP is a multiply-add, as in the paper."""
+    """One of Tables 4-13."""
     arrays = data.blank(DataNeed(TASKS[settings["task"]].dataset, "items"))
     item_shape = make_task(settings["task"], arrays, settings["n"]).item_shape
     scorer = make_scorer(settings, item_shape)
 
     layers: list[dict[str, Any]] = []
-    counter = FlopCounterMode(display=False)
 
     def note(layer: nn.Module, _inputs: object, _output: object) -> None:
-        flops = counter.get_total_flops() // 2 - sum(earlier["flops"] for earlier in layers)
+        flops = tally.flops - sum(earlier["flops"] for earlier in layers)
         layers.append({**_facts(layer), "parameters": _parameters(layer), "flops": flops})
 
     for layer in _outermost_layers(scorer):
         layer.register_forward_hook(note)
-    # The counter cannot see into fused attention, which training mode and this backend avoid.
-    with counter, sdpa_kernel(SDPBackend.MATH):
+    with counting() as tally:
         scorer.train()(torch.zeros(1, settings["n"], *item_shape))
-    metrics: dict[str, float] = {
-        "parameters": _parameters(scorer),
-        "flops": counter.get_total_flops() // 2,
-    }
+    metrics: dict[str, float] = {"parameters": _parameters(scorer), "flops": tally.flops}
     return Result(metrics, details={"item_shape": list(item_shape), "layers": layers})
 
 

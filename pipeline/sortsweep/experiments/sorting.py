@@ -12,7 +12,7 @@ from sortsweep.values import Settings
 _ALWAYS_USED = (
     *("task", "n", "method", "scorer", "steps", "lr", "batch_size", "halve_lr_every"),
     *("weight_decay", "shift", "downscale", "selection", "evaluations"),
-    *("valid_sequences", "test_sequences", "seed"),
+    *("valid_sequences", "test_sequences", "precision", "seed"),
 )
 _RELEASED = {"sigmoid": "cauchy", "attention": "released", "selection": "released"}
 # The paper calls the small Transformer by one name on numbers and by another on fragments.
@@ -70,6 +70,9 @@ class Sorting(Kind):
         "evaluations": Setting(_count(10_000), 100),
         "valid_sequences": Setting(_count(1_000_000), 2_000),
         "test_sequences": Setting(_count(1_000_000), 10_000),
+        "precision": Setting(
+            values.choice("a precision", ["float32", "mixed"]), "float32", added_later=True
+        ),
         "seed": Setting(values.seed),
     }
 

@@ -10,7 +10,9 @@ from sortsweep.tasks import make_task
 from sortsweep.tasks.task import Task
 from sortsweep.training.base_learner import BaseLearner
 from sortsweep.training.evaluation import accuracies, score_split, selection_score
+from sortsweep.training.flops import flops_of
 from sortsweep.training.images import Downscaled
+from sortsweep.training.precision import products_in
 from sortsweep.trial import Arrays
 from sortsweep.values import Settings
 
@@ -46,7 +48,8 @@ class Learner(BaseLearner):
         return task, build_scorer(settings, task.item_shape, arrays), build_sorter(settings)
 
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
-        scores = self.scorer(items)
+        with products_in(self.settings["precision"], self.device):
+            scores = self.scorer(items)
         if scores.shape != keys.shape:
             raise ValueError(
                 f"the scorer {self.settings['scorer']} must map (batch, n, *item) to (batch, n), "
@@ -73,4 +76,12 @@ class Learner(BaseLearner):
             **accuracies(scores, keys, "test"),
             **accuracies(scores, keys, "test", strict=False),
             "parameters": sum(parameter.numel() for parameter in self.scorer.parameters()),
+            **self._flops(),
         }
+
+    def _flops(self) -> dict[str, float]:
+        """For one sequence. A plug-in may use operators that the counter does not know."""
+        if plugins.is_plugin(self.settings["scorer"]):
+            return {}
+        items, _ = next(self.task.evaluation_batches("valid", 1))
+        return {"flops": flops_of(self.scorer, items)}

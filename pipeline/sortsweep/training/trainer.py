@@ -10,6 +10,7 @@ import torch
 from sortsweep.training.archive import pack, unpack
 from sortsweep.training.base_learner import BaseLearner
 from sortsweep.training.learner import Learner
+from sortsweep.training.precision import uses_bfloat16
 from sortsweep.training.schedule import evaluation_steps
 from sortsweep.trial import Arrays, Context, OutOfTime, Result
 from sortsweep.values import Settings
@@ -20,6 +21,7 @@ class _Progress:
     loss_sum: torch.Tensor  # since the last evaluation
     step: int = 0
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
     curve: list[dict[str, float]] = field(default_factory=list)
     best_score: float = -math.inf
     best_metrics: dict[str, float] = field(default_factory=dict)
@@ -36,8 +38,10 @@ def fit(learner: BaseLearner, context: Context) -> Result:
     settings = learner.settings
     progress = _resume(learner, context)
     earlier = progress.seconds
+    cpu_origin = time.process_time() - progress.cpu_seconds
 
     def save() -> None:
+        progress.cpu_seconds = time.process_time() - cpu_origin
         progress.seconds = earlier + time.monotonic() - started
         context.save(pack({"learner": learner.state(), "progress": vars(progress)}))
 
@@ -60,9 +64,14 @@ def fit(learner: BaseLearner, context: Context) -> Result:
         save()
         return Result(progress.best_metrics, "stopped", progress.curve, earlier_seconds=earlier)
     learner.load_weights(progress.best_weights)
+    metrics = progress.best_metrics | learner.test()
     return Result(
-        metrics=progress.best_metrics | learner.test(),
+        metrics,
         curve=progress.curve,
+        details={
+            "cpu_seconds": round(time.process_time() - cpu_origin, 3),
+            "bfloat16": uses_bfloat16(settings.get("precision", "float32"), context.device),
+        },
         weights=pack({"item_shape": learner.task.item_shape, **progress.best_weights}),
         earlier_seconds=earlier,
     )
