@@ -28,6 +28,11 @@ def is_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 
 
+def is_plain_cpu(x: Tensor) -> bool:
+    """Whether a CPU kernel with a backward pass and no other rule may take ``x``."""
+    return x.is_cpu and is_eager(x) and not is_forward_mode()
+
+
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
     """A context in which operations on ``x``'s device keep their inputs' precision."""
     if torch._C._is_any_autocast_enabled() and not x.is_meta:

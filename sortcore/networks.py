@@ -2,9 +2,11 @@
 
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 from sortcore.arguments import Check, one_of, positive
+from sortcore.execution import is_plain_cpu
 from sortcore.kernels.network import fused_network
 from sortcore.permutation_losses import soft_loss
 from sortcore.plain_network import NetworkCall
@@ -46,7 +48,16 @@ class _SwapNetwork(Sorter):
         return self._through(x, "topk_weights", self._exact, k)
 
     def batch_loss(self, scores: Tensor, keys: Tensor) -> Tensor:
-        return soft_loss(self._through(scores, "permutation", exact=False), keys)
+        call = NetworkCall("permutation", 0, self.network, self.sigmoid, False, self.steepness)
+
+        def definition(x: Tensor) -> Tensor:
+            return soft_loss(fused_network(x, call), keys)
+
+        if not (scores.requires_grad and torch.is_grad_enabled() and is_plain_cpu(scores)):
+            return definition(scores)
+        from sortcore.kernels.losses import network_loss  # Numba loads slowly
+
+        return network_loss(scores, keys, call, definition)
 
 
 class DiffSort(_SwapNetwork):

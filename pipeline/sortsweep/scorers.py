@@ -62,9 +62,9 @@ def _from_paper(settings: Settings, item_shape: Sequence[int], _arrays: Arrays |
 
 SCORERS = {
     "cnn": ScorerSpec(1, ("width",), 10**-3.5, _from_paper),
-    "transformer": ScorerSpec(1, ("width", "attention"), 1e-4, _from_paper),
-    "transformer_s": ScorerSpec(1, ("width", "attention"), 1e-4, _from_paper),
-    "transformer_l": ScorerSpec(1, ("width", "attention"), 1e-4, _from_paper),
+    "transformer": ScorerSpec(2, ("width", "attention"), 1e-4, _from_paper),
+    "transformer_s": ScorerSpec(2, ("width", "attention"), 1e-4, _from_paper),
+    "transformer_l": ScorerSpec(2, ("width", "attention"), 1e-4, _from_paper),
     "backbone": ScorerSpec(
         1, ("backbone", "backbone_weights", "frozen"), 1e-4, backbones.build, images_only=True
     ),

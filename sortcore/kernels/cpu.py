@@ -18,19 +18,24 @@ _NANOSECONDS_WORTH_A_THREAD = 150_000
 _MOST_THREADS = 1024  # the pool starts them only as they are needed
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile ``function`` on first use, keeping the code on disk.
 
     Numba keeps it beside the source, or in the user's cache folder if that is read-only. It
     notices edits to the kernel's own file only, so keep there whatever the kernel calls.
     """
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Callable[..., Any]
     try:
         compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No folder at all can be written.
         compiled = numba.njit(**options)(function)
     return compiled
+
+
+def reordering_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel whose sums may be taken in any order, so that they vectorise."""
+    return kernel(function, fastmath={"reassoc", "contract"})
 
 
 @cache

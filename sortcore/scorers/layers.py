@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sortcore.execution import without_autocast
+from sortcore.scorers.convolution import PatchConv2d
 
 
 @dataclass(frozen=True)
@@ -75,16 +76,16 @@ def single_items(items: Tensor, item_shape: tuple[int, ...]) -> Tensor:
 
 def _image_layers(shape: Sequence[int], stack: Convolutions) -> tuple[list[nn.Module], int]:
     inputs, height, width = shape
-    stride = 1 if stack.pooling else 2
     layers: list[nn.Module] = []
     for outputs in stack.channels:
-        layers.append(nn.Conv2d(inputs, outputs, stack.kernel_size, stride, stack.kernel_size // 2))
         if stack.pooling:
+            layers.append(nn.Conv2d(inputs, outputs, stack.kernel_size, 1, stack.kernel_size // 2))
             # Pooling commutes with ReLU. Doing it first leaves ReLU a quarter of the work.
             window = min(2, height), min(2, width)
             layers.append(nn.MaxPool2d(2 if window == (2, 2) else window))
             height, width = height // window[0], width // window[1]
         else:
+            layers.append(PatchConv2d(inputs, outputs, stack.kernel_size, 2))
             height, width = (height + 1) // 2, (width + 1) // 2
         layers.append(nn.ReLU())
         inputs = outputs

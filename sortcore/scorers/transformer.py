@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from sortcore.scorers.encoder import EncoderLayer
 from sortcore.scorers.layers import Convolutions, Embedding, Readout, single_items
 
 ATTENTION = ("within", "across", "all")
@@ -41,7 +42,7 @@ class TransformerScorer(nn.Module):
             raise ValueError(f"hidden must be a multiple of heads ({heads}), but is {hidden}.")
         self.attention = attention
         self.embedding = Embedding(item_shape, convolutions, hidden)
-        layer = nn.TransformerEncoderLayer(hidden, heads, feedforward, dropout, batch_first=True)
+        layer = EncoderLayer(hidden, heads, feedforward, dropout)
         self.encoder = nn.TransformerEncoder(layer, layers, enable_nested_tensor=False)
         self.head = nn.Sequential(nn.ReLU(), Readout(hidden, 1))
 

@@ -21,6 +21,10 @@ class Fragments(Task):
         self._margin = side % self._across // 2
         self.item_shape = (channels, self._tile, self._tile)
         self.draws = 1 + n
+        self._pools = {
+            split: pool._replace(items=self._tiles(pool.items))
+            for split, pool in self._pools.items()
+        }
 
     def sequences(self, pool: Pool, draws: Tensor) -> Batch:
         return self._shuffled(pool, draws[:, 0] % len(pool.keys), draws[:, 1:])
@@ -32,6 +36,11 @@ class Fragments(Task):
 
     def _shuffled(self, pool: Pool, images: Tensor, draws: Tensor) -> Batch:
         places = draws.argsort(stable=True)
-        inner = pool.items[:, :, self._margin :, self._margin :]
+        tiles = pool.items.index_select(0, places.add(images[:, None], alpha=self.n).flatten())
+        return tiles.unflatten(0, places.shape).movedim(-1, 2), places
+
+    def _tiles(self, images: Tensor) -> Tensor:
+        """Cut once, with channels last as the scorers want them: a batch is then whole rows."""
+        inner = images[:, :, self._margin :, self._margin :]
         tiles = inner.unfold(2, self._tile, self._tile).unfold(3, self._tile, self._tile)
-        return tiles[images[:, None], :, places // self._across, places % self._across], places
+        return tiles.movedim(1, -1).contiguous().flatten(0, 2)

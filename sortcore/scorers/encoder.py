@@ -1,0 +1,44 @@
+"""PyTorch's encoder layer, with a faster way to train it on a CPU."""
+
+import torch
+from torch import Tensor, nn
+
+from sortcore.execution import is_plain_cpu, without_autocast
+
+
+class EncoderLayer(nn.TransformerEncoderLayer):
+    """It has the parameters and the function of its base. Only the dropout's draws differ."""
+
+    def __init__(self, size: int, heads: int, feedforward: int, dropout: float) -> None:
+        super().__init__(size, heads, feedforward, dropout, batch_first=True)
+
+    def forward(
+        self,
+        src: Tensor,
+        src_mask: Tensor | None = None,
+        src_key_padding_mask: Tensor | None = None,
+        is_causal: bool = False,
+    ) -> Tensor:
+        drops = self.training and 0 < self.dropout.p < 1
+        unmasked = src_mask is None and src_key_padding_mask is None
+        if not (drops and unmasked and is_plain_cpu(src)):
+            return super().forward(src, src_mask, src_key_padding_mask, is_causal)
+        from sortcore.kernels.dropout import thinned, thinned_relu_  # Numba loads slowly
+
+        rate = self.dropout.p
+        kept = 1 - rate
+        x = src.to(self.norm1.weight.dtype)
+        # These products are too small to gain from half precision.
+        with without_autocast(x):
+            attention = self.self_attn
+            projected = nn.functional.linear(x, attention.in_proj_weight, attention.in_proj_bias)
+            heads = projected.unflatten(2, (3, attention.num_heads, -1)).permute(2, 0, 3, 4, 1)
+            queries, keys, values = heads.flatten(1, 2)  # each (batch · heads, head size, n)
+            weights = (keys.mT @ (queries * attention.head_dim**-0.5)).softmax(dim=1)
+            mixed = (values @ thinned(weights, rate)).view(len(x), -1, x.shape[1]).mT
+            attended = attention.out_proj(mixed / kept)
+        x = self.norm1(torch.add(x, thinned(attended, rate), alpha=1 / kept))
+        hidden = thinned_relu_(self.linear1(x.flatten(0, 1)), rate)
+        fed = nn.functional.linear(hidden, self.linear2.weight / kept, self.linear2.bias)
+        result: Tensor = self.norm2(torch.add(x, thinned(fed.view_as(x), rate), alpha=1 / kept))
+        return result
