@@ -15,6 +15,7 @@ studies:
   - table18
   - table19
   - table20
+  - attention
   - figures
   - robust_regression
   - label_ranking
