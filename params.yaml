@@ -16,6 +16,7 @@ studies:
   - table19
   - table20
   - attention
+  - beyond_digits
   - figures
   - robust_regression
   - label_ranking

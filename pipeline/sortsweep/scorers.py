@@ -19,6 +19,14 @@ if TYPE_CHECKING:
 
 __all__ = ["SCORERS", "SETTINGS", "ScorerSpec", "attachment", "check_data", "make_scorer"]
 
+
+def _levels(value: object) -> int:
+    levels: int = values.integer(at_least=0, at_most=4096)(value)
+    if levels == 1:
+        raise Invalid("must be 0, for a linear output, or at least 2.")
+    return levels
+
+
 SETTINGS = {
     "width": Setting(values.number(above=0, at_most=16), 1.0),
     "attention": Setting(values.choice("a kind of attention", ["within", "released"]), "within"),
@@ -26,6 +34,9 @@ SETTINGS = {
     # No default: a download has to be asked for, and random weights are seldom what is meant.
     "backbone_weights": Setting(backbones.parse_weights),
     "frozen": Setting(values.flag, True),
+    "levels": Setting(_levels, 32),
+    "rounds": Setting(values.integer(at_least=0, at_most=100), 6),
+    "snap": Setting(values.flag, True),
 }
 
 
@@ -39,6 +50,7 @@ class ScorerSpec:
         lr: Its default learning rate.
         build: Takes the arguments of `make_scorer`.
         images_only: It cannot score feature vectors.
+        own_recipe: It is ours, so its training has no protocol of the paper's to fall short of.
     """
 
     revision: int
@@ -46,6 +58,7 @@ class ScorerSpec:
     lr: float
     build: Callable[[Settings, Sequence[int], Arrays | None], nn.Module]
     images_only: bool = False
+    own_recipe: bool = False
 
 
 def _from_paper(settings: Settings, item_shape: Sequence[int], _arrays: Arrays | None) -> nn.Module:
@@ -60,11 +73,31 @@ def _from_paper(settings: Settings, item_shape: Sequence[int], _arrays: Arrays |
     )
 
 
+def _digit_cells(
+    settings: Settings, item_shape: Sequence[int], _arrays: Arrays | None
+) -> nn.Module:
+    from sortcore.scorers import DigitCellScorer
+
+    return DigitCellScorer(
+        item_shape, **{key: settings[key] for key in ("width", "levels", "snap")}
+    )
+
+
+def _jigsaw(settings: Settings, item_shape: Sequence[int], _arrays: Arrays | None) -> nn.Module:
+    from sortcore.scorers import JigsawScorer
+
+    return JigsawScorer(
+        item_shape, **{key: settings[key] for key in ("n", "width", "rounds", "snap")}
+    )
+
+
 SCORERS = {
     "cnn": ScorerSpec(1, ("width",), 10**-3.5, _from_paper),
     "transformer": ScorerSpec(2, ("width", "attention"), 1e-4, _from_paper),
     "transformer_s": ScorerSpec(2, ("width", "attention"), 1e-4, _from_paper),
     "transformer_l": ScorerSpec(2, ("width", "attention"), 1e-4, _from_paper),
+    "digit_cells": ScorerSpec(1, ("width", "levels", "snap"), 5e-3, _digit_cells, own_recipe=True),
+    "jigsaw": ScorerSpec(1, ("width", "rounds", "snap"), 5e-3, _jigsaw, own_recipe=True),
     "backbone": ScorerSpec(
         1, ("backbone", "backbone_weights", "frozen"), 1e-4, backbones.build, images_only=True
     ),

@@ -1,19 +1,24 @@
 """The error-free paper's experiment: learn to order images from their true order alone."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 from sortsweep import plugins, scorers, tasks, values
 from sortsweep.errors import Invalid, not_among
 from sortsweep.experiments.kind import DataNeed, Kind, Setting
+from sortsweep.lengths import other_lengths
 from sortsweep.methods import METHODS, SIGMOIDS, starting_steepness
 from sortsweep.values import Settings
 
 _ALWAYS_USED = (
     *("task", "n", "method", "scorer", "steps", "lr", "batch_size", "halve_lr_every"),
     *("weight_decay", "shift", "downscale", "selection", "evaluations"),
-    *("valid_sequences", "test_sequences", "precision", "seed"),
+    *("valid_sequences", "test_sequences", "seed"),
+    *("precision", "optimizer", "schedule", "clip", "also_test_n"),
 )
+_LENGTH = values.integer(at_least=2, at_most=1024)
+_MOST_LENGTHS = 16
 _RELEASED = {"sigmoid": "cauchy", "attention": "released", "selection": "released"}
 # The paper calls the small Transformer by one name on numbers and by another on fragments.
 _SAME_SCORER = {"transformer": "transformer_s", "transformer_s": "transformer"}
@@ -35,6 +40,16 @@ def _count(most: int) -> values.Parser:
     return values.integer(at_least=1, at_most=most)
 
 
+def _lengths(value: object) -> str:
+    """A list of lengths as one text, since a setting is a single value: "5 32", or "none"."""
+    if values.spelling(value) == "none":
+        return "none"
+    listed = value if isinstance(value, list) else re.split(r"[,;\s]+", str(value).strip())
+    if len(listed) > _MOST_LENGTHS:
+        raise Invalid(f"may list {_MOST_LENGTHS} lengths, but lists {len(listed):,}.")
+    return " ".join(map(str, sorted(set(map(_LENGTH, listed))))) or "none"
+
+
 class Sorting(Kind):
     name = "sorting"
     trial = "sortsweep.training.trainer:train"
@@ -45,7 +60,7 @@ class Sorting(Kind):
     uses_gpu = True
     settings: ClassVar[Mapping[str, Setting]] = {
         "task": Setting(lambda value: values.spelling(values.text(value))),
-        "n": Setting(values.integer(at_least=2, at_most=1024)),
+        "n": Setting(_LENGTH),
         "method": Setting(_name_or_plugin("method", METHODS), "error_free"),
         "scorer": Setting(_name_or_plugin("scorer", scorers.SCORERS), "cnn"),
         "protocol": Setting(values.choice("a protocol", ["text", "released"]), "text"),
@@ -53,10 +68,18 @@ class Sorting(Kind):
         "batch_size": Setting(_count(100_000), 100),
         "lr": Setting(values.positive),
         "halve_lr_every": Setting(_count(100_000_000), counts_steps=True),
+        "optimizer": Setting(
+            values.choice("an optimizer", ["adamw", "muon"]), "adamw", added_later=True
+        ),
+        "schedule": Setting(
+            values.choice("a schedule", ["halving", "one_cycle"]), "halving", added_later=True
+        ),
+        "clip": Setting(values.number(at_least=0), 0.0, added_later=True),
         "weight_decay": Setting(values.number(at_least=0), 0.01),
         "shift": Setting(values.integer(at_least=0, at_most=64), 0),
         "downscale": Setting(_count(8), 1),  # the smallest built-in item has 9 pixels a side
         "steepness": Setting(values.positive),
+        "steepening": Setting(values.number(above=0, at_most=1e6), 1.0, added_later=True),
         "sigmoid": Setting(values.choice("a sigmoid", SIGMOIDS), "optimal"),
         "network": Setting(values.choice("a network", ["odd_even", "bitonic"]), "odd_even"),
         "hard_weight": Setting(values.number(at_least=0), 0.1),
@@ -70,6 +93,7 @@ class Sorting(Kind):
         "evaluations": Setting(_count(10_000), 100),
         "valid_sequences": Setting(_count(1_000_000), 2_000),
         "test_sequences": Setting(_count(1_000_000), 10_000),
+        "also_test_n": Setting(_lengths, "none", added_later=True),
         "precision": Setting(
             values.choice("a precision", ["float32", "mixed"]), "float32", added_later=True
         ),
@@ -89,6 +113,9 @@ class Sorting(Kind):
         if task.lengths and chosen["n"] not in task.lengths:
             lengths = " or ".join(map(str, task.lengths))
             raise Invalid(f"must be {lengths} on {chosen['task']}, but is {chosen['n']}.", "n")
+        if task.lengths and other_lengths(chosen):
+            message = f"cannot be used on {chosen['task']}, whose tiles change their size with n."
+            raise Invalid(message, "also_test_n")
         if not plugins.is_plugin(chosen["scorer"]) and chosen["scorer"] not in task.scorers:
             if _SAME_SCORER.get(chosen["scorer"]) not in task.scorers:
                 what = f"a scorer for {chosen['task']}"
@@ -113,6 +140,9 @@ class Sorting(Kind):
         used = [*_ALWAYS_USED, *(scorer.settings if scorer else ())]
         if method:
             used += [*method.arguments, *(["hard_weight"] if method.hard_loss else [])]
+            used += ["steepening"] if "steepness" in method.arguments else []
+        if chosen["schedule"] != "halving":
+            used.remove("halve_lr_every")
         settings = {key: chosen[key] for key in used}
         # A plug-in keeps its own defaults: a profile's `width` is not meant for its `width`.
         for key, argument in _arguments(chosen).items():
@@ -146,6 +176,8 @@ class Sorting(Kind):
 
     def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
         tasks.check_data(settings["task"], settings["n"], facts)
+        for n in other_lengths(settings):
+            tasks.check_data(settings["task"], n, facts, "also_test_n")
         for key, neutral in (("shift", 0), ("downscale", 1)):
             if settings[key] != neutral and len(facts["item_shape"]) != 3:
                 raise Invalid(f"needs images, but {settings['task']} has feature vectors.", key)
@@ -155,25 +187,9 @@ class Sorting(Kind):
     def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
         if settings["task"] not in tasks.TASKS:
             return []
-        task = tasks.TASKS[settings["task"]]
-        full = {
-            "steps": (task.steps(settings["n"]), "steps"),
-            "batch_size": (100, "sequences a batch"),
-            "test_sequences": (10_000, "test sequences"),
-        }
-        found = [
-            f"{settings[key]:,} {unit}, not {value:,}"
-            for key, (value, unit) in full.items()
-            if settings[key] < value
-        ]
-        if settings["scorer"] in scorers.SCORERS and settings.get("width", 1) != 1:
-            found.append(f"{settings['width']:g} of the scorer's width")
-        if settings.get("network", "odd_even") != "odd_even":
-            found.append(f"the {settings['network']} network")
-        if settings["downscale"] > 1:
-            found.append(f"1/{settings['downscale']} of the resolution")
-        if settings["shift"]:
-            found.append(f"random shifts of {settings['shift']} px in training")
+        scorer = scorers.SCORERS.get(settings["scorer"])
+        found = [] if scorer and scorer.own_recipe else _training_reductions(settings)
+        found += _fewer(settings["test_sequences"], 10_000, "test sequences")
         return [*found, *filter(None, [facts.get("shortfall")])]
 
     def work(self, settings: Settings) -> float:
@@ -184,7 +200,31 @@ class Sorting(Kind):
 
     def cost_group(self, settings: Settings) -> tuple[object, ...]:
         sizes = ("task", "n", "scorer", "width", "downscale", "backbone", "frozen", "batch_size")
-        return tuple(settings.get(key) for key in sizes)
+        return tuple(settings.get(key) for key in (*sizes, "attention", "rounds", "precision"))
+
+
+def _fewer(ours: int, papers: int, unit: str) -> list[str]:
+    return [f"{ours:,} {unit}, not {papers:,}"] if ours < papers else []
+
+
+def _training_reductions(settings: Settings) -> list[str]:
+    width = settings.get("width", 1) if settings["scorer"] in scorers.SCORERS else 1
+    network, steepening = settings.get("network", "odd_even"), settings.get("steepening", 1)
+    departures = {
+        f"{width:g} of the scorer's width": width != 1,
+        f"the {network} network": network != "odd_even",
+        f"1/{settings['downscale']} of the resolution": settings["downscale"] > 1,
+        f"random shifts of {settings['shift']} px in training": settings["shift"],
+        "the Muon optimiser": settings["optimizer"] == "muon",
+        "a one-cycle schedule": settings["schedule"] == "one_cycle",
+        f"gradients clipped at {settings['clip']:g}": settings["clip"],
+        f"a steepness that changes {steepening:g}-fold": steepening != 1,
+    }
+    return [
+        *_fewer(settings["steps"], tasks.TASKS[settings["task"]].steps(settings["n"]), "steps"),
+        *_fewer(settings["batch_size"], 100, "sequences a batch"),
+        *(words for words, applies in departures.items() if applies),
+    ]
 
 
 def _plugins(settings: Settings) -> list[plugins.Plugin]:

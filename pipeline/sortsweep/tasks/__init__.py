@@ -53,7 +53,7 @@ def _fragments(dataset: str) -> TaskSpec:
         dataset,
         "sortsweep.tasks.fragments:Fragments",
         family="fragments",
-        scorers=("cnn", "transformer", "backbone"),
+        scorers=("cnn", "transformer", "jigsaw", "backbone"),
         steps=lambda n: 50_000 if n == 4 else 100_000,
         halve_lr_every=20_000,
         lengths=(4, 9),
@@ -65,7 +65,7 @@ TASKS = {
         "mnist",
         "sortsweep.tasks.digits:FourDigits",
         family="mnist_digits",
-        scorers=_NUMBER_SCORERS,
+        scorers=(*_NUMBER_SCORERS, "digit_cells"),
         steps=lambda _n: 200_000,
         halve_lr_every=50_000,
     ),
@@ -96,14 +96,14 @@ def task_spec(name: str) -> TaskSpec:
     )
 
 
-def check_data(name: str, n: int, facts: Mapping[str, Any]) -> None:
+def check_data(name: str, n: int, facts: Mapping[str, Any], key: str = "n") -> None:
     """Raise Invalid if the data set that `facts` describe is too small for sequences of n."""
     spec = task_spec(name)
     for split in ("train", "valid", "test"):
         if spec.whole_items and facts[split] < n:
             raise Invalid(
                 f"is {n}, but the {split} split of {spec.dataset} has only {facts[split]} items.",
-                "n",
+                key,
             )
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from sortsweep.tasks.task import Task
 from sortsweep.training.images import shifted
-from sortsweep.training.schedule import learning_rate
+from sortsweep.training.optimizer import Optimizer
 from sortsweep.trial import Arrays
 from sortsweep.values import Settings
 
@@ -29,12 +29,7 @@ class BaseLearner(ABC):
         # A stream of its own, so that every method and scorer sees the same batches on a seed.
         self._batches = torch.Generator(device).manual_seed(seed + 1)
         parameters = [*self.scorer.parameters(), *self.sorter.parameters()]
-        self._optimizer = torch.optim.AdamW(
-            [parameter for parameter in parameters if parameter.requires_grad],
-            lr=settings["lr"],
-            weight_decay=settings["weight_decay"],
-            fused=True,
-        )
+        self._optimizer = Optimizer(parameters, settings)
 
     @abstractmethod
     def build(self, arrays: Arrays) -> tuple[Task, nn.Module, nn.Module]:
@@ -54,15 +49,12 @@ class BaseLearner(ABC):
 
     def step(self, number: int) -> Tensor:
         """Train on one batch. The loss stays on the device, so a GPU is never waited for."""
-        for group in self._optimizer.param_groups:
-            group["lr"] = learning_rate(self.settings, number)
         items, keys = self.task.train_batch(self.settings["batch_size"], self._batches)
         if self.settings["shift"]:
             items = shifted(items, self.settings["shift"], self._batches)
         loss = self.loss(items, keys)
-        self._optimizer.zero_grad()
         loss.backward()
-        self._optimizer.step()
+        self._optimizer.step(number)
         return loss.detach()
 
     def weights(self) -> dict[str, Any]:
@@ -82,7 +74,7 @@ class BaseLearner(ABC):
         name, words, *position = np.random.get_state()
         return {
             "weights": self.weights(),
-            "optimizer": self._optimizer.state_dict(),
+            **self._optimizer.state(),
             "device": self.device,
             "batches": self._batches.get_state(),
             "torch": torch.get_rng_state(),
@@ -93,7 +85,7 @@ class BaseLearner(ABC):
 
     def load_state(self, state: dict[str, Any], step: int) -> None:
         self.load_weights(state["weights"])
-        self._optimizer.load_state_dict(state["optimizer"])
+        self._optimizer.load_state(state)
         torch.set_rng_state(state["torch"])
         random.setstate(state["python"])
         np.random.set_state(state["numpy"])

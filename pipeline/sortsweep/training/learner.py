@@ -1,9 +1,12 @@
 """A scorer and a sorter that learn to order items, built from a run's settings."""
 
+from functools import partial
+
 from torch import Tensor, nn
 
 import sortcore
 from sortsweep import plugins
+from sortsweep.lengths import at_length, other_lengths
 from sortsweep.methods import METHODS
 from sortsweep.scorers import make_scorer
 from sortsweep.tasks import make_task
@@ -13,6 +16,7 @@ from sortsweep.training.evaluation import accuracies, score_split, selection_sco
 from sortsweep.training.flops import flops_of
 from sortsweep.training.images import Downscaled
 from sortsweep.training.precision import products_in
+from sortsweep.training.schedule import steepness
 from sortsweep.trial import Arrays
 from sortsweep.values import Settings
 
@@ -44,8 +48,14 @@ class Learner(BaseLearner):
 
     def build(self, arrays: Arrays) -> tuple[Task, nn.Module, nn.Module]:
         settings = self.settings
-        task = make_task(settings["task"], arrays, settings["n"], self.device)
+        self._task_at = partial(make_task, settings["task"], arrays, device=self.device)
+        task = self._task_at(settings["n"])
         return task, build_scorer(settings, task.item_shape, arrays), build_sorter(settings)
+
+    def step(self, number: int) -> Tensor:
+        if self.settings["method"] in METHODS and self.settings.get("steepening", 1) != 1:
+            setattr(self.sorter, "steepness", steepness(self.settings, number))  # noqa: B010 (only networks have one)
+        return super().step(number)
 
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
         with products_in(self.settings["precision"], self.device):
@@ -55,11 +65,14 @@ class Learner(BaseLearner):
                 f"the scorer {self.settings['scorer']} must map (batch, n, *item) to (batch, n), "
                 f"but gave {tuple(scores.shape)} for {tuple(items.shape)}"
             )
+        return self.objective(scores, items, keys)
+
+    def objective(self, scores: Tensor, items: Tensor, keys: Tensor) -> Tensor:
         loss = self.sorter.loss(scores, keys)
         method = METHODS.get(self.settings["method"])
         if method and method.hard_loss and self.settings["hard_weight"]:
             hard = sortcore.hard_loss(self.sorter.permutation(scores), keys, items)
-            loss = loss + self.settings["hard_weight"] * hard
+            loss = loss.add(hard, alpha=self.settings["hard_weight"])
         return loss
 
     def validate(self) -> tuple[dict[str, float], float] | None:
@@ -71,17 +84,17 @@ class Learner(BaseLearner):
         return accuracies(scores, keys, "valid"), score
 
     def test(self) -> dict[str, float]:
-        scores, keys = score_split(self.scorer, self.task, "test", self.settings["test_sequences"])
-        return {
-            **accuracies(scores, keys, "test"),
-            **accuracies(scores, keys, "test", strict=False),
-            "parameters": sum(parameter.numel() for parameter in self.scorer.parameters()),
-            **self._flops(),
-        }
+        metrics = self._test_on(self.task)
+        for n in other_lengths(self.settings):
+            found = self._test_on(self._task_at(n))
+            metrics |= {at_length(metric, n): value for metric, value in found.items()}
+        return metrics | {"parameters": sum(part.numel() for part in self.scorer.parameters())}
 
-    def _flops(self) -> dict[str, float]:
-        """For one sequence. A plug-in may use operators that the counter does not know."""
-        if plugins.is_plugin(self.settings["scorer"]):
-            return {}
-        items, _ = next(self.task.evaluation_batches("valid", 1))
-        return {"flops": flops_of(self.scorer, items)}
+    def _test_on(self, task: Task) -> dict[str, float]:
+        scores, keys = score_split(self.scorer, task, "test", self.settings["test_sequences"])
+        metrics = accuracies(scores, keys, "test") | accuracies(scores, keys, "test", strict=False)
+        # A plug-in may use operators that the counter does not know.
+        if not plugins.is_plugin(self.settings["scorer"]):
+            items, _ = next(task.evaluation_batches("valid", 1))
+            metrics["flops"] = flops_of(self.scorer, items)
+        return metrics

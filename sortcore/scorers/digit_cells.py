@@ -1,0 +1,95 @@
+"""A scorer for numbers that are written as a row of equally wide digits."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from sortcore.arguments import positive, whole
+from sortcore.scorers.convolution import PatchConv2d
+from sortcore.scorers.layers import Flatten, Readout, single_items
+
+_CHANNELS = (24, 48, 64)
+_HIDDEN = 128
+# Adam moves a weight by about its rate a step, and the base must get from 1 to 10 early.
+_PLACE_PACE = 5.0
+# Training leaves the base near 9, where uneven levels let a digit outweigh the one before it.
+_SNAPPED_BASE = 1.5  # a power of the learned one
+
+
+class DigitCellScorer(nn.Module):
+    """One small CNN gives each cell of the image a value, and the values are read as a numeral.
+
+    It is told where the cells are, and that their weights are powers of one base. The base, which
+    end counts most, how many kinds of digit there are and what each is worth are learned.
+
+    Args:
+        item_shape: (channels, height, width), with a width that `cells` divides.
+        levels: A cell's value is a softmax average of this many learned levels, so that all
+            images of one digit can get the same. With 0 it is a linear output.
+        snap: In evaluation mode, take the likeliest level, since an average of two is never
+            right, and enlarge the base, so that the cells compare one after the other.
+        width: Multiplies the channels and the hidden layer.
+    """
+
+    def __init__(
+        self,
+        item_shape: Sequence[int],
+        *,
+        cells: int = 4,
+        levels: int = 32,
+        snap: bool = True,
+        width: float = 1.0,
+    ) -> None:
+        super().__init__()
+        self.item_shape, self.cells, self.snap = tuple(item_shape), whole("cells", cells, 1), snap
+        if len(item_shape) != 3 or item_shape[2] % cells:
+            raise ValueError(
+                f"item_shape must be (channels, height, a multiple of {cells}), "
+                f"but is {self.item_shape}."
+            )
+        if whole("levels", levels, 0) == 1:
+            raise ValueError("levels must be 0 or at least 2: one level scores all items alike.")
+        *channels, hidden = (
+            max(4, round(size * positive("width", width))) for size in (*_CHANNELS, _HIDDEN)
+        )
+        # Normalising the first and largest maps would cost more than computing them.
+        layers: list[nn.Module] = [PatchConv2d(item_shape[0], channels[0], 5, 2), nn.ReLU()]
+        for inputs, outputs in itertools.pairwise(channels):
+            convolution = PatchConv2d(inputs, outputs, 3, 2, bias=False)
+            layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
+        sides = (item_shape[1], item_shape[2] // cells)
+        pixels = math.prod(math.ceil(side / 2 ** len(channels)) for side in sides)
+        self.network = nn.Sequential(
+            *layers,
+            Flatten(),
+            nn.Linear(channels[-1] * pixels, hidden, bias=False),
+            nn.BatchNorm1d(hidden),
+            nn.ReLU(),
+            Readout(hidden, levels or 1),
+        ).to(memory_format=torch.channels_last)
+        self.levels = nn.Parameter(torch.linspace(-1, 1, levels)) if levels else None
+        self.log_base = nn.Parameter(torch.zeros(()))
+
+    def place_values(self) -> Tensor:
+        """The weight of each cell, from the left. They sum to 1."""
+        places = torch.arange(self.cells, device=self.log_base.device)
+        return (-_PLACE_PACE * self.log_base * places).softmax(dim=0)
+
+    def forward(self, items: Tensor) -> Tensor:
+        """Score (batch, n, *item_shape) as (batch, n)."""
+        images = single_items(items, self.item_shape)
+        cells = images.unflatten(3, (self.cells, -1)).movedim(3, 1).flatten(0, 1)
+        output: Tensor = self.network(cells)
+        weights = self.place_values()
+        if self.levels is None:
+            values = output
+        elif self.snap and not self.training:
+            # The second term keeps a NaN, which the choice would hide.
+            values = self.levels[output.argmax(dim=1)] + 0 * output.sum(dim=1)
+            weights = weights**_SNAPPED_BASE
+        else:
+            values = (output.softmax(dim=1) * self.levels).sum(dim=1)
+        return (values.view(*items.shape[:2], self.cells) * weights).sum(dim=2)

@@ -1,0 +1,30 @@
+# Our own scorer and recipe on four-digit numbers. See docs/beyond.md.
+name: beyond_digits
+table: beyond
+title: Digit cells on four-digit MNIST
+trial:
+  task: mnist_digits
+  n: 15
+  also_test_n: [5, 32]
+  scorer: digit_cells
+  width: 1
+  downscale: 1
+  method: diffsort_cauchy
+  steepness: 20
+  steepening: 15
+  steps: 8000
+  batch_size: 6
+  shift: 2
+  optimizer: muon
+  schedule: one_cycle
+  lr: 5e-3
+  weight_decay: 0.05
+  clip: 1
+  precision: mixed
+  evaluations: 4
+  valid_sequences: 1000
+seeds: [42, 84, 126]
+
+profiles:
+  quick:
+    skip: {reason: it needs all of MNIST and minutes for each run}

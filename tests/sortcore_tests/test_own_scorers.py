@@ -1,0 +1,99 @@
+"""The digit-cell and jigsaw scorers."""
+
+import math
+
+import pytest
+import torch
+
+from sortcore.scorers import DigitCellScorer, JigsawScorer
+
+NUMBER, TILE = (1, 28, 112), (3, 10, 10)
+CASES = {
+    "digits": (lambda **given: DigitCellScorer(NUMBER, width=0.25, **given), NUMBER),
+    "jigsaw": (lambda **given: JigsawScorer(TILE, 9, width=0.25, **given), TILE),
+}
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_score_depends_on_neither_item_order_nor_other_sequences(case):
+    build, shape = CASES[case]
+    scorer, order = build(snap=False).double().eval(), torch.randperm(9)
+    items = torch.rand(3, 9, *shape, dtype=torch.float64)
+    scores = scorer(items)
+
+    assert scores.std(dim=1).min() > 1e-7
+    torch.testing.assert_close(scorer(items[:, order]), scores[:, order], rtol=0, atol=1e-10)
+    torch.testing.assert_close(scorer(items[1:2]), scores[1:2], rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_every_parameter_gets_a_gradient_under_autocast(case):
+    build, shape = CASES[case]
+    scorer = build()
+    with torch.autocast("cpu", torch.bfloat16):
+        scores = scorer(torch.rand(4, 9, *shape))
+    (scores * torch.randn(4, 9)).sum().backward()
+
+    assert scores.dtype == torch.float32
+    for name, parameter in scorer.named_parameters():
+        assert 0 < parameter.grad.norm() < math.inf, name
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_snapping_hides_no_nan(case):
+    build, shape = CASES[case]
+    items = torch.rand(2, 9, *shape)
+    items[0, 0] = math.nan
+
+    assert build().eval()(items).isnan().any(dim=1).tolist() == [True, False]
+
+
+def test_identical_tiles_get_places_of_their_own():
+    items = torch.rand(5, 9, *TILE)
+    items[:, :4] = 0
+
+    places = JigsawScorer(TILE, 9).eval()(items)
+
+    assert places.sort().values.tolist() == [list(range(9))] * 5
+
+
+def test_edges_alone_solve_a_smooth_picture():
+    scorer = JigsawScorer((2, 8, 8), 9).eval()
+    torch.nn.init.zeros_(scorer.head[-1].weight)
+    torch.nn.init.zeros_(scorer.head[-1].bias)
+    ramp = torch.linspace(0, 1, 24).expand(24, 24)
+    tiles = torch.stack([ramp, ramp.T]).unfold(1, 8, 8).unfold(2, 8, 8).flatten(1, 2).movedim(1, 0)
+    places = torch.randperm(9)
+
+    assert scorer(tiles[None, places])[0].tolist() == places.tolist()
+
+
+def test_a_number_is_its_cells_values_in_a_learned_base():
+    scorer = DigitCellScorer(NUMBER, snap=False).double().eval()
+    torch.nn.init.constant_(scorer.log_base, 0.4)
+    cells = torch.rand(4, 1, 28, 28, dtype=torch.float64)
+    values = scorer(cells.repeat(1, 1, 1, 4)[None])[0]
+    weights = scorer.place_values()
+
+    torch.testing.assert_close(scorer(torch.cat([*cells], 2)[None, None])[0, 0], values @ weights)
+    assert (weights[:-1] / weights[1:]).tolist() == pytest.approx([math.exp(2)] * 3)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: DigitCellScorer((1, 28, 110)), "a multiple of 4"),
+        (lambda: DigitCellScorer(NUMBER, levels=1), "levels must be 0 or at least 2"),
+        (lambda: JigsawScorer(TILE, 8), "square number"),
+        (lambda: JigsawScorer((3, 10, 12), 9), "side, side"),
+        (lambda: JigsawScorer(TILE, 9)(torch.rand(1, 4, *TILE)), "orders 9 tiles"),
+    ],
+)
+def test_a_mistake_is_named(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

@@ -1,0 +1,134 @@
+"""The faster ways to train on a CPU compute what the plain layers and losses do."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from sortcore import DiffSort, ErrorFreeSort, hard_loss, soft_loss
+from sortcore.kernels import dropout
+from sortcore.scorers import build_scorer
+from sortcore.scorers.convolution import PatchConv2d
+from sortcore.scorers.encoder import EncoderLayer
+from sortcore.sigmoids import SIGMOIDS
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def value_and_gradients(function, *inputs):
+    value = function()
+    weights = torch.randn(value.shape, generator=torch.Generator().manual_seed(1)).to(value.dtype)
+    return value, torch.autograd.grad(value, inputs, weights)
+
+
+@pytest.mark.parametrize("sigmoid", SIGMOIDS)
+@pytest.mark.parametrize(("n", "steepness"), [(2, 1.0), (9, 5.0), (9, 1e4), (40, 30.0)])
+def test_a_networks_loss_is_the_soft_loss_of_its_matrix(sigmoid, n, steepness):
+    sorter = DiffSort(steepness, sigmoid=sigmoid)
+    scores, keys = torch.randn(7, n).double().requires_grad_(), torch.randint(5, (7, n))
+
+    torch.testing.assert_close(
+        value_and_gradients(lambda: sorter.loss(scores, keys), scores),
+        value_and_gradients(lambda: soft_loss(sorter.permutation(scores), keys), scores),
+    )
+
+
+def test_a_networks_loss_has_a_second_derivative():
+    scores, keys = torch.randn(2, 4).double().requires_grad_(), torch.rand(2, 4)
+    sorter = DiffSort(2.0, sigmoid="cauchy")
+
+    assert torch.autograd.gradgradcheck(lambda x: sorter.loss(x, keys), scores)
+
+
+@pytest.mark.parametrize("sorter", [ErrorFreeSort(), DiffSort(3.0)], ids=["exact", "soft"])
+@pytest.mark.parametrize(("n", "block"), [(1, 4), (4, 4), (5, 4), (10, 4), (7, 2), (7, 99)])
+def test_the_hard_losss_kernel_is_its_definition(sorter, n, block):
+    matrix = sorter.permutation(torch.randn(2, 3, n)).requires_grad_()
+    keys, items = torch.randint(4, (2, 3, n)), torch.rand(2, 3, n, 5, 6, 3).movedim(-1, 3)
+    # Items that want a gradient take the plain path.
+    plain = items.contiguous().requires_grad_()
+
+    torch.testing.assert_close(
+        value_and_gradients(lambda: hard_loss(matrix, keys, items, block=block), matrix),
+        value_and_gradients(lambda: hard_loss(matrix, keys, plain, block=block), matrix),
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "stride"), [((32, 7, 8), 3, 2), ((1, 9, 9), 5, 2), ((3, 1, 4), 3, 1)]
+)
+def test_a_convolution_by_patches_is_the_convolution(shape, size, stride):
+    layer = PatchConv2d(shape[0], 8, size, stride)
+    images = torch.randn(5, *shape, requires_grad=True)
+    inputs = (images, layer.weight, layer.bias)
+
+    def in_bfloat16():
+        with torch.autocast("cpu", torch.bfloat16):
+            return layer(images).float()
+
+    ours, gradients = value_and_gradients(in_bfloat16, *inputs)
+    plain, expected = value_and_gradients(lambda: layer(images), *inputs)
+
+    assert not torch.equal(ours, plain)
+    for found, wanted in zip((ours, *gradients), (plain, *expected), strict=True):
+        assert (found - wanted).norm() < 0.02 * wanted.norm()
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_dropout_is_fair_and_its_gradient_has_the_same_mask(dtype, in_place):
+    x = torch.ones(200, 1000, dtype=dtype, requires_grad=True)
+    first, second = (
+        dropout.thinned_relu_(x * 1, 0.1) if in_place else dropout.thinned(x, 0.1) for _ in range(2)
+    )
+    (grad,) = torch.autograd.grad(first, x, torch.ones_like(x))
+    dropped, again = first == 0, second == 0
+    together = [dropped & again, dropped & dropped.roll(1, 0), dropped & dropped.roll(1, 1)]
+
+    assert torch.equal(grad, first)
+    assert dropped.float().mean() == pytest.approx(0.1, abs=0.003)
+    assert [float(both.float().mean()) for both in together] == pytest.approx([0.01] * 3, abs=1e-3)
+
+
+def test_the_encoder_layer_is_pytorchs_given_the_same_masks(monkeypatch):
+    """Here dropout keeps every element, which leaves its four rescalings to be compared."""
+    ours = EncoderLayer(16, 8, 32, 0.25).double()
+    plain = copy.deepcopy(ours)
+    for layer in (plain.dropout, plain.dropout1, plain.dropout2):
+        layer.forward = lambda x: x / 0.75
+    plain.self_attn.dropout = 0.0
+    nn.utils.parametrize.register_parametrization(plain.self_attn.out_proj, "weight", Scaled())
+    monkeypatch.setattr(dropout, "_mask", lambda rate: (0, 0, 0))
+    x = torch.randn(3, 5, 16).double().requires_grad_()
+
+    torch.testing.assert_close(
+        value_and_gradients(lambda: ours(x), x),
+        value_and_gradients(lambda: nn.TransformerEncoderLayer.forward(plain, x), x),
+    )
+
+
+class Scaled(nn.Module):
+    def forward(self, weight):
+        return weight / 0.75
+
+
+def test_the_encoder_layer_is_as_noisy_as_pytorchs():
+    layer, x = EncoderLayer(16, 8, 64, 0.3), torch.randn(1, 3, 16).expand(4000, -1, -1)
+    ours, plain = layer(x), nn.TransformerEncoderLayer.forward(layer, x)
+
+    torch.testing.assert_close(ours.mean(0), plain.mean(0), rtol=0, atol=0.04)
+    assert ours.var(0).mean().item() == pytest.approx(plain.var(0).mean().item(), rel=0.03)
+
+
+@pytest.mark.parametrize("name", ["cnn", "transformer"])
+def test_under_autocast_scores_keep_single_precision(name):
+    scorer = build_scorer(name, (3, 10, 10), family="fragments")
+    with torch.autocast("cpu", torch.bfloat16):
+        scores = scorer(torch.rand(20, 9, 3, 10, 10))
+
+    assert scores.dtype == torch.float32
+    assert len(scores.unique()) > 175
