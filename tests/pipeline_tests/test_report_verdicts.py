@@ -155,3 +155,13 @@ def test_no_claim_is_judged_without_results(store):
 )
 def test_a_winner_is_flagged_on_its_own_scale(value, extent, flagged):
     assert at_edge(value, extent) == flagged
+
+
+def test_a_longer_run_takes_the_place_but_is_not_compared_with_shorter_ones(store):
+    short = {"fixed": {"steps": 600}, "reductions": ["600 steps, not 200,000"]}
+    rows = {"error_free": NOISY, "neuralsort": plus([3] * 5)}
+    store.study("table1", [store.cell(x, method=name, **short) for name, x in rows.items()])
+    store.study("long", [store.cell([98] * 5, fixed={"steps": 200_000})], table="1")
+
+    assert tables(store)["1"].slots["cnn", "error_free", 3].result.means["test_em"] == 98
+    assert claim(store, "baselines").finding.startswith("−3.0 ")

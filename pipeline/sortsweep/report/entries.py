@@ -1,10 +1,12 @@
 """A cell's result as an entry of a table, and as a row of cells.csv."""
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
 from sortsweep.report.campaign import Study, settings_of
 from sortsweep.report.document import Entry
+from sortsweep.report.intervals import ACCURACY_RESOLUTION, differences, share_interval, t_interval
 from sortsweep.report.names import listed, sentence
 from sortsweep.results import CellResult
 
@@ -31,7 +33,38 @@ def status_entry(result: CellResult, text: str, details: Sequence[str] = ()) -> 
 
 def accuracy_entry(result: CellResult) -> Entry:
     entry = status_entry(result, f"{result.text('test_em')} ({result.text('test_ew')})")
-    return entry if result.status == "not_run" else replace(entry, details=[seeds_text(result)])
+    if result.status == "not_run":
+        return entry
+    details = [seeds_text(result)]
+    if images := _few_test_images(result):
+        interval = share_interval(result.means["test_em"], images)
+        details.insert(0, f"[{interval.low:.1f}, {interval.high:.1f}] on {images:,} images")
+    return replace(entry, details=details)
+
+
+def _few_test_images(result: CellResult) -> int | None:
+    """Their number, if a sequence is one image's tiles and the test has to repeat images."""
+    record = next(iter(result.finished.values()), None)
+    if not (record and record.data and str(record.settings.get("task")).endswith("_fragments")):
+        return None
+    images: int = record.data["facts"]["test"]
+    return images if images < record.settings["test_sequences"] else None
+
+
+def paired_gap(result: CellResult, other: CellResult) -> str:
+    """The lead in test acc_em over the other cell, with its interval."""
+    if result.diverged or other.diverged:
+        return "a seed diverged"
+    sample = list(differences([(1, result), (-1, other)], "test_em").values())
+    interval = t_interval(sample, resolution=ACCURACY_RESOLUTION)
+    return interval.text() if interval else "needs 2 shared seeds"
+
+
+def cpu_minutes(result: CellResult) -> float | None:
+    """Of one run, on average. It says little about a run on a GPU."""
+    runs = (record for record in result.finished.values() if not record.hardware.get("gpu"))
+    seconds = [record.details["cpu_seconds"] for record in runs if "cpu_seconds" in record.details]
+    return round(statistics.fmean(seconds) / 60, 3) if seconds else None
 
 
 def seeds_text(result: CellResult) -> str:
@@ -58,7 +91,11 @@ def cell_row(table: str, study: str, result: CellResult) -> dict[str, object]:
         "planned_seeds": len(result.cell.seeds),
         "diverged_seeds": len(result.diverged),
         "baseline": result.cell.baseline,
+        "cpu_minutes": cpu_minutes(result),
     }
+    if images := _few_test_images(result):
+        interval = share_interval(result.means["test_em"], images)
+        row |= {"acc_em_low": round(interval.low, 2), "acc_em_high": round(interval.high, 2)}
     for suffix, figures in (("", result.means), ("_std", result.deviations)):
         row |= {_CSV_METRICS.get(m, m) + suffix: float(f"{x:.8g}") for m, x in figures.items()}
     taken = {*row, "verdict", "published_em", "published_ew"}

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from sortsweep.results import CellResult
 
@@ -48,3 +48,10 @@ def t_interval(
     mean, deviation = statistics.fmean(sample), max(statistics.stdev(sample), resolution)
     reach = float(stdtrit(len(sample) - 1, 1 - risk / 2)) * deviation / math.sqrt(len(sample))
     return Interval(mean, mean - reach, mean + reach)
+
+
+def share_interval(percent: float, count: int) -> Interval:
+    """Jeffreys' 95% interval of a share that was measured on `count` independent cases."""
+    right = count * percent / 100
+    low, high = 100 * betaincinv(right + 0.5, count - right + 0.5, [0.025, 0.975])
+    return Interval(percent, min(float(low), percent), max(float(high), percent))

@@ -31,6 +31,8 @@ NAMES: dict[str, dict[str, str]] = {
         "transformer": "Transformer",
         "transformer_s": "Transformer-S",
         "transformer_l": "Transformer-L",
+        "digit_cells": "Digit cells",
+        "jigsaw": "Jigsaw",
     },
     "regularizer": {"l2": "L2", "kl": "entropic"},
     "network": {"odd_even": "odd-even", "bitonic": "bitonic"},
@@ -41,6 +43,7 @@ NAMES: dict[str, dict[str, str]] = {
         "cifar10_fragments": "CIFAR-10 fragments",
     },
 }
+_TILES = {4: "2×2", 9: "3×3"}
 _SYMBOLS = {"hard_weight": "λ", "log10_lr": "log₁₀ lr"}
 
 
@@ -60,6 +63,14 @@ def label(settings: Settings, keys: Iterable[str]) -> str:
         for key in keys
         if (value := settings.get(key)) is not None
     )
+
+
+def problem_name(settings: Settings) -> str:
+    """Such as "CIFAR-10 3×3" or "Four-digit MNIST · n = 5"."""
+    task = value_name("task", settings["task"])
+    if task.endswith(" fragments") and settings["n"] in _TILES:
+        return f"{task.removesuffix(' fragments')} {_TILES[settings['n']]}"
+    return label(settings, ["task", "n"])
 
 
 def paper_order(key: str, value: Any) -> tuple[int, Any]:

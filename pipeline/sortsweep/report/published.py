@@ -12,6 +12,7 @@ from sortsweep.values import Settings
 
 Place = tuple[Any, ...]  # values of a table's row keys, then of its column keys
 
+MAIN_TABLES = ("1", "2", "3")
 _SETTINGS = {"task": str, "n": int, "method": str, "scorer": str}
 _STATED = ("steepness", "log10_lr", "hard_weight")
 
@@ -72,6 +73,16 @@ def published_values() -> list[Published]:
         )
         for line in csv.DictReader(line for line in text.splitlines() if not line.startswith("#"))
     ]
+
+
+def best_published(task: str, n: int) -> float | None:
+    """The highest acc_em of any method and scorer in the paper's main tables."""
+    found = (
+        value.acc_em
+        for value in published_values()
+        if value.table in MAIN_TABLES and (value.settings["task"], value.settings["n"]) == (task, n)
+    )
+    return max(found, default=None)
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """Set our cells beside the paper's, and say whether each is reproduced."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from sortsweep.report.campaign import Campaign, Study, settings_of
@@ -17,7 +17,11 @@ Agreement = Literal["reproduced", "lower", "higher", "not comparable"]
 
 @dataclass(frozen=True)
 class Slot:
-    """One cell of a paper's table, with whatever we and the paper have for it."""
+    """One cell of a paper's table, with whatever we and the paper have for it.
+
+    Attributes:
+        rivals: Other studies' results for the same cell, such as one on a shorter schedule.
+    """
 
     table: PaperTable
     settings: Settings
@@ -25,6 +29,7 @@ class Slot:
     study: str | None
     result: CellResult | None
     why_absent: str
+    rivals: list[CellResult] = field(default_factory=list)
 
     @property
     def status(self) -> Status:
@@ -102,17 +107,21 @@ def with_log_lr(result: CellResult) -> Settings:
     return settings | {"log10_lr": round(math.log10(settings["lr"]), 2)}
 
 
+def _precedence(result: CellResult) -> tuple[bool, bool, int]:
+    """A place goes to a cell that has been run, and then to the nearest to the paper's protocol."""
+    return result.cell.skipped is not None, result.status == "not_run", len(result.cell.reductions)
+
+
 def _reproduce(table: PaperTable, studies: list[Study], campaign: Campaign) -> Reproduction:
     published = {table.place(value.settings): value for value in table.values}
     fixed = table.fixed()
     slots: dict[Place, Slot] = {}
     others: dict[str, list[CellResult]] = {}
 
-    # A copy of the table's study must not displace the original.
+    # A copy of the table's study must not displace an original that is as good.
     studies = sorted(studies, key=lambda study: study.name != f"table{table.number}")
     cells = [(study, result) for study in studies for result in study.results]
-    # Where a profile replaces a cell, the replacement takes its place in the table.
-    for study, result in sorted(cells, key=lambda pair: pair[1].cell.skipped is not None):
+    for study, result in sorted(cells, key=lambda pair: _precedence(pair[1])):
         settings = with_log_lr(result)
         place = table.place(settings)
         fits = None not in place and all(settings.get(k) == v for k, v in fixed.items())
@@ -120,6 +129,8 @@ def _reproduce(table: PaperTable, studies: list[Study], campaign: Campaign) -> R
             slots[place] = Slot(table, settings, published.get(place), study.name, result, "")
         elif not (fits and result.cell.skipped):
             others.setdefault(study.name, []).append(result)
+            if fits:
+                slots[place].rivals.append(result)
 
     why = f"no study of Table {table.number} has been run in the {campaign.profile} profile"
     if studies:

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from sortsweep.report.campaign import Study, settings_of
 from sortsweep.report.document import Entry, Figure, Row, Table, letters, row
-from sortsweep.report.entries import accuracy_entry, why_not_run
-from sortsweep.report.intervals import ACCURACY_RESOLUTION, differences, t_interval
+from sortsweep.report.entries import accuracy_entry, paired_gap, why_not_run
 from sortsweep.report.names import label, sentence
 from sortsweep.report.pivot import Pivot, choose_columns, pivot, varying
 from sortsweep.report.sections.curves import learning_curves
@@ -96,18 +95,10 @@ def _gaps(baseline: CellResult, own: Mapping[str, CellResult], keys: Sequence[st
     }
     nearest = min(distances.values(), default=0)
     return [
-        f"{letter}: {_gap(result, baseline)}"
+        f"{letter}: {paired_gap(result, baseline)}"
         for letter, result in own.items()
         if distances[letter] == nearest and "not_run" not in (result.status, baseline.status)
     ]
-
-
-def _gap(result: CellResult, baseline: CellResult) -> str:
-    if result.diverged or baseline.diverged:
-        return "a seed diverged"
-    sample = list(differences([(1, result), (-1, baseline)], "test_em").values())
-    interval = t_interval(sample, resolution=ACCURACY_RESOLUTION)
-    return interval.text() if interval else "needs 2 shared seeds"
 
 
 def curves(study: Study) -> list[Figure]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sortsweep.report.document import Entry, Figure, Table, row
 from sortsweep.report.entries import accuracy_entry, cell_row, not_run, why_not_run
-from sortsweep.report.names import key_name, label, size, value_name
+from sortsweep.report.names import key_name, label, problem_name, size, value_name
 from sortsweep.report.published import PaperTable, Place
 from sortsweep.report.reproduction import MARGIN, Reproduction, Slot
 from sortsweep.report.sections.architectures import Size
@@ -17,10 +17,11 @@ HOW_TO_READ = (
     "starts with “paper” is the published value, which we did not measure. A cell is reproduced "
     f"if both accuracies are within {MARGIN:g} point of it, or within two of our deviations if "
     "that is more; otherwise it is lower or higher. It is not comparable if its protocol was "
-    "reduced, a seed diverged, only one of several seeds is done, or the paper has no value."
+    "reduced, a seed diverged, only one of several seeds is done, or the paper has no value. "
+    "Where few test images stand behind a cell, brackets give the 95% interval of acc_em that "
+    "their number allows."
 )
 _ONE_SEED = "The paper ran one seed, so noise alone can make a cell lower or higher."
-_TILES = {4: "2×2", 9: "3×3"}
 
 
 def table(reproduction: Reproduction, sizes: Mapping[tuple[str, str], Size]) -> Table:
@@ -55,10 +56,7 @@ def _row_name(paper: PaperTable, place: Place) -> str:
 
 def _column_name(paper: PaperTable, column: Place) -> str:
     settings = dict(zip(paper.columns, column, strict=True))
-    if "task" in settings and settings["n"] in _TILES:
-        task = value_name("task", settings["task"]).removesuffix(" fragments")
-        return f"{task} {_TILES[settings['n']]}"
-    return label(settings, paper.columns)
+    return problem_name(settings) if "task" in settings else label(settings, paper.columns)
 
 
 def _model(scorer: str, tasks: list[str], sizes: Mapping[tuple[str, str], Size]) -> str:

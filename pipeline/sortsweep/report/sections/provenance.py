@@ -18,7 +18,7 @@ def section(campaign: Campaign) -> Section:
 def _compute(campaign: Campaign) -> Table:
     def spent(runs: Iterable[str]) -> tuple[str, str]:
         records = [campaign.records[run] for run in dict.fromkeys(runs) if run in campaign.records]
-        return f"{len(records):,}", duration(sum(r.seconds for r in records)) if records else "–"
+        return f"{len(records):,}", duration(sum(map(_seconds, records))) if records else "–"
 
     rows, all_final, all_tuning = [], [], []
     for study in campaign.studies:
@@ -30,8 +30,17 @@ def _compute(campaign: Campaign) -> Table:
         all_tuning += tuning
     rows.append(row("All, with a shared run counted once", *spent(all_final), *spent(all_tuning)))
     header = ["Study", "Final runs", "Their time", "Tuning runs", "Their time"]
-    caption = "The time is the sum of the runs' own, however many ran side by side."
+    caption = (
+        "The time is the sum of the runs' own, however many ran side by side. On one thread it is "
+        "CPU time, where the record has that."
+    )
     return Table("compute", "Compute", caption, header, rows)
+
+
+def _seconds(record: Record) -> float:
+    """Less the time for which other work had the core, if that is known."""
+    cpu_seconds = None if record.hardware.get("gpu") else record.details.get("cpu_seconds")
+    return min(record.seconds, cpu_seconds or record.seconds)
 
 
 def _hardware(record: Record) -> str:

@@ -3,10 +3,20 @@
 from sortsweep.report.campaign import Campaign, Study
 from sortsweep.report.document import Block, Contribution, Section
 from sortsweep.report.entries import study_rows
-from sortsweep.report.published import paper_tables
+from sortsweep.report.published import MAIN_TABLES, paper_tables
 from sortsweep.report.reproduction import fills_paper_table, reproductions
-from sortsweep.report.sections import ablations, architectures, examples, own_study, paper_table
+from sortsweep.report.sections import (
+    ablations,
+    architectures,
+    attention,
+    beyond,
+    examples,
+    own_study,
+    paper_table,
+)
 from sortsweep.report.sections.sorting_claims import sorting_claims
+
+_OURS = (attention, beyond)  # studies of our own that have a section of their own
 
 
 def contribute(campaign: Campaign) -> Contribution:
@@ -16,28 +26,31 @@ def contribute(campaign: Campaign) -> Contribution:
     ablated: list[Block] = []
     cells = []
     for number, reproduction in tables.items():
-        blocks = main if number in ("1", "2", "3") else ablated
+        blocks = main if number in MAIN_TABLES else ablated
         blocks.append(paper_table.table(reproduction, sizes))
         blocks += ablations.plots(reproduction)
         blocks += paper_table.curves(reproduction)
         cells += paper_table.cell_rows(reproduction)
         for study in reproduction.others:
             blocks.append(own_study.table(study, f"Further cells of {study.name}"))
-            cells += study_rows(study)
+            cells += study_rows(study, study.name)
 
     own: list[Block] = []
     for study in campaign.of_kind("sorting"):
-        if not fills_paper_table(study):
+        if not (fills_paper_table(study) or any(part.shows(study) for part in _OURS)):
             own += [own_study.table(study), *own_study.curves(study)]
             cells += study_rows(study, _own_table(study))
 
+    ours = [part.contribute(campaign) for part in _OURS]
     sections = [
         Section("Your studies", own),
         Section("Main results", main),
         Section("Ablations", ablated),
+        *(section for part in ours for section in part.sections),
         Section("Test sequences", examples.galleries(campaign)),
     ]
-    return Contribution(sections, sorting_claims(tables), cells)
+    claims = [*sorting_claims(tables), *(claim for part in ours for claim in part.claims)]
+    return Contribution(sections, claims, [*cells, *(cell for part in ours for cell in part.cells)])
 
 
 def _own_table(study: Study) -> str:

@@ -1,5 +1,6 @@
 """The error-free paper's claims about trained models, and our own questions."""
 
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -43,13 +44,14 @@ def _compare(
 
 
 def _contrast(reproduction: Reproduction, terms: _Terms, column: Place) -> Contrast | None:
-    contrast = []
-    for weight, row in terms:
-        result = reproduction.slots[row + column].result
-        if result is None or result.status == "not_run":
-            return None
-        contrast.append((weight, result))
-    return contrast
+    """Only cells that trained for equally many steps are compared."""
+    weights, rows = zip(*terms, strict=True)
+    slots = [reproduction.slots[row + column] for row in rows]
+    started = ([r for r in (s.result, *s.rivals) if r and r.status != "not_run"] for s in slots)
+    for results in itertools.product(*started):
+        if len({result.cell.settings.get("steps") for result in results}) == 1:
+            return list(zip(weights, results, strict=True))
+    return None
 
 
 def _transformers(rows: list[Place]) -> list[str]:
