@@ -17,6 +17,7 @@ from unittest import mock
 
 from sortsweep.errors import UserError
 from sortsweep.project import Resources
+from sortsweep.sweep.allocator import KEEP_FREED_MEMORY
 
 _DRIVER_ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
@@ -26,12 +27,7 @@ _DRIVER_ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the records are what resumes a sweep
 }
-_WORKER_ENVIRONMENT = {
-    # Without these glibc returns each large activation to the system, and faults it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(2**31 - 1),
-    "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
-}
+_WORKER_ENVIRONMENT = KEEP_FREED_MEMORY | {"RAY_CHDIR_TO_TRIAL_DIR": "0"}
 _LONGEST_TEMPORARY_ROOT = 24  # Ray's socket paths below it have to fit in 107 bytes
 
 
