@@ -17,6 +17,9 @@ studies:
   - table20
   - attention
   - beyond_digits
+  - beyond_jigsaw
+  - ablation_digits
+  - ablation_jigsaw
   - figures
   - robust_regression
   - label_ranking
@@ -53,6 +56,13 @@ profiles:
   cpu: # hours without a GPU, on the full data sets
     defaults:
       sorting: {evaluations: 25, precision: mixed}
-      mnist_digits: {steps: 6000, halve_lr_every: 1500, batch_size: 32, width: 0.25, lr: 1e-3}
-      transformer_s: {lr: 2e-4}
+      mnist_digits:
+        steps: 1200
+        halve_lr_every: 450
+        batch_size: 20
+        lr: 3e-3
+        width: 0.5
+        downscale: 2
+        evaluations: 4
+        valid_sequences: 500
   paper: # the reproduction, on GPUs

@@ -43,8 +43,9 @@ profiles:
       reason: these Transformers learn too slowly for a first run
     reason: longer sequences are too slow for a first run
   cpu:
+    trial: {epsilon: 0.15}
     grid: {n: [5]}
     seeds: [42, 84, 126]
     search: false
-    skip: {where: {scorer: transformer_l}, reason: the large Transformer needs a GPU}
+    skip: {where: {scorer: [transformer_s, transformer_l]}, reason: these Transformers need a GPU}
     reason: the other lengths need a GPU

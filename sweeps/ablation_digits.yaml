@@ -1,0 +1,38 @@
+# beyond_digits' recipe with one change a row. The first row changes nothing.
+name: ablation_digits
+table: beyond_ablation
+title: What the digit cells' gain comes from, at half width and after 1,000 steps
+trial:
+  task: mnist_digits
+  n: 15
+  scorer: digit_cells
+  width: 0.5
+  downscale: 1
+  method: diffsort_cauchy
+  steepness: 20
+  steepening: 15
+  steps: 1000
+  batch_size: 6
+  shift: 2
+  optimizer: muon
+  schedule: one_cycle
+  lr: 5e-3
+  weight_decay: 0.05
+  clip: 1
+  precision: mixed
+  evaluations: 1
+  valid_sequences: 500
+  test_sequences: 2000
+rows:
+  - {}
+  - {levels: 0}
+  - {snap: false}
+  - {optimizer: adamw}
+  - {schedule: halving, halve_lr_every: 250}
+  - {steepening: 1}
+  - {method: error_free, sigmoid: cauchy, hard_weight: 0.1}
+seeds: [42, 84, 126]
+
+profiles:
+  quick:
+    skip: {reason: it needs the full data sets}

@@ -1,0 +1,33 @@
+# beyond_jigsaw's recipe with one change a row. The first row of each task changes nothing.
+name: ablation_jigsaw
+table: beyond_ablation
+title: What the jigsaw scorer's gain comes from, after 400 steps
+trial:
+  n: 9
+  scorer: jigsaw
+  width: 1
+  method: diffsort_cauchy
+  steepness: 3
+  steps: 400
+  batch_size: 64
+  optimizer: muon
+  schedule: one_cycle
+  lr: 5e-3
+  weight_decay: 0.05
+  clip: 1
+  precision: mixed
+  evaluations: 1
+rows:
+  - {task: cifar10_fragments}
+  - {task: cifar10_fragments, rounds: 0}
+  - {task: cifar10_fragments, snap: false}
+  - {task: cifar10_fragments, optimizer: adamw}
+  - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 0.1}
+  - {task: mnist_fragments}
+  - {task: mnist_fragments, rounds: 0}
+  - {task: mnist_fragments, snap: false}
+seeds: [42, 84, 126]
+
+profiles:
+  quick:
+    skip: {reason: it needs the full data sets}
