@@ -25,6 +25,7 @@ from sortsweep.trial import Context  # noqa: E402
 
 SORTING = KINDS["sorting"]
 SMALL = {"task": "mnist_fragments", "n": 4, "seed": 42, "steps": 200, "lr": 1e-3, "shift": 1}
+RECIPE = {"optimizer": "muon", "schedule": "one_cycle", "clip": 1.0, "precision": "mixed"}
 
 
 @pytest.fixture(scope="module")
@@ -54,9 +55,17 @@ def test_a_resumed_run_learns_and_ends_as_one_that_was_never_stopped(arrays, sco
     assert min(whole.metrics["test_em"], on_cpu.metrics["test_em"]) > 80
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_a_step_never_waits_for_the_device(arrays, method):
-    chosen = SORTING.resolve(SMALL | {"method": method, "n": 9}, {})
+@pytest.mark.parametrize(
+    "given",
+    [
+        *({"method": method} for method in METHODS),
+        RECIPE | {"scorer": "jigsaw"},
+        RECIPE | {"scorer": "digit_cells", "task": "mnist_digits"},
+    ],
+    ids=lambda given: given.get("method") or given["scorer"],
+)
+def test_a_step_never_waits_for_the_device(arrays, given):
+    chosen = SORTING.resolve(SMALL | given | {"n": 9}, {})
     learner = Learner(chosen, arrays(chosen), "cuda")
     learner.step(1)  # a kernel's first use is checked
 
@@ -72,7 +81,7 @@ def test_a_step_never_waits_for_the_device(arrays, method):
 def test_every_model_of_the_paper_trains_on_whole_batches_of_its_longest_sequence(arrays):
     longest = {}
     for study in load_studies(load_project(Path(__file__).parents[2], "paper")):
-        for cell in study.cells if study.kind is SORTING else []:
+        for cell in study.cells if study.table.isdigit() else []:
             key = tuple(cell.settings[part] for part in ("task", "scorer", "method"))
             longest[key] = max(longest.get(key, cell.settings), cell.settings, key=lambda s: s["n"])
 

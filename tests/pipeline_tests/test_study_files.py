@@ -230,7 +230,7 @@ def test_plan_accounts_for_the_papers_runs_with_tuning_apart(project, capsys):
 
 
 def test_the_studies_hold_every_published_cell(project, shared):
-    studies = {study.table: study for study in load_studies(load_project(project.root, "paper"))}
+    studies = {study.name: study for study in load_studies(load_project(project.root, "paper"))}
     with (shared / "reference" / "published.csv").open() as file:
         published = list(csv.DictReader(file))
 
@@ -243,7 +243,9 @@ def test_the_studies_hold_every_published_cell(project, shared):
 
     assert len(published) == 339
     for row in published:
-        found = [cell for cell in studies[row["table"]].cells if is_cell(row, cell.settings)]
+        found = [
+            cell for cell in studies["table" + row["table"]].cells if is_cell(row, cell.settings)
+        ]
         assert [cell.skipped for cell in found] == [None], row
 
 
@@ -285,3 +287,28 @@ def test_a_setting_may_stand_in_the_profiles_alone(project):
     assert [cell.settings["n"] for cell in project.load(text).cells] == [3]
     with pytest.raises(UserError, match="n: is missing"):
         project.load(text, "paper")
+
+
+NUMBERS = "trial: {task: mnist_digits, n: 15, also_test_n: LENGTHS}"
+
+
+@pytest.mark.parametrize("typed", ["[5, 32]", "[32, 5.0, 5]", '"5, 32"', "5 32", "5;32"])
+def test_further_lengths_as_people_type_them_mean_the_same(project, typed):
+    [cell] = project.load(NUMBERS.replace("LENGTHS", typed)).cells
+
+    assert cell.settings["also_test_n"] == "5 32"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (NUMBERS.replace("LENGTHS", "[5, 1]"), "also_test_n: must be at least 2"),
+        (NUMBERS.replace("LENGTHS", str([*range(2, 20)])), "may list 16 lengths"),
+        ("trial: {task: mnist_fragments, n: 4, also_test_n: 9}", "tiles change their size"),
+        ("trial: {task: svhn, n: 4, scorer: jigsaw}", "not a scorer for svhn"),
+        ("trial: {task: mnist_digits, n: 4, scorer: digit_cells, levels: 1}", "or at least 2"),
+    ],
+)
+def test_a_mistake_in_our_own_recipe_is_named(project, text, message):
+    with pytest.raises(UserError, match=message):
+        project.load(text)

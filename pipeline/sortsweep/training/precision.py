@@ -12,7 +12,7 @@ def uses_bfloat16(precision: str, device: str) -> bool:
     if precision != "mixed":
         return False
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return any(map(torch.cpu.get_capabilities().get, _CPU_INSTRUCTIONS))
 
 

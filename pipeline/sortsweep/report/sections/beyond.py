@@ -31,8 +31,8 @@ _INTRODUCTION = (
 _KNOWLEDGE = {
     "digit_cells": "It is told where the four digits lie, and that they form a positional numeral. "
     "It learns the base, which end counts most, and what each digit is worth",
-    "jigsaw": "It is told that the tiles fill a square grid, one in each place, counted row by row, "
-    "and that neighbours meet along an edge",
+    "jigsaw": "It is told that the tiles fill a square grid, one in each place, counted row by "
+    "row, and that neighbours meet along an edge",
 }
 _HARD_LOSS = Test(
     "claim_hard_loss_beyond",
