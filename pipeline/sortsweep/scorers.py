@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -108,6 +109,11 @@ def check_data(settings: Settings, facts: Mapping[str, Any]) -> None:
     """Raise Invalid if the scorer cannot read the items that `facts` describe."""
     if SCORERS[settings["scorer"]].images_only and len(facts["item_shape"]) != 3:
         raise Invalid(f"needs images, but {settings['task']} has feature vectors.", "scorer")
+    factor, side = settings["downscale"], facts["item_shape"][-1]
+    if settings["scorer"] == "digit_cells" and side % factor:
+        raise Invalid(f"must divide a digit's {side} pixels, but is {factor}.", "downscale")
+    if settings["scorer"] == "jigsaw" and side // math.isqrt(settings["n"]) < 2 * factor:
+        raise Invalid(f"is {factor}, which leaves a tile fewer than 2 pixels a side.", "downscale")
 
 
 def make_scorer(
