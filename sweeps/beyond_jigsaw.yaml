@@ -24,6 +24,6 @@ seeds: [42, 84, 126]
 
 profiles:
   quick:
-    trial: {steps: 200, batch_size: 32, precision: float32}
+    trial: {steps: 200, batch_size: 32, optimizer: adamw, precision: float32}
     seeds: [42]
     skip: {where: {task: cifar10_fragments}, reason: CIFAR-10 needs a download}

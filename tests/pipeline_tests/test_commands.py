@@ -187,3 +187,24 @@ def test_the_wheel_holds_the_project_that_init_writes(project, tmp_path):
     assert written == {"marker.yaml", *(path.name for path in (REPOSITORY / "sweeps").iterdir())}
     for name in ("sortcore/py.typed", "sortsweep/report/published.csv"):
         assert (site / name).is_file()
+
+
+def test_a_jigsaw_model_asks_for_all_its_tiles(project, capsys):
+    _, [job] = project.train(project.study(f"trial: {{{TINY}, scorer: jigsaw}}"))
+
+    assert cli.main(["predict", job.run, "a.png", "b.png"]) == 1
+    assert "orders the 4 tiles of one image, but was given 2 files" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("trial", "expected"),
+    [
+        ("task: mnist_digits, n: 3, scorer: digit_cells, downscale: 3", "must divide a digit's 28"),
+        ("task: mnist_fragments, n: 9, scorer: jigsaw, downscale: 5", "fewer than 2 pixels"),
+    ],
+)
+def test_images_too_coarse_for_our_scorers_are_refused_before_training(
+    project, capsys, trial, expected
+):
+    assert cli.main(["run", str(project.study(f"trial: {{{trial}}}"))]) == 1
+    assert expected in capsys.readouterr().err
