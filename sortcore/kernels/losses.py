@@ -30,7 +30,8 @@ class _Known(torch.autograd.Function):
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None, None, None]:
         x, grad = ctx.saved_tensors
         if torch.is_grad_enabled() and is_eager(x):
-            (grad,) = torch.autograd.grad(ctx.definition(x), x, create_graph=True)
+            alias = x.view_as(x)  # or the hooks of x would run twice
+            (grad,) = torch.autograd.grad(ctx.definition(alias), alias, create_graph=True)
         return grad * scale, None, None, None
 
 

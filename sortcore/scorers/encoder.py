@@ -19,9 +19,9 @@ class EncoderLayer(nn.TransformerEncoderLayer):
         src_key_padding_mask: Tensor | None = None,
         is_causal: bool = False,
     ) -> Tensor:
-        drops = self.training and 0 < self.dropout.p < 1
-        unmasked = src_mask is None and src_key_padding_mask is None
-        if not (drops and unmasked and is_plain_cpu(src)):
+        unmasked = src_mask is None and src_key_padding_mask is None and not is_causal
+        is_batch = src.ndim == 3 and src.numel() > 0
+        if not (is_plain_cpu(src) and unmasked and is_batch and self._trains_as_built()):
             return super().forward(src, src_mask, src_key_padding_mask, is_causal)
         from sortcore.kernels.dropout import thinned, thinned_relu_  # Numba loads slowly
 
@@ -42,3 +42,17 @@ class EncoderLayer(nn.TransformerEncoderLayer):
         fed = nn.functional.linear(hidden, self.linear2.weight / kept, self.linear2.bias)
         result: Tensor = self.norm2(torch.add(x, thinned(fed.view_as(x), rate), alpha=1 / kept))
         return result
+
+    def _trains_as_built(self) -> bool:
+        """The fast path reads its parts' weights, and would miss any other change to them."""
+        rates = {self.self_attn.dropout, self.dropout.p, self.dropout1.p, self.dropout2.p}
+        parts = [part for child in self.children() for part in child.modules()]
+        return (
+            rates == {self.dropout.p}
+            and 0 < self.dropout.p < 1
+            and type(self.linear2) is nn.Linear
+            and all(part.training for part in parts)
+            and not any(
+                p._forward_pre_hooks or p._forward_hooks or p._backward_hooks for p in parts
+            )
+        )

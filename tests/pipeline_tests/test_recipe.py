@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from training_support import settings
 
-from sortsweep.training.archive import unpack
+from sortsweep.training.archive import pack, unpack
 from sortsweep.training.learner import Learner
 from sortsweep.training.optimizer import Optimizer
 from sortsweep.training.precision import uses_bfloat16
@@ -68,10 +68,13 @@ def test_a_resumed_run_of_our_recipe_ends_as_one_that_was_never_stopped(digits, 
     context = {"load": lambda: saved[-1], "save": saved.append}
 
     train(chosen, digits, Context(**context, stop_at=8))
+    checkpoint = unpack(saved[-1], "")
+    checkpoint["progress"]["cpu_seconds"] += 1000
+    saved.append(pack(checkpoint))
     resumed, whole = train(chosen, digits, Context(**context)), train(chosen, digits, Context())
 
     assert (resumed.metrics, resumed.curve) == (whole.metrics, whole.curve)
-    assert resumed.details["cpu_seconds"] > unpack(saved[-1], "")["progress"]["cpu_seconds"] > 0
+    assert resumed.details["cpu_seconds"] > 1000 > whole.details["cpu_seconds"] > 0
 
 
 def test_a_model_is_tested_at_another_length_on_that_lengths_own_sequences(digits):
@@ -91,3 +94,24 @@ def test_the_jigsaw_scorer_solves_real_photographs_in_seconds(real):
     chosen = settings(**given, steps=60, method="diffsort_cauchy")
 
     assert train(chosen, real(chosen), Context()).metrics["valid_em"] > 40
+
+
+def test_a_plugin_scorer_gets_contiguous_tiles_and_not_the_profiles_precision(project, real):
+    project.write(
+        "own.py",
+        """
+        import torch
+
+        class Flat(torch.nn.Linear):
+            def __init__(self, item_shape):
+                super().__init__(torch.Size(item_shape).numel(), 1)
+
+            def forward(self, items):
+                return super().forward(items.view(*items.shape[:2], -1))[..., 0]
+        """,
+    )
+    text = "trial: {task: cifar10_fragments, n: 4}\ngrid: {scorer: [cnn, 'own:Flat']}"
+    built_in, own = (cell.settings for cell in project.load(text, "cpu").cells)
+
+    assert (built_in["precision"], own["precision"]) == ("mixed", "float32")
+    assert Learner(own | {"seed": 1}, real(own), "cpu").step(1).isfinite()

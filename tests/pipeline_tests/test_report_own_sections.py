@@ -118,3 +118,16 @@ def test_a_cell_has_an_interval_if_its_test_repeats_few_images(store, images):
         exact = stats.binomtest(570, 1_000).proportion_ci()
         assert [row["acc_em_low"] / 100, row["acc_em_high"] / 100] == pytest.approx(exact, abs=1e-3)
     assert ("acc_em_low" in row) == ("on 1,000 images" in table(part, "table3")) == (images < 1e4)
+
+
+def test_cells_of_one_task_are_told_apart_by_their_axes(store):
+    cells = [store.cell([50], scorer="jigsaw", lr=lr, **PUZZLE) for lr in (0.1, 0.2)]
+    store.study("ours", cells, table="beyond")
+
+    assert all(f"Jigsaw · lr = {lr}" in table(contribution(store), "beyond") for lr in (0.1, 0.2))
+
+
+def test_a_plugins_own_kinds_of_attention_get_the_usual_table(store):
+    store.study("attention", [store.cell([50], attention=kind) for kind in ("local", "global")])
+
+    assert "global" in table(contribution(store), "study_attention")

@@ -61,7 +61,7 @@ def test_the_hard_losss_kernel_is_its_definition(sorter, n, block):
 @pytest.mark.parametrize(
     ("shape", "size", "stride"), [((32, 7, 8), 3, 2), ((1, 9, 9), 5, 2), ((3, 1, 4), 3, 1)]
 )
-def test_a_convolution_by_patches_is_the_convolution(shape, size, stride):
+def test_a_convolution_by_patches_is_the_convolution(shape, size, stride, monkeypatch):
     layer = PatchConv2d(shape[0], 8, size, stride)
     images = torch.randn(5, *shape, requires_grad=True)
     inputs = (images, layer.weight, layer.bias)
@@ -70,10 +70,10 @@ def test_a_convolution_by_patches_is_the_convolution(shape, size, stride):
         with torch.autocast("cpu", torch.bfloat16):
             return layer(images).float()
 
-    ours, gradients = value_and_gradients(in_bfloat16, *inputs)
     plain, expected = value_and_gradients(lambda: layer(images), *inputs)
+    monkeypatch.delattr(nn.Conv2d, "forward")
+    ours, gradients = value_and_gradients(in_bfloat16, *inputs)
 
-    assert not torch.equal(ours, plain)
     for found, wanted in zip((ours, *gradients), (plain, *expected), strict=True):
         assert (found - wanted).norm() < 0.02 * wanted.norm()
 
@@ -132,3 +132,31 @@ def test_under_autocast_scores_keep_single_precision(name):
 
     assert scores.dtype == torch.float32
     assert len(scores.unique()) > 175
+
+
+def test_a_hook_on_the_scores_runs_once_when_the_graph_is_kept():
+    scores, keys = torch.randn(3, 4, requires_grad=True), torch.rand(3, 4)
+    (expected,) = torch.autograd.grad(DiffSort().loss(scores, keys), scores)
+    reversed_ = scores * 1
+    reversed_.register_hook(torch.neg)
+
+    (grad,) = torch.autograd.grad(DiffSort().loss(reversed_, keys), scores, create_graph=True)
+
+    torch.testing.assert_close(grad, -expected)
+
+
+def test_the_encoder_layer_heeds_changes_to_its_parts():
+    hooked, quiet, x = (
+        EncoderLayer(16, 8, 32, 0.5),
+        EncoderLayer(16, 8, 32, 0.5),
+        torch.rand(2, 3, 16),
+    )
+    seen = []
+    hooked.linear2.register_forward_hook(lambda *_: seen.append("linear2"))
+    for part in quiet.children():
+        part.eval()
+
+    hooked(x)
+
+    assert seen == ["linear2"]
+    assert torch.equal(quiet(x), quiet(x))

@@ -123,6 +123,9 @@ class Sorting(Kind):
             chosen["scorer"] = _SAME_SCORER[chosen["scorer"]]
 
         method, scorer = METHODS.get(chosen["method"]), scorers.SCORERS.get(chosen["scorer"])
+        if scorer is None and "precision" not in given:
+            # A study has to ask: under autocast a plain last layer rounds scores into ties.
+            chosen["precision"] = "float32"
         if method and method.sigmoid:
             chosen["sigmoid"] = method.sigmoid
         if chosen["protocol"] == "released":
@@ -195,12 +198,14 @@ class Sorting(Kind):
     def work(self, settings: Settings) -> float:
         """In training steps. Scoring a batch costs about a third of training on it."""
         evaluations = min(settings["evaluations"], settings["steps"])
-        scored = evaluations * settings["valid_sequences"] + settings["test_sequences"]
+        tests = 1 + sum(other_lengths(settings)) / settings["n"]
+        scored = evaluations * settings["valid_sequences"] + tests * settings["test_sequences"]
         return float(settings["steps"] + scored / settings["batch_size"] / 3)
 
     def cost_group(self, settings: Settings) -> tuple[object, ...]:
         sizes = ("task", "n", "scorer", "width", "downscale", "backbone", "frozen", "batch_size")
-        return tuple(settings.get(key) for key in (*sizes, "attention", "rounds", "precision"))
+        ways = ("attention", "rounds", "precision", "optimizer")
+        return tuple(settings.get(key) for key in (*sizes, *ways))
 
 
 def _fewer(ours: int, papers: int, unit: str) -> list[str]:

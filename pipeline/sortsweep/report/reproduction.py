@@ -107,9 +107,11 @@ def with_log_lr(result: CellResult) -> Settings:
     return settings | {"log10_lr": round(math.log10(settings["lr"]), 2)}
 
 
-def _precedence(result: CellResult) -> tuple[bool, bool, int]:
+def _precedence(result: CellResult) -> tuple[bool, bool, int, int]:
     """A place goes to a cell that has been run, and then to the nearest to the paper's protocol."""
-    return result.cell.skipped is not None, result.status == "not_run", len(result.cell.reductions)
+    cell = result.cell
+    steps = cell.settings.get("steps", 0) if cell.reductions else 0
+    return cell.skipped is not None, result.status == "not_run", len(cell.reductions), -steps
 
 
 def _reproduce(table: PaperTable, studies: list[Study], campaign: Campaign) -> Reproduction:

@@ -33,7 +33,7 @@ def shows(study: Study) -> bool:
     """One that has gained other axes gets the table of any other study."""
     manifest = study.manifest
     is_plain = "attention" in manifest.axes and set(manifest.axes) <= {*_IDENTITY, "attention"}
-    attends = all("attention" in cell.settings for cell in manifest.cells)
+    attends = all(cell.settings.get("attention") in _KINDS for cell in manifest.cells)
     return manifest.table == TABLE and not manifest.extends and is_plain and attends
 
 

@@ -16,7 +16,8 @@ from sortsweep.report.entries import (
     why_not_run,
 )
 from sortsweep.report.intervals import ACCURACY_RESOLUTION
-from sortsweep.report.names import label, paper_order, problem_name, size, value_name
+from sortsweep.report.names import label, paper_order, problem_name, size
+from sortsweep.report.pivot import varying
 from sortsweep.report.published import best_published
 from sortsweep.report.sections.curves import learning_curves
 from sortsweep.results import CellResult
@@ -30,7 +31,8 @@ _INTRODUCTION = (
 )
 _KNOWLEDGE = {
     "digit_cells": "It is told where the four digits lie, and that they form a positional numeral. "
-    "It learns the base, which end counts most, and what each digit is worth",
+    "It learns which end counts most, what each digit is worth, and a base, which is enlarged for "
+    "the test. Equal numbers get equal scores, so the strict score counts their tie as right",
     "jigsaw": "It is told that the tiles fill a square grid, one in each place, counted row by "
     "row, and that neighbours meet along an edge",
 }
@@ -112,13 +114,18 @@ def _costs(result: CellResult) -> list[str]:
 def _main_table(tested: Sequence[tuple[CellResult, CellResult]]) -> Table:
     rows = []
     for result, view in tested:
+        problem = problem_name(view.cell.settings)
+        rivals = [other for _, other in tested if problem_name(other.cell.settings) == problem]
+        own_axes = [key for key in varying(rivals, view.cell.axes) if key != "scorer"]
         settings, best = result.cell.settings, _best(view)
         shared = [f"one model, trained at n = {settings['n']}"] if other_lengths(settings) else []
         scorer = settings["scorer"]
         rows.append(
             row(
-                problem_name(view.cell.settings),
-                Entry(value_name("scorer", scorer), shared, note=_KNOWLEDGE.get(scorer, "")),
+                problem,
+                Entry(
+                    label(settings, ["scorer", *own_axes]), shared, note=_KNOWLEDGE.get(scorer, "")
+                ),
                 accuracy_entry(view),
                 "–" if best is None else f"{best:.1f}",
                 *_costs(view),

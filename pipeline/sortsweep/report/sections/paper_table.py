@@ -39,6 +39,9 @@ def table(reproduction: Reproduction, sizes: Mapping[tuple[str, str], Size]) -> 
     fixed = {key: value for key, value in paper.fixed().items() if key != "n"}
     setup = f"{label(fixed, fixed)}." if "method" in fixed else ""
     caption = [setup, "Test acc_em (acc_ew).", paper.remark, _ONE_SEED if paper.seeds == 1 else ""]
+    runs = (record for result in reproduction.started() for record in result.finished.values())
+    if any(record.details.get("bfloat16") for record in runs):
+        caption.append("Our runs include training in mixed precision, with bfloat16.")
     reasons = [slot.reason for slot in slots.values()]
     return Table(
         f"table{paper.number}",

@@ -9,6 +9,8 @@ from sortsweep.report.document import Row, Section, Table, row
 from sortsweep.report.names import duration
 from sortsweep.results import plural
 
+_PRECISIONS: dict[object, str] = {True: "mixed precision, with bfloat16", False: "float32"}
+
 
 def section(campaign: Campaign) -> Section:
     records = list(campaign.records.values())
@@ -63,6 +65,7 @@ def _origins(records: list[Record]) -> Table:
         "Commit": lambda record: record.commit or "not in a git repository",
         "Versions": lambda record: ", ".join(f"{k} {v}" for k, v in record.versions.items()),
         "Hardware": _hardware,
+        "Training in": lambda record: _PRECISIONS.get(record.details.get("bfloat16"), ""),
         "Data": _data,
     }
     rows: list[Row] = []
