@@ -1,5 +1,6 @@
 """The sorters that are networks of comparators."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
 import torch
@@ -8,7 +9,9 @@ from torch import Tensor
 from sortcore.arguments import Check, one_of, positive
 from sortcore.execution import is_plain_cpu
 from sortcore.kernels.network import fused_network
-from sortcore.permutation_losses import soft_loss
+from sortcore.lists import working_type
+from sortcore.non_finite import known_finite
+from sortcore.permutation_losses import hard_loss, soft_loss
 from sortcore.plain_network import NetworkCall
 from sortcore.sigmoids import SIGMOIDS
 from sortcore.sorter import Sorter
@@ -48,16 +51,26 @@ class _SwapNetwork(Sorter):
         return self._through(x, "topk_weights", self._exact, k)
 
     def batch_loss(self, scores: Tensor, keys: Tensor) -> Tensor:
-        call = NetworkCall("permutation", 0, self.network, self.sigmoid, False, self.steepness)
-
         def definition(x: Tensor) -> Tensor:
-            return soft_loss(fused_network(x, call), keys)
+            return soft_loss(self._through(x, "permutation", exact=False), keys)
 
-        if not (scores.requires_grad and torch.is_grad_enabled() and is_plain_cpu(scores)):
-            return definition(scores)
+        return self._fused_loss(scores, keys, definition) if _trains(scores) else definition(scores)
+
+    def _fused_loss(
+        self,
+        scores: Tensor,
+        keys: Tensor,
+        definition: Callable[[Tensor], Tensor],
+        hard: tuple[Tensor, float] | None = None,
+    ) -> Tensor:
         from sortcore.kernels.losses import network_loss  # Numba loads slowly
 
-        return network_loss(scores, keys, call, definition)
+        call = NetworkCall("permutation", 0, self.network, self.sigmoid, False, self.steepness)
+        return network_loss(scores, keys, call, definition, hard)
+
+
+def _trains(scores: Tensor) -> bool:
+    return scores.requires_grad and torch.is_grad_enabled() and is_plain_cpu(scores)
 
 
 class DiffSort(_SwapNetwork):
@@ -82,8 +95,8 @@ class ErrorFreeSort(_SwapNetwork):
 
     The results are exact: ``sort`` equals ``torch.sort``, and ``P`` is a permutation
     matrix. The gradient is that of ``DiffSort``'s comparators, each taken at its exact
-    inputs. ``loss`` is the paper's soft term, which runs the soft network; ``hard_loss``
-    is the other term.
+    inputs. ``loss`` is the paper's soft term, which runs the soft network; ``objective``
+    adds the hard one.
 
     Args:
         steepness: The paper's beta. It shapes the gradient alone.
@@ -92,3 +105,37 @@ class ErrorFreeSort(_SwapNetwork):
     """
 
     _exact = True
+
+    def objective(
+        self, scores: Tensor, keys: Tensor, items: Tensor, *, hard_weight: float = 0.1
+    ) -> Tensor:
+        """The paper's whole loss: ``loss`` plus ``hard_weight`` times ``hard_loss``.
+
+        Args:
+            scores, keys: Shape (..., n). The keys' stable ascending order is the true one.
+            items: What was scored, of shape (..., n, *rest).
+        """
+
+        def definition(x: Tensor) -> Tensor:
+            return self.loss(x, keys) + hard_weight * hard_loss(self.permutation(x), keys, items)
+
+        # A subclass may have changed either term, and a weight that is a tensor may be learned.
+        is_stock = type(self) is ErrorFreeSort and isinstance(hard_weight, int | float)
+        if is_stock and _is_usual_batch(scores, keys, items):
+            return self._fused_loss(scores, keys, definition, (items, hard_weight))
+        return definition(scores)
+
+
+def _is_usual_batch(scores: Tensor, keys: Tensor, items: Tensor) -> bool:
+    return (
+        all(type(x) is Tensor and x.is_cpu for x in (scores, keys, items))
+        and _trains(scores)
+        and scores.shape == keys.shape == items.shape[:2]
+        and scores.ndim == 2
+        and scores.shape[1] > 1
+        and items.numel() > 0
+        and not items.requires_grad
+        and items.dtype == scores.dtype == working_type(scores.dtype)
+        and known_finite(scores)
+        and not (keys.is_floating_point() and keys.isnan().any())
+    )

@@ -1,7 +1,6 @@
 """The two terms of the error-free objective, ``soft_loss + hard_weight * hard_loss``."""
 
 import math
-from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,8 +8,10 @@ from torch.nn.functional import binary_cross_entropy
 
 from sortcore import non_finite
 from sortcore.arguments import whole
-from sortcore.execution import is_plain_cpu, without_autocast
+from sortcore.execution import without_autocast
 from sortcore.lists import cast, working_type
+
+BLOCK = 4  # items, as in the paper's Appendix C
 
 
 def _checked(permutation: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -50,7 +51,7 @@ def soft_loss(permutation: Tensor, keys: Tensor) -> Tensor:
     return non_finite.with_nan_of(loss, keys)
 
 
-def hard_loss(permutation: Tensor, keys: Tensor, items: Tensor, *, block: int = 4) -> Tensor:
+def hard_loss(permutation: Tensor, keys: Tensor, items: Tensor, *, block: int = BLOCK) -> Tensor:
     """The squared error of the reordered items, block by block (Eq. 18, Appendix C).
 
     The unsorted items are cut into consecutive blocks; a single item left over joins the
@@ -72,32 +73,17 @@ def hard_loss(permutation: Tensor, keys: Tensor, items: Tensor, *, block: int = 
         )
     if items.numel() == 0:
         return permutation.sum() * 0
-    dtype = torch.promote_types(permutation.dtype, items.dtype)
-    permutation, flat = cast(permutation, dtype), _flat(cast(items, dtype), keys.ndim)
-    definition = partial(_plain_hard_loss, keys=keys, flat=flat, block=block)
-    if flat.requires_grad or not is_plain_cpu(permutation):
-        return non_finite.with_nan_of(definition(permutation), keys)
-    from sortcore.kernels.losses import reordering_loss  # Numba loads slowly
-
-    return non_finite.with_nan_of(reordering_loss(permutation, keys, flat, block, definition), keys)
-
-
-def _flat(items: Tensor, axes: int) -> Tensor:
-    """Each item as a vector, in the order of its memory, which spares channels-last a copy."""
-    if items.ndim == axes + 3 and items.stride(axes) == 1:
-        items = items.movedim(axes, -1)
-    return items.reshape(*items.shape[:axes], math.prod(items.shape[axes:]))
-
-
-def _plain_hard_loss(permutation: Tensor, keys: Tensor, flat: Tensor, block: int) -> Tensor:
     n = keys.shape[-1]
+    dtype = torch.promote_types(permutation.dtype, items.dtype)
+    flat = cast(items, dtype).reshape(*keys.shape, math.prod(items.shape[keys.ndim :]))
+
     block_of = (torch.arange(n, device=keys.device) // block).clamp(max=max(n - 2, 0) // block)
     same_block = block_of[:, None] == block_of
     # All blocks at once: each one's small matrix lies on the diagonal of an n x n one.
     columns = (block_of * n + permutation.argmax(dim=-1)).sort(dim=-1).values % n
     predicted = permutation.gather(-1, columns[..., None, :].expand_as(permutation)) * same_block
     true_positions = keys.argsort(dim=-1, stable=True).argsort(dim=-1)
-    truth = _matrix_of((block_of * n + true_positions).argsort(dim=-1), flat.dtype)
+    truth = _matrix_of((block_of * n + true_positions).argsort(dim=-1), dtype)
     with without_autocast(flat):
         errors = ((predicted - truth).mT @ flat).square().mean(dim=-1)
-    return (errors / same_block.sum(dim=-1)).sum(dim=-1).mean()
+    return non_finite.with_nan_of((errors / same_block.sum(dim=-1)).sum(dim=-1).mean(), keys)

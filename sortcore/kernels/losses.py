@@ -7,11 +7,13 @@ worked out beside the value, and the backward pass only scales it.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from sortcore.execution import is_eager
 from sortcore.kernels import losses_numba, network_cpu
+from sortcore.permutation_losses import BLOCK
 from sortcore.plain_network import NetworkCall
 
 Definition = Callable[[Tensor], Tensor]
@@ -35,27 +37,36 @@ class _Known(torch.autograd.Function):
         return grad * scale, None, None, None
 
 
-def _orders(keys: Tensor) -> losses_numba.Array:
-    return keys.argsort(dim=-1, stable=True).reshape(-1, keys.shape[-1]).contiguous().numpy()
-
-
-def network_loss(scores: Tensor, keys: Tensor, call: NetworkCall, definition: Definition) -> Tensor:
-    """``soft_loss`` of a network's matrix, for finite scores (batch, n)."""
-    matrices = network_cpu.forward(scores, call)
-    grad = torch.empty_like(matrices)
-    value = losses_numba.soft(matrices.numpy(), _orders(keys), grad.numpy())
-    loss: Tensor = _Known.apply(scores, value, network_cpu.backward(scores, grad, call), definition)
-    return loss
-
-
-def reordering_loss(
-    permutation: Tensor, keys: Tensor, flat: Tensor, block: int, definition: Definition
+def network_loss(
+    scores: Tensor,
+    keys: Tensor,
+    call: NetworkCall,
+    definition: Definition,
+    hard: tuple[Tensor, float] | None = None,
 ) -> Tensor:
-    """``hard_loss``, for items (..., n, features) of the matrix's type that need no gradient."""
-    n, features = flat.shape[-2:]
-    matrices = permutation.detach().reshape(-1, n, n).contiguous()
-    items = flat.reshape(-1, n, features).contiguous()
-    grad = torch.zeros_like(matrices)
-    value = losses_numba.hard(matrices.numpy(), _orders(keys), items.numpy(), block, grad.numpy())
-    loss: Tensor = _Known.apply(permutation, value, grad.view(permutation.shape), definition)
+    """``soft_loss`` of a network's matrix, for finite scores (batch, n).
+
+    Args:
+        hard: Items and a weight, with which the error-free network's ``hard_loss`` is added.
+    """
+    orders = np.ascontiguousarray(keys.argsort(dim=1, stable=True).numpy())
+    passes = network_cpu.MatrixPasses(scores, call)
+    matrices = passes.forward(exact=False)
+    slopes = np.empty_like(matrices)
+    value = losses_numba.soft(matrices, orders, slopes)
+    grad = passes.backward(slopes, exact=False)
+    if hard is not None:
+        items, weight = _as_vectors(hard[0].numpy()), hard[1]
+        slopes.fill(0)
+        exact = passes.forward(exact=True)
+        value += weight * losses_numba.hard(exact, orders, items, BLOCK, slopes)
+        grad += weight * passes.backward(slopes, exact=True)
+    loss: Tensor = _Known.apply(scores, value, torch.from_numpy(grad), definition)
     return loss
+
+
+def _as_vectors(items: losses_numba.Array) -> losses_numba.Array:
+    """In the order of their memory, which spares channels-last images a copy."""
+    if items.ndim == 5 and items.strides[2] == items.itemsize:
+        items = items.transpose(0, 1, 3, 4, 2)
+    return np.ascontiguousarray(items).reshape(*items.shape[:2], -1)

@@ -97,23 +97,49 @@ def _sweep(x: Tensor, grad: Tensor | None, call: NetworkCall) -> Tensor:
     return out
 
 
-def _matrix_pass(
-    kernel: Callable[..., None], tape_rows: int, x: Tensor, tensors: list[Array], call: NetworkCall
-) -> None:
-    batch, n = x.shape
-    lists = _array(x)
-    (cycle, _, _), comparators = _wiring(call.network, n)
-    lanes = VECTOR_BYTES // lists.itemsize
-    tapes = min(math.ceil(batch / lanes), torch.get_num_threads())
-    require_room(x, tapes * compiled.BACKWARD_TAPE_ROWS * comparators * VECTOR_BYTES)
-    pairs = cycle[None].repeat(math.ceil(comparators / len(cycle)), 0).reshape(-1, 2)[:comparators]
-    arguments: tuple[Any, ...] = (max(1, lanes // batch), lists, *tensors, pairs, *_settings(call))
+class MatrixPasses:
+    """A batch's permutation matrices and their gradient. The passes share one set-up."""
 
-    def work(start: int, stop: int) -> None:
-        tape = _scratch(lists, tape_rows, comparators)
-        kernel(start, stop, _scratch(lists, 1 + compiled.TILE, n), tape, *arguments)
+    def __init__(self, x: Tensor, call: NetworkCall) -> None:
+        batch, n = x.shape
+        self._lists, self._call = _array(x), call
+        (cycle, _, _), comparators = _wiring(call.network, n)
+        self._lanes = VECTOR_BYTES // self._lists.itemsize
+        tapes = min(math.ceil(batch / self._lanes), torch.get_num_threads())
+        require_room(x, tapes * compiled.BACKWARD_TAPE_ROWS * comparators * VECTOR_BYTES)
+        cycles = cycle[None].repeat(math.ceil(comparators / len(cycle)), 0)
+        self._pairs = cycles.reshape(-1, 2)[:comparators]
 
-    _run(work, lists, len(tensors) * n * comparators * _MIX_NANOSECONDS)
+    def forward(self, *, exact: bool, out: Array | None = None) -> Array:
+        lists = self._lists
+        out = np.empty((*lists.shape, lists.shape[1]), lists.dtype) if out is None else out
+        self._pass(compiled.permutation, compiled.FORWARD_TAPE_ROWS, [out], exact)
+        return out
+
+    def backward(self, grad: Array, *, exact: bool, out: Array | None = None) -> Array:
+        out = np.empty_like(self._lists) if out is None else out
+        self._pass(compiled.permutation_gradient, compiled.BACKWARD_TAPE_ROWS, [grad, out], exact)
+        return out
+
+    def _pass(
+        self, kernel: Callable[..., None], tape_rows: int, arrays: list[Array], exact: bool
+    ) -> None:
+        lists, pairs = self._lists, self._pairs
+        batch, n = lists.shape
+        settings = (*_settings(self._call)[:2], exact)
+        arguments: tuple[Any, ...] = (
+            max(1, self._lanes // batch),
+            lists,
+            *arrays,
+            pairs,
+            *settings,
+        )
+
+        def work(start: int, stop: int) -> None:
+            tape = _scratch(lists, tape_rows, len(pairs))
+            kernel(start, stop, _scratch(lists, 1 + compiled.TILE, n), tape, *arguments)
+
+        _run(work, lists, len(arrays) * n * len(pairs) * _MIX_NANOSECONDS)
 
 
 def forward(x: Tensor, call: NetworkCall) -> Tensor:
@@ -123,7 +149,7 @@ def forward(x: Tensor, call: NetworkCall) -> Tensor:
     if call.output != "permutation":
         return _sweep(x, None, call)
     out = x.new_empty(*x.shape, x.shape[1])
-    _matrix_pass(compiled.permutation, compiled.FORWARD_TAPE_ROWS, x, [out.numpy()], call)
+    MatrixPasses(x, call).forward(exact=call.exact, out=out.numpy())
     return out
 
 
@@ -132,6 +158,5 @@ def backward(x: Tensor, grad: Tensor, call: NetworkCall) -> Tensor:
     if call.output != "permutation":
         return _sweep(x, grad, call)
     out = x.new_empty(x.shape)
-    tensors = [_array(grad), out.numpy()]
-    _matrix_pass(compiled.permutation_gradient, compiled.BACKWARD_TAPE_ROWS, x, tensors, call)
+    MatrixPasses(x, call).backward(_array(grad), exact=call.exact, out=out.numpy())
     return out

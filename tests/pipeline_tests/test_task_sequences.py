@@ -162,3 +162,13 @@ def test_a_small_scorer_learns_the_task_from_real_images(request, tmp_path, name
         optimizer.step()
 
     assert loss(*held_out) < before - 0.03
+
+
+@pytest.mark.parametrize(("task", "n"), [("mnist_fragments", 4), ("cifar10_fragments", 9)])
+def test_the_kernel_for_tiles_gives_the_batch_that_a_gpu_would(real, task, n, monkeypatch):
+    fragments = tasks.make_task(task, real({"task": task, "scorer": "cnn"}), n)
+    fused = fragments.train_batch(50, torch.Generator().manual_seed(0))
+    monkeypatch.delattr(type(fragments), "_train_batch")
+    plain = fragments.train_batch(50, torch.Generator().manual_seed(0))
+
+    torch.testing.assert_close(fused, plain, rtol=0, atol=1e-7)

@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from sortcore import DiffSort, ErrorFreeSort, hard_loss, soft_loss
+from sortcore import DiffSort, ErrorFreeSort, hard_loss, networks, soft_loss
 from sortcore.kernels import dropout
 from sortcore.scorers import build_scorer
 from sortcore.scorers.convolution import PatchConv2d
@@ -44,18 +44,46 @@ def test_a_networks_loss_has_a_second_derivative():
     assert torch.autograd.gradgradcheck(lambda x: sorter.loss(x, keys), scores)
 
 
-@pytest.mark.parametrize("sorter", [ErrorFreeSort(), DiffSort(3.0)], ids=["exact", "soft"])
-@pytest.mark.parametrize(("n", "block"), [(1, 4), (4, 4), (5, 4), (10, 4), (7, 2), (7, 99)])
-def test_the_hard_losss_kernel_is_its_definition(sorter, n, block):
-    matrix = sorter.permutation(torch.randn(2, 3, n)).requires_grad_()
-    keys, items = torch.randint(4, (2, 3, n)), torch.rand(2, 3, n, 5, 6, 3).movedim(-1, 3)
-    # Items that want a gradient take the plain path.
-    plain = items.contiguous().requires_grad_()
+@pytest.mark.parametrize("network", ["odd_even", "bitonic"])
+@pytest.mark.parametrize("n", [2, 4, 5, 6, 9, 19])
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_the_objective_is_the_sum_of_its_two_terms(network, n, channels_last, monkeypatch):
+    sorter = ErrorFreeSort(3.0, network=network)
+    scores, keys = torch.randn(6, n).double().requires_grad_(), torch.randint(4, (6, n))
+    items = torch.rand(6, n, 5, 6, 3).double()
+    items = items.movedim(-1, 2) if channels_last else items
 
-    torch.testing.assert_close(
-        value_and_gradients(lambda: hard_loss(matrix, keys, items, block=block), matrix),
-        value_and_gradients(lambda: hard_loss(matrix, keys, plain, block=block), matrix),
+    def terms():
+        return sorter.loss(scores, keys) + 7 * hard_loss(sorter.permutation(scores), keys, items)
+
+    expected = value_and_gradients(terms, scores)
+    monkeypatch.delattr(networks, "hard_loss")
+    found = value_and_gradients(
+        lambda: sorter.objective(scores, keys, items, hard_weight=7), scores
     )
+
+    torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize(
+    "unusual",
+    [
+        lambda scores, keys, items: (scores[None], keys[None], items[None]),
+        lambda scores, keys, items: (scores.bfloat16(), keys, items),
+        lambda scores, keys, items: (scores, keys.tolist(), items.double()),
+        lambda scores, keys, items: (scores, keys.T.contiguous().T, items[..., 0]),
+        lambda scores, keys, items: (scores[:, :1], keys[:, :1], items[:, :1]),
+        lambda scores, keys, items: (scores / torch.arange(4), keys, items),
+        lambda scores, keys, items: (scores, keys.log(), items.requires_grad_()),
+        lambda scores, keys, items: (scores, keys.log(), items),
+    ],
+)
+def test_the_objective_takes_what_its_terms_take(unusual):
+    sorter, leaf = ErrorFreeSort(), torch.randn(3, 4, requires_grad=True)
+    scores, keys, items = unusual(leaf, torch.randn(3, 4), torch.rand(3, 4, 2))
+    terms = sorter.loss(scores, keys) + 0.1 * hard_loss(sorter.permutation(scores), keys, items)
+
+    torch.testing.assert_close(sorter.objective(scores, keys, items), terms, equal_nan=True)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,34 @@
 """The shuffled tiles of one image."""
 
 import math
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from sortcore.kernels.cpu import kernel
 from sortsweep.tasks.task import Batch, Pool, Task
 from sortsweep.trial import Arrays
+
+
+@kernel
+def _draw_tiles(
+    stored: NDArray[np.uint8], draws: NDArray[Any], tiles: NDArray[Any], places: NDArray[Any]
+) -> None:
+    count, n = places.shape
+    for row in range(count):
+        first = draws[row, 0] % (len(stored) // n) * n
+        for place in range(n):
+            slot, draw = 0, draws[row, 1 + place]
+            for other in range(n):
+                rival = draws[row, 1 + other]
+                slot += rival < draw or (rival == draw and other < place)
+            places[row, slot] = place
+            pixels, tile = stored[first + place].ravel(), tiles[row, slot].ravel()
+            for index in range(len(pixels)):
+                tile[index] = np.float32(pixels[index]) / np.float32(255)
 
 
 class Fragments(Task):
@@ -33,6 +55,15 @@ class Fragments(Task):
         """Every image has its turn before any comes again."""
         turns = torch.arange(first, first + len(draws), device=self.device)
         return self._shuffled(pool, pool.order[turns % len(pool.keys)], draws[:, 1:])
+
+    def _train_batch(self, pool: Pool, draws: Tensor) -> Batch:
+        """Once a step has emptied a CPU's caches, a kernel costs less than ten small operators."""
+        if not draws.is_cpu or pool.items.dtype != torch.uint8:
+            return super()._train_batch(pool, draws)
+        stored, shape = pool.items.numpy(), (len(draws), self.n)
+        tiles, places = np.empty(shape + stored.shape[1:], np.float32), np.empty(shape, np.int64)
+        _draw_tiles(stored, draws.numpy(), tiles, places)
+        return torch.from_numpy(tiles.transpose(0, 1, 4, 2, 3)), torch.from_numpy(places)
 
     def _shuffled(self, pool: Pool, images: Tensor, draws: Tensor) -> Batch:
         places = draws.argsort(stable=True)

@@ -64,7 +64,10 @@ class Task(ABC):
         draws = torch.randint(
             1 << _DRAW_BITS, (size, self.draws), generator=generator, device=self.device
         )
-        items, keys = self.sequences(self._pools["train"], draws)
+        return self._train_batch(self._pools["train"], draws)
+
+    def _train_batch(self, pool: Pool, draws: Tensor) -> Batch:
+        items, keys = self.sequences(pool, draws)
         return self._scaled(items), keys
 
     def evaluation_batches(self, split: str, count: int, batch_size: int = 100) -> Iterator[Batch]:

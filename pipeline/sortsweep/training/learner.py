@@ -74,12 +74,11 @@ class Learner(BaseLearner):
         return self.objective(scores, items, keys)
 
     def objective(self, scores: Tensor, items: Tensor, keys: Tensor) -> Tensor:
-        loss = self.sorter.loss(scores, keys)
         method = METHODS.get(self.settings["method"])
-        if method and method.hard_loss and self.settings["hard_weight"]:
-            hard = sortcore.hard_loss(self.sorter.permutation(scores), keys, items)
-            loss = loss.add(hard, alpha=self.settings["hard_weight"])
-        return loss
+        if method and method.hard_loss and (weight := self.settings["hard_weight"]):
+            assert isinstance(self.sorter, sortcore.ErrorFreeSort)
+            return self.sorter.objective(scores, keys, items, hard_weight=weight)
+        return self.sorter.loss(scores, keys)
 
     def validate(self) -> tuple[dict[str, float], float] | None:
         settings = self.settings
