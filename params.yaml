@@ -57,12 +57,12 @@ profiles:
     defaults:
       sorting: {evaluations: 25, precision: mixed}
       mnist_digits:
-        steps: 1200
-        halve_lr_every: 450
+        steps: 4000
+        halve_lr_every: 1000
         batch_size: 20
         lr: 3e-3
         width: 0.5
         downscale: 2
         evaluations: 4
-        valid_sequences: 500
+        valid_sequences: 1000
   paper: # the reproduction, on GPUs

@@ -10,7 +10,6 @@ trial:
   downscale: 1
   method: diffsort_cauchy
   steepness: 20
-  steepening: 15
   steps: 1000
   batch_size: 6
   shift: 2
@@ -29,7 +28,7 @@ rows:
   - {snap: false}
   - {optimizer: adamw}
   - {schedule: halving, halve_lr_every: 250}
-  - {steepening: 1}
+  - {steepening: 15}
   - {method: error_free, sigmoid: cauchy, hard_weight: 0.1}
 seeds: [42, 84, 126]
 

@@ -11,7 +11,6 @@ trial:
   downscale: 1
   method: diffsort_cauchy
   steepness: 20
-  steepening: 15
   steps: 8000
   batch_size: 6
   shift: 2
