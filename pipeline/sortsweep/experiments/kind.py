@@ -46,6 +46,8 @@ class Kind:
     revision: ClassVar[int] = 1  # raise it when results change by more than rounding
     settings: ClassVar[Mapping[str, Setting]]
     tasks: ClassVar[tuple[str, ...]] = ()  # the built-in values of the setting `task`
+    # The settings under whose values a profile may give defaults. A later one's win.
+    scopes: ClassVar[tuple[str, ...]] = ()
     # The setting that a study's `seeds` fill. With "fold", the study lists `folds` instead.
     replicate: ClassVar[str] = "seed"
     headline: ClassVar[tuple[str, ...]] = ()  # the metrics that `run` prints

@@ -55,6 +55,7 @@ class Sorting(Kind):
     trial = "sortsweep.training.trainer:train"
     probe = "sortsweep.training.probe:seconds_per_step"
     tasks = tuple(tasks.TASKS)
+    scopes = ("task", "scorer")
     headline = ("test_em", "test_ew")
     objective = "valid_ew"
     uses_gpu = True

@@ -137,10 +137,9 @@ def _parse(nodes: Mapping[str, Node], kind: Kind, keys: Mapping[str, Setting]) -
 
 def _resolve(kind: Kind, given: Settings, profile: Profile) -> Settings:
     defaults = profile.defaults.get(kind.name, {})
-    if kind.name == "sorting":
-        for key in ("task", "scorer"):
-            scope = (defaults | given).get(key, kind.settings[key].default)
-            defaults = defaults | profile.defaults.get(scope, {})
+    for key in kind.scopes:
+        scope = (defaults | given).get(key, kind.settings[key].default)
+        defaults = defaults | profile.defaults.get(scope, {})
     settings = kind.resolve(given | {kind.replicate: 0}, defaults)
     settings.pop(kind.replicate, None)
     need = kind.data(settings)
