@@ -80,7 +80,9 @@ def _entry(slot: Slot | None) -> Entry:
         entry = replace(entry, note=slot.reason)
     value = slot.published
     beside = [f"paper {value.acc_em:.1f} ({value.acc_ew:.1f})"] if value else []
-    return replace(entry, details=[*beside, *entry.details], verdict=slot.agreement() or "")
+    # An interval under the paper's value would be read as the paper's.
+    details = [*entry.details[:-1], *beside, *entry.details[-1:]]
+    return replace(entry, details=details, verdict=slot.agreement() or "")
 
 
 def curves(reproduction: Reproduction) -> list[Figure]:

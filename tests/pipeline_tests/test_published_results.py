@@ -1,0 +1,26 @@
+"""What ships in reports/published/ follows from the records that ship with it."""
+
+from project_support import REPOSITORY
+
+from sortsweep import cli
+from sortsweep.store import Store
+
+PUBLISHED = REPOSITORY / "reports" / "published"
+
+
+def test_one_command_rebuilds_the_shipped_tables(tmp_path):
+    assert cli.main(["report", "--from", str(PUBLISHED), "--out", str(tmp_path)]) == 0
+
+    def tables(folder):
+        paths = [folder / "runs.csv", folder / "cells.csv", *folder.glob("tables/*.md")]
+        return {path.name: path.read_text(encoding="utf-8") for path in paths}
+
+    assert tables(tmp_path) == tables(PUBLISHED)
+
+
+def test_it_holds_no_weights_and_no_record_that_the_report_leaves_out():
+    store = Store(PUBLISHED / "runs")
+    used = {run for manifest in store.manifests("cpu") for run in manifest.run_names()}
+
+    assert set(store.run_names()) <= used
+    assert not list(PUBLISHED.rglob("*.pt"))
