@@ -175,10 +175,10 @@ def _ablation_table(study: Study) -> Table:
             )
         )
     caption = (
-        "Each row changes what it names, and nothing is tuned again. The change is in test acc_em, "
+        "Each row changes what it names, and nothing is tuned again. The gain is in test acc_em, "
         "paired by seed, with a 95% interval that is not corrected for the number of rows."
     )
-    header = ["Change", "Validation acc_em", "Test acc_em (acc_ew)", "Change [95%]", "FLOPs"]
+    header = ["Change", "Validation acc_em", "Test acc_em (acc_ew)", "Gain [95%]", "FLOPs"]
     return Table(
         f"study_{study.name}",
         study.manifest.title,
