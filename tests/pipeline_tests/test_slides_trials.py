@@ -159,8 +159,8 @@ def test_a_top_k_run_that_is_interrupted_ends_as_one_that_is_not():
 
 
 def test_speed_climbs_through_the_powers_of_two_until_a_cap_drops_the_sorter():
-    whole = run("speed", {}, max_n=100, max_seconds=60)
-    heavy = run("speed", {}, method="neuralsort", max_megabytes=0.5, max_n=1024, max_seconds=60)
+    whole = run("speed", {}, max_n=100, max_seconds=2)
+    heavy = run("speed", {}, method="neuralsort", max_megabytes=0.5, max_n=1024, max_seconds=2)
     slow = run("speed", {}, max_seconds=1e-9)
 
     assert [point["step"] for point in whole.curve] == [4, 8, 16, 32, 64]
