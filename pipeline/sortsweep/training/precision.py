@@ -4,16 +4,17 @@ from contextlib import AbstractContextManager
 
 import torch
 
-_CPU_INSTRUCTIONS = ("avx512_bf16", "amx_bf16")
-
 
 def uses_bfloat16(precision: str, device: str) -> bool:
-    """`mixed` needs hardware for it: emulated bfloat16 is slower than float32."""
+    """`mixed` needs hardware that gains from it: elsewhere bfloat16 is slower than float32."""
     if precision != "mixed":
         return False
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return any(map(torch.cpu.get_capabilities().get, _CPU_INSTRUCTIONS))
+    cpu = torch.cpu.get_capabilities()
+    # A Xeon has bfloat16 in AVX-512 too, but a step with it took 1.3 to 1.6 times as long.
+    is_intel = "Intel" in cpu.get("cpu_name", "")
+    return bool(cpu.get("amx_bf16") or (cpu.get("avx512_bf16") and not is_intel))
 
 
 def products_in(precision: str, device: str) -> AbstractContextManager[object]:
