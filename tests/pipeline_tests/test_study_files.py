@@ -89,6 +89,15 @@ def test_cells_that_a_profile_leaves_out_stay_in_the_study_with_the_reason(proje
     ]
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["skip: {where: {task: mnist_fragment}, reason: slow}", "examples: {task: mnist_fragment}"],
+)
+def test_a_misspelt_task_in_a_selection_is_a_mistake(project, line):
+    with pytest.raises(UserError, match=r'\.task: .* Did you mean "mnist_fragments"'):
+        project.load(f"trial: {{task: mnist_fragments, n: 4}}\n{line}")
+
+
 def test_the_released_protocol_switches_sigmoid_attention_and_selection(project):
     text = "trial: {task: mnist_fragments, n: 9, scorer: transformer}\n"
     text += "grid: {protocol: [text, released]}"

@@ -31,14 +31,25 @@ def known_keys(kind: Kind, outlines: list[Outline]) -> dict[str, Setting]:
     return {key: value for key, value in keys.items() if key not in (kind.replicate, "folds")}
 
 
-def read_where(block: Block, keys: Mapping[str, Setting]) -> Where:
+def read_where(block: Block, kind: Kind, keys: Mapping[str, Setting], profile: Profile) -> Where:
     allowed = {}
     for key, node in block.items():
         if key in keys:
             allowed[key] = node.distinct(keys[key].parse)
         else:
             node.complain(not_among(key, "a setting", keys))
+    for task in allowed.get("task", []):
+        if task not in (*_tasks(kind, profile), *data.BUILT_IN):
+            block["task"].complain(_not_a_task(task, kind, profile))
     return Where(allowed)
+
+
+def _tasks(kind: Kind, profile: Profile) -> list[str]:
+    return [*kind.tasks, *(name for name in profile.data if name not in data.BUILT_IN)]
+
+
+def _not_a_task(name: object, kind: Kind, profile: Profile) -> str:
+    return not_among(name, "a task", _tasks(kind, profile), "a name under `data` in params.yaml")
 
 
 def expand(
@@ -57,7 +68,7 @@ def expand(
     if runs > MAX_RUNS:
         top.child("grid").complain(f"makes {runs:,} runs, more than the limit of {MAX_RUNS:,}.")
         return []
-    skips = [(read_where(skip.where, keys), skip.reason) for skip in outline.skips]
+    skips = [(read_where(skip.where, kind, keys, profile), skip.reason) for skip in outline.skips]
 
     # A plug-in's argument that has no default starts its search at the first value of its range.
     space = search.space if search else {}
@@ -144,14 +155,7 @@ def _resolve(kind: Kind, given: Settings, profile: Profile) -> Settings:
     settings.pop(kind.replicate, None)
     need = kind.data(settings)
     if need and need.name not in profile.data and not data.is_built_in(need.name, need.form):
-        own = [name for name in profile.data if name not in data.BUILT_IN]
-        message = not_among(
-            settings.get("task"),
-            "a task",
-            [*kind.tasks, *own],
-            "a name under `data` in params.yaml",
-        )
-        raise Invalid(message, "task")
+        raise Invalid(_not_a_task(settings.get("task"), kind, profile), "task")
     return settings
 
 

@@ -109,6 +109,7 @@ def _load(project: Project, path: Path) -> Study:
         reason = file.profiles[chosen.name].read("reason", values.text, default)
         planned = _with_left_out(planned, cells(chosen, None), reason)
 
+    examples = top.get("examples")
     study = Study(
         file=project.shown(path),
         name=name,
@@ -118,7 +119,7 @@ def _load(project: Project, path: Path) -> Study:
         extends=parent_study.name if parent_study else None,
         axes=list(dict.fromkeys(axis for found in outlines(chosen.name) for axis in found.axes)),
         cells=planned,
-        examples=read_where(top["examples"].mapping(), keys) if "examples" in top else None,
+        examples=read_where(examples.mapping(), kind, keys, chosen) if examples else None,
     )
     top.node.mistakes.raise_if_any()
     _warn_of_idle_settings(study, file.outline(chosen.name))
