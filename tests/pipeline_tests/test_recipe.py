@@ -32,6 +32,23 @@ def test_one_cycle_rises_and_falls_and_the_steepness_grows_geometrically(digits)
     assert seen == pytest.approx([2, 2 * 10**0.5, 20])
 
 
+@pytest.mark.parametrize(
+    ("cpu", "expected"),
+    [
+        ({"cpu_name": "AMD EPYC", "avx512_bf16": True}, True),
+        ({"cpu_name": "AMD EPYC", "avx512_bf16": False}, False),
+        ({"cpu_name": "Intel Xeon", "avx512_bf16": True}, False),
+        ({"cpu_name": "Intel Xeon", "avx512_bf16": True, "amx_bf16": True}, True),
+        ({"cpu_name": "Apple M2"}, False),
+    ],
+)
+def test_mixed_means_bfloat16_only_on_a_cpu_that_gains_from_it(monkeypatch, cpu, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: cpu)
+
+    assert uses_bfloat16("mixed", "cpu") is expected
+    assert not uses_bfloat16("float32", "cpu")
+
+
 def test_each_part_of_the_recipe_changes_the_weights(digits):
     def trained(**given):
         learner = Learner(settings(**given), digits, "cpu")
