@@ -101,7 +101,7 @@ class PlainLearner:
         )
         self._optimizer = torch.optim.AdamW(self.scorer.parameters(), lr=settings["lr"])
 
-    def objective(self, scores: Tensor, items: Tensor, keys: Tensor) -> Tensor:
+    def objective(self, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
         n = keys.shape[1]
         truth = functional.one_hot(keys.argsort(stable=True), n).mT.float()
         loss = functional.binary_cross_entropy(self._network(scores)[1].clamp(0, 1), truth)
@@ -119,7 +119,7 @@ class PlainLearner:
     def step(self) -> None:
         sequences = [self._sequence() for _ in range(self.settings["batch_size"])]
         items, keys = (torch.stack(part) for part in zip(*sequences, strict=True))
-        loss = self.objective(self.scorer(items), items, keys)
+        loss = self.objective(self.scorer(items), keys, items)
         self._optimizer.zero_grad()
         loss.backward()
         self._optimizer.step()

@@ -56,10 +56,10 @@ class TimedLearner(Learner):
         self._batch = time.perf_counter() - self._start
         return super().loss(items, keys)
 
-    def objective(self, scores: Tensor, items: Tensor, keys: Tensor) -> Tensor:
+    def objective(self, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
         scores.register_hook(lambda _: _outside_scorer.append(time.perf_counter() - start))
         start = time.perf_counter() - self._batch
-        return super().objective(scores, items, keys)
+        return super().objective(scores, keys, items)
 
 
 def arrays_for(settings: Settings) -> Arrays:
@@ -74,7 +74,7 @@ def check_same_work(settings: Settings, arrays: Arrays) -> None:
     assert next(sizes) == next(sizes)
     items, keys = ours.task.train_batch(settings["batch_size"], torch.Generator().manual_seed(0))
     scores = torch.randn(keys.shape, requires_grad=True)
-    losses = [side.objective(scores, items, keys) for side in (ours, plain)]
+    losses = [side.objective(scores, keys, items) for side in (ours, plain)]
     torch.testing.assert_close(*losses, rtol=1e-4, atol=0)
     gradients = (torch.autograd.grad(loss, scores) for loss in losses)
     torch.testing.assert_close(*gradients, rtol=1e-2, atol=1e-5)

@@ -52,6 +52,8 @@ class ScorerSpec:
         build: Takes the arguments of `make_scorer`.
         images_only: It cannot score feature vectors.
         own_recipe: It is ours, so its training has no protocol of the paper's to fall short of.
+        fixed_length: A trained model scores only sequences of its own n.
+        check_side: Raises Invalid if it cannot read the data set's images, given their side.
     """
 
     revision: int
@@ -60,6 +62,8 @@ class ScorerSpec:
     build: Callable[[Settings, Sequence[int], Arrays | None], nn.Module]
     images_only: bool = False
     own_recipe: bool = False
+    fixed_length: bool = False
+    check_side: Callable[[Settings, int], None] | None = None
 
 
 def _from_paper(settings: Settings, item_shape: Sequence[int], _arrays: Arrays | None) -> nn.Module:
@@ -84,6 +88,11 @@ def _digit_cells(
     )
 
 
+def _check_digits(settings: Settings, side: int) -> None:
+    if side % (factor := settings["downscale"]):
+        raise Invalid(f"must divide a digit's {side} pixels, but is {factor}.", "downscale")
+
+
 def _jigsaw(settings: Settings, item_shape: Sequence[int], _arrays: Arrays | None) -> nn.Module:
     from sortcore.scorers import JigsawScorer
 
@@ -92,13 +101,33 @@ def _jigsaw(settings: Settings, item_shape: Sequence[int], _arrays: Arrays | Non
     )
 
 
+def _check_tiles(settings: Settings, side: int) -> None:
+    if side // math.isqrt(settings["n"]) < 2 * (factor := settings["downscale"]):
+        raise Invalid(f"is {factor}, which leaves a tile fewer than 2 pixels a side.", "downscale")
+
+
 SCORERS = {
     "cnn": ScorerSpec(1, ("width",), 10**-3.5, _from_paper),
     "transformer": ScorerSpec(2, ("width", "attention"), 1e-4, _from_paper),
     "transformer_s": ScorerSpec(2, ("width", "attention"), 1e-4, _from_paper),
     "transformer_l": ScorerSpec(2, ("width", "attention"), 1e-4, _from_paper),
-    "digit_cells": ScorerSpec(1, ("width", "levels", "snap"), 5e-3, _digit_cells, own_recipe=True),
-    "jigsaw": ScorerSpec(1, ("width", "rounds", "snap"), 5e-3, _jigsaw, own_recipe=True),
+    "digit_cells": ScorerSpec(
+        1,
+        ("width", "levels", "snap"),
+        5e-3,
+        _digit_cells,
+        own_recipe=True,
+        check_side=_check_digits,
+    ),
+    "jigsaw": ScorerSpec(
+        1,
+        ("width", "rounds", "snap"),
+        5e-3,
+        _jigsaw,
+        own_recipe=True,
+        fixed_length=True,
+        check_side=_check_tiles,
+    ),
     "backbone": ScorerSpec(
         1, ("backbone", "backbone_weights", "frozen"), 1e-4, backbones.build, images_only=True
     ),
@@ -107,13 +136,11 @@ SCORERS = {
 
 def check_data(settings: Settings, facts: Mapping[str, Any]) -> None:
     """Raise Invalid if the scorer cannot read the items that `facts` describe."""
-    if SCORERS[settings["scorer"]].images_only and len(facts["item_shape"]) != 3:
+    spec = SCORERS[settings["scorer"]]
+    if spec.images_only and len(facts["item_shape"]) != 3:
         raise Invalid(f"needs images, but {settings['task']} has feature vectors.", "scorer")
-    factor, side = settings["downscale"], facts["item_shape"][-1]
-    if settings["scorer"] == "digit_cells" and side % factor:
-        raise Invalid(f"must divide a digit's {side} pixels, but is {factor}.", "downscale")
-    if settings["scorer"] == "jigsaw" and side // math.isqrt(settings["n"]) < 2 * factor:
-        raise Invalid(f"is {factor}, which leaves a tile fewer than 2 pixels a side.", "downscale")
+    if spec.check_side:
+        spec.check_side(settings, facts["item_shape"][-1])
 
 
 def make_scorer(

@@ -7,6 +7,7 @@ from sortsweep.errors import UserError
 from sortsweep.models import load_run
 from sortsweep.project import load_project
 from sortsweep.results import plural
+from sortsweep.scorers import SCORERS
 from sortsweep.tasks import pictures_to_items
 
 MAX_FILES = 4096  # they form one sequence, which a Transformer attends over whole
@@ -16,7 +17,8 @@ def main(options: Namespace) -> None:
     if len(options.files) > MAX_FILES:
         raise UserError(f"{len(options.files):,} files are more than the limit of {MAX_FILES:,}.")
     scorer, record, item_shape = load_run(load_project(Path.cwd(), options.profile), options.run)
-    if record.settings["scorer"] == "jigsaw" and len(options.files) != record.settings["n"]:
+    spec = SCORERS.get(record.settings["scorer"])
+    if spec and spec.fixed_length and len(options.files) != record.settings["n"]:
         tiles, given = record.settings["n"], plural(len(options.files), "file")
         raise UserError(f"This model orders the {tiles} tiles of one image, but was given {given}.")
     items = pictures_to_items(record.settings["task"], options.files, item_shape)

@@ -9,7 +9,7 @@ from sortsweep import data
 from sortsweep.experiments.kind import DataNeed
 from sortsweep.scorers import make_scorer
 from sortsweep.tasks import TASKS, make_task
-from sortsweep.training.flops import counting
+from sortsweep.training.flops import counting, parameters_of
 from sortsweep.trial import Result
 from sortsweep.values import Settings
 
@@ -26,13 +26,13 @@ def describe(settings: Settings) -> Result:
 
     def note(layer: nn.Module, _inputs: object, _output: object) -> None:
         flops = tally.flops - sum(earlier["flops"] for earlier in layers)
-        layers.append({**_facts(layer), "parameters": _parameters(layer), "flops": flops})
+        layers.append({**_facts(layer), "parameters": parameters_of(layer), "flops": flops})
 
     for layer in _outermost_layers(scorer):
         layer.register_forward_hook(note)
     with counting() as tally:
         scorer.train()(torch.zeros(1, settings["n"], *item_shape))
-    metrics: dict[str, float] = {"parameters": _parameters(scorer), "flops": tally.flops}
+    metrics: dict[str, float] = {"parameters": parameters_of(scorer), "flops": tally.flops}
     return Result(metrics, details={"item_shape": list(item_shape), "layers": layers})
 
 
@@ -40,10 +40,6 @@ def _outermost_layers(module: nn.Module) -> list[nn.Module]:
     if isinstance(module, _LAYERS):
         return [module]
     return [layer for child in module.children() for layer in _outermost_layers(child)]
-
-
-def _parameters(module: nn.Module) -> int:
-    return sum(parameter.numel() for parameter in module.parameters())
 
 
 def _facts(layer: nn.Module) -> dict[str, str]:

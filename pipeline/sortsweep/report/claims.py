@@ -4,9 +4,17 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from sortsweep.report.document import Claim, Entry, Table, Verdict, row
-from sortsweep.report.intervals import Contrast, Interval, differences, signed, t_interval
+from sortsweep.report.intervals import (
+    ACCURACY_RESOLUTION,
+    Contrast,
+    Interval,
+    differences,
+    signed,
+    t_interval,
+)
 from sortsweep.report.names import listed, sentence
 from sortsweep.results import plural
 
@@ -47,6 +55,9 @@ class Test:
     resolution: float = 0.0
     digits: int = 1
     replicate: str = "seed"
+
+
+accuracy_test = partial(Test, metric="test_em", resolution=ACCURACY_RESOLUTION)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sortsweep.report.campaign import Study, settings_of
 from sortsweep.report.document import Entry
 from sortsweep.report.intervals import ACCURACY_RESOLUTION, differences, share_interval, t_interval
-from sortsweep.report.names import listed, sentence
+from sortsweep.report.names import is_fragments, listed, sentence
 from sortsweep.results import CellResult
 
 CELL_COLUMNS = (
@@ -45,7 +45,7 @@ def accuracy_entry(result: CellResult) -> Entry:
 def _few_test_images(result: CellResult) -> int | None:
     """Their number, if a sequence is one image's tiles and the test has to repeat images."""
     record = next(iter(result.finished.values()), None)
-    if not (record and record.data and str(record.settings.get("task")).endswith("_fragments")):
+    if not (record and record.data and is_fragments(record.settings)):
         return None
     images: int = record.data["facts"]["test"]
     return images if images < record.settings["test_sequences"] else None
@@ -78,6 +78,12 @@ def seeds_text(result: CellResult) -> str:
 
 def why_not_run(reasons: Sequence[str]) -> str:
     return sentence(f"Not run: {listed(reason.rstrip('.') for reason in reasons)}")
+
+
+def fold_reason(results: Sequence[CellResult]) -> str:
+    """Why a table of these cells is folded away, or "" if one of them has started."""
+    started = any(result.status != "not_run" for result in results)
+    return "" if started else why_not_run([result.reason for result in results])
 
 
 def cell_row(table: str, study: str, result: CellResult) -> dict[str, object]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from sortsweep.results import setting_text
+from sortsweep.tasks import task_spec
 from sortsweep.values import Settings
 
 # In the order of the paper's rows and columns.
@@ -43,6 +44,7 @@ NAMES: dict[str, dict[str, str]] = {
         "cifar10_fragments": "CIFAR-10 fragments",
     },
 }
+IDENTITY = ("task", "n", "method", "scorer")  # of a cell in the paper's Tables 1 to 3
 _TILES = {4: "2×2", 9: "3×3"}
 _SYMBOLS = {"hard_weight": "λ", "log10_lr": "log₁₀ lr"}
 
@@ -65,10 +67,14 @@ def label(settings: Settings, keys: Iterable[str]) -> str:
     )
 
 
+def is_fragments(settings: Settings) -> bool:
+    return task_spec(settings.get("task", "")).family == "fragments"
+
+
 def problem_name(settings: Settings) -> str:
     """Such as "CIFAR-10 3×3" or "Four-digit MNIST · n = 5"."""
     task = value_name("task", settings["task"])
-    if task.endswith(" fragments") and settings["n"] in _TILES:
+    if is_fragments(settings):
         return f"{task.removesuffix(' fragments')} {_TILES[settings['n']]}"
     return label(settings, ["task", "n"])
 

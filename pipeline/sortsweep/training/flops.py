@@ -1,4 +1,4 @@
-"""Count a scorer's arithmetic. A FLOP is a multiply-add, as in the paper."""
+"""Count a scorer's parameters and arithmetic. A FLOP is a multiply-add, as in the paper."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +23,10 @@ def counting() -> Iterator[Tally]:
     # The counter cannot see into fused attention.
     with FlopCounterMode(display=False) as counter, sdpa_kernel(SDPBackend.MATH):
         yield Tally(counter)
+
+
+def parameters_of(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())
 
 
 def flops_of(scorer: nn.Module, items: Tensor) -> int:

@@ -13,7 +13,7 @@ from sortsweep.tasks import make_task
 from sortsweep.tasks.task import Task
 from sortsweep.training.base_learner import BaseLearner
 from sortsweep.training.evaluation import accuracies, score_split, selection_score
-from sortsweep.training.flops import flops_of
+from sortsweep.training.flops import flops_of, parameters_of
 from sortsweep.training.images import Downscaled
 from sortsweep.training.precision import products_in
 from sortsweep.training.schedule import steepness
@@ -71,9 +71,9 @@ class Learner(BaseLearner):
                 f"the scorer {self.settings['scorer']} must map (batch, n, *item) to (batch, n), "
                 f"but gave {tuple(scores.shape)} for {tuple(items.shape)}"
             )
-        return self.objective(scores, items, keys)
+        return self.objective(scores, keys, items)
 
-    def objective(self, scores: Tensor, items: Tensor, keys: Tensor) -> Tensor:
+    def objective(self, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
         method = METHODS.get(self.settings["method"])
         if method and method.hard_loss and (weight := self.settings["hard_weight"]):
             assert isinstance(self.sorter, sortcore.ErrorFreeSort)
@@ -93,7 +93,7 @@ class Learner(BaseLearner):
         for n in other_lengths(self.settings):
             found = self._test_on(self._task_at(n))
             metrics |= {at_length(metric, n): value for metric, value in found.items()}
-        return metrics | {"parameters": sum(part.numel() for part in self.scorer.parameters())}
+        return metrics | {"parameters": parameters_of(self.scorer)}
 
     def _test_on(self, task: Task) -> dict[str, float]:
         scores, keys = score_split(self.scorer, task, "test", self.settings["test_sequences"])

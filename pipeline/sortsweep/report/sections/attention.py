@@ -1,11 +1,10 @@
 """Whether it matters that the paper's released Transformer attends across the batch."""
 
 from sortsweep.report.campaign import Campaign, Study
-from sortsweep.report.claims import Comparison, Test, judge
+from sortsweep.report.claims import Comparison, accuracy_test, judge
 from sortsweep.report.document import Block, Contribution, Entry, Section, Table, row
-from sortsweep.report.entries import accuracy_entry, study_rows, why_not_run
-from sortsweep.report.intervals import ACCURACY_RESOLUTION
-from sortsweep.report.names import label, problem_name
+from sortsweep.report.entries import accuracy_entry, fold_reason, study_rows
+from sortsweep.report.names import IDENTITY, label, problem_name
 from sortsweep.report.published import published_values
 from sortsweep.report.sections.curves import learning_curves
 from sortsweep.results import CellResult
@@ -13,26 +12,23 @@ from sortsweep.results import CellResult
 TABLE = "attention"  # as a study names it under `table`
 
 _KINDS = {"within": "Within the sequence", "released": "Across the batch"}
-_IDENTITY = ("task", "n", "method", "scorer")
 _INTRODUCTION = (
     "By the paper's text a tile attends to the other tiles of its image. In its released code it "
     "attends to tiles of the other images in the batch, and never to its own. We do not know which "
     "of the two gave the published table."
 )
-_TEST = Test(
+_TEST = accuracy_test(
     "claim_attention",
     "Attending within the sequence beats the released code's attention",
     "ours",
     "Test acc_em with attention within the sequence, less that with attention across the batch",
-    metric="test_em",
-    resolution=ACCURACY_RESOLUTION,
 )
 
 
 def shows(study: Study) -> bool:
     """One that has gained other axes gets the table of any other study."""
     manifest = study.manifest
-    is_plain = "attention" in manifest.axes and set(manifest.axes) <= {*_IDENTITY, "attention"}
+    is_plain = "attention" in manifest.axes and set(manifest.axes) <= {*IDENTITY, "attention"}
     attends = all(cell.settings.get("attention") in _KINDS for cell in manifest.cells)
     return manifest.table == TABLE and not manifest.extends and is_plain and attends
 
@@ -71,7 +67,6 @@ def _table(study: Study, pairs: dict[str, dict[str, CellResult]]) -> Table:
         )
         for name, pair in pairs.items()
     ]
-    started = any(result.status != "not_run" for result in study.results)
     return Table(
         f"study_{study.name}",
         study.manifest.title,
@@ -79,11 +74,11 @@ def _table(study: Study, pairs: dict[str, dict[str, CellResult]]) -> Table:
         "published value, which we did not measure.",
         ["Task", *_KINDS.values(), "The paper"],
         rows,
-        folded="" if started else why_not_run([result.reason for result in study.results]),
+        folded=fold_reason(study.results),
     )
 
 
 def _published(result: CellResult) -> str:
-    identity = {key: result.cell.settings[key] for key in _IDENTITY}
+    identity = {key: result.cell.settings[key] for key in IDENTITY}
     found = next((value for value in published_values() if value.settings == identity), None)
     return f"{found.acc_em:.1f} ({found.acc_ew:.1f})" if found else "–"

@@ -5,17 +5,16 @@ from dataclasses import replace
 
 from sortsweep.lengths import at_length, other_lengths
 from sortsweep.report.campaign import Campaign, Study
-from sortsweep.report.claims import Comparison, Test, judge
+from sortsweep.report.claims import Comparison, accuracy_test, judge
 from sortsweep.report.document import Block, Claim, Contribution, Entry, Row, Section, Table, row
 from sortsweep.report.entries import (
     accuracy_entry,
     cell_row,
     cpu_minutes,
+    fold_reason,
     paired_gap,
     study_rows,
-    why_not_run,
 )
-from sortsweep.report.intervals import ACCURACY_RESOLUTION
 from sortsweep.report.names import label, paper_order, problem_name, size
 from sortsweep.report.pivot import varying
 from sortsweep.report.published import best_published
@@ -36,14 +35,12 @@ _KNOWLEDGE = {
     "jigsaw": "It is told that the tiles fill a square grid, one in each place, counted row by "
     "row, and that neighbours meet along an edge",
 }
-_HARD_LOSS = Test(
+_HARD_LOSS = accuracy_test(
     "claim_hard_loss_beyond",
     "The hard loss adds to our own scorers",
     "ours",
     "Test acc_em with the hard loss less that without it, in the ablation of our scorers",
-    metric="test_em",
     somewhere=True,
-    resolution=ACCURACY_RESOLUTION,
 )
 
 
@@ -138,13 +135,8 @@ def _main_table(tested: Sequence[tuple[CellResult, CellResult]]) -> Table:
         "one run, with its validation and tests."
     )
     header = ["Task", "Scorer", "acc_em (acc_ew)", "The paper's best", "FLOPs", "CPU-minutes"]
-    folded = _folded([view for _, view in tested])
+    folded = fold_reason([view for _, view in tested])
     return Table(TABLE, "Our scorers", caption, header, rows, labels=2, folded=folded)
-
-
-def _folded(results: Sequence[CellResult]) -> str:
-    started = any(result.status != "not_run" for result in results)
-    return "" if started else why_not_run([result.reason for result in results])
 
 
 def _against_recipe(study: Study) -> Iterator[tuple[CellResult, CellResult]]:
@@ -185,7 +177,7 @@ def _ablation_table(study: Study) -> Table:
         caption,
         [*header, "CPU-minutes"],
         rows,
-        folded=_folded(study.results),
+        folded=fold_reason(study.results),
     )
 
 

@@ -5,13 +5,12 @@ from dataclasses import replace
 
 from sortsweep.report.campaign import Study, settings_of
 from sortsweep.report.document import Entry, Figure, Row, Table, letters, row
-from sortsweep.report.entries import accuracy_entry, paired_gap, why_not_run
-from sortsweep.report.names import label, sentence
+from sortsweep.report.entries import accuracy_entry, fold_reason, paired_gap
+from sortsweep.report.names import IDENTITY, label, sentence
 from sortsweep.report.pivot import Pivot, choose_columns, pivot, varying
 from sortsweep.report.sections.curves import learning_curves
 from sortsweep.results import CellResult
 
-_IDENTITY = ("task", "n", "method", "scorer")
 _ACCURACIES = "acc_em (acc_ew)"
 _PAIRED = (
     "Under a baseline, “A:” gives row A's acc_em less the baseline's, paired by seed, with its 95% "
@@ -24,7 +23,7 @@ def _has_baselines(study: Study) -> bool:
 
 
 def _layout(study: Study) -> Pivot:
-    keys = varying(study.results, [*_IDENTITY, *study.manifest.axes])
+    keys = varying(study.results, [*IDENTITY, *study.manifest.axes])
     columns = choose_columns(study.results, keys)
     if _has_baselines(study):
         # A row is compared with those in its column, so only the problem may change along it.
@@ -35,7 +34,7 @@ def _layout(study: Study) -> Pivot:
 def table(study: Study, title: str = "") -> Table:
     layout, manifest = _layout(study), study.manifest
     shown = {*layout.row_keys, *layout.column_keys}
-    same = [key for key in dict.fromkeys([*_IDENTITY, *manifest.axes]) if key not in shown]
+    same = [key for key in dict.fromkeys([*IDENTITY, *manifest.axes]) if key not in shown]
     fixed = sentence(label(settings_of(study.results[0]), same)) if study.results else ""
     caption = f"{fixed} Test {_ACCURACIES} in percent, as mean ± deviation over seeds.".strip()
     header, labels = layout.header(_ACCURACIES), len(layout.row_keys)
@@ -47,7 +46,6 @@ def table(study: Study, title: str = "") -> Table:
             row(*line.labels, *(_entry(line.cells.get(column)) for column in layout.columns))
             for line in layout.rows
         ]
-    started = any(result.status != "not_run" for result in study.results)
     return Table(
         f"study_{study.name}",
         title or manifest.title or study.name,
@@ -55,7 +53,7 @@ def table(study: Study, title: str = "") -> Table:
         header,
         rows,
         labels=labels,
-        folded="" if started else why_not_run([result.reason for result in study.results]),
+        folded=fold_reason(study.results),
     )
 
 

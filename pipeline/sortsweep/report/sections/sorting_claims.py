@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from sortsweep.report.claims import Comparison, Test, judge
+from sortsweep.report.claims import Comparison, accuracy_test, judge
 from sortsweep.report.document import Claim
-from sortsweep.report.intervals import ACCURACY_RESOLUTION, Contrast
+from sortsweep.report.intervals import Contrast
 from sortsweep.report.names import label, value_name
 from sortsweep.report.published import Place
 from sortsweep.report.reproduction import MARGIN, Reproduction
@@ -16,7 +16,6 @@ _Terms = Sequence[tuple[float, Place]]
 _Differences = Iterator[tuple[str, _Terms]]
 
 _ERROR_FREE, _DIFFSORT = "error_free", "diffsort_optimal"
-_test = partial(Test, metric="test_em", resolution=ACCURACY_RESOLUTION)
 _scorer, _method = partial(value_name, "scorer"), partial(value_name, "method")
 
 
@@ -97,7 +96,7 @@ def _large_against_small(rows: list[Place]) -> _Differences:
 
 _CLAIMS = (
     (
-        _test(
+        accuracy_test(
             "claim_baselines",
             f"Error-free sorting is better than each baseline, or within {MARGIN:g} point of it",
             "§5.1, §5.2, §7",
@@ -108,7 +107,7 @@ _CLAIMS = (
         _against_baselines,
     ),
     (
-        _test(
+        accuracy_test(
             "claim_transformer",
             "A Transformer scorer beats the CNN",
             "§5.1, §5.2, §7",
@@ -118,7 +117,7 @@ _CLAIMS = (
         _against_cnn,
     ),
     (
-        _test(
+        accuracy_test(
             "claim_gap",
             "The lead over Diffsort is larger with a Transformer than with the CNN",
             "§5.1",
@@ -129,7 +128,7 @@ _CLAIMS = (
         _gap_growth,
     ),
     (
-        _test(
+        accuracy_test(
             "claim_source_of_gain",
             "On four-digit MNIST the Transformer adds more than the error-free swap does",
             "§7",
@@ -140,7 +139,7 @@ _CLAIMS = (
         _scorer_against_swap,
     ),
     (
-        _test(
+        accuracy_test(
             "claim_hard_loss",
             "The hard loss helps: some λ > 0 beats λ = 0",
             "ours",
@@ -151,7 +150,7 @@ _CLAIMS = (
         _against_no_hard_loss,
     ),
     (
-        _test(
+        accuracy_test(
             "claim_size",
             "The large Transformer beats the small one",
             "ours",
