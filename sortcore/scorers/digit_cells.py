@@ -15,7 +15,7 @@ _CHANNELS = (24, 48, 64)
 _HIDDEN = 128
 # Adam moves a weight by about its rate a step, and the base must get from 1 to 10 early.
 _PLACE_PACE = 5.0
-# Training leaves the base near 9, where uneven levels let a digit outweigh the one before it.
+# Training leaves the base near 10, where uneven levels let a digit outweigh the one before it.
 _SNAPPED_BASE = 1.5  # a power of the learned one
 
 
