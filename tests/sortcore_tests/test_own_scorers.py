@@ -73,6 +73,28 @@ def test_edges_alone_solve_a_smooth_picture():
     assert scorer(tiles[None, places])[0].tolist() == places.tolist()
 
 
+def test_the_edges_favour_neither_rows_nor_columns():
+    scorer, tiles = JigsawScorer(TILE, 9).double().eval(), torch.rand(8, 9, *TILE).double()
+    torch.nn.init.zeros_(scorer.head[-1].weight)
+    torch.nn.init.zeros_(scorer.head[-1].bias)
+    places = scorer(tiles)
+
+    assert scorer(tiles.mT).equal(places % 3 * 3 + places // 3)
+
+
+@pytest.mark.parametrize("snap", [True, False])
+def test_only_with_snapping_does_a_small_first_digit_outweigh_a_large_second(snap):
+    scorer = DigitCellScorer(NUMBER, levels=3, snap=snap).eval()
+    scorer.levels.data = torch.tensor([0, 0.06, 1])
+    torch.nn.init.constant_(scorer.log_base, math.log(10) / 5)
+    seen = 100 * torch.eye(3)[[1, 0, 0, 0, 0, 2, 0, 0]]
+    scorer.network.register_forward_hook(lambda *_: seen)
+
+    [[larger, smaller]] = scorer(torch.rand(1, 2, *NUMBER)).tolist()
+
+    assert (larger > smaller) is snap
+
+
 def test_a_number_is_its_cells_values_in_a_learned_base():
     scorer = DigitCellScorer(NUMBER, snap=False).double().eval()
     torch.nn.init.constant_(scorer.log_base, 0.4)

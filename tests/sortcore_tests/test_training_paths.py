@@ -86,6 +86,17 @@ def test_the_objective_takes_what_its_terms_take(unusual):
     torch.testing.assert_close(sorter.objective(scores, keys, items), terms, equal_nan=True)
 
 
+def test_the_objective_passes_a_gradient_to_items_that_want_one():
+    sorter, keys = ErrorFreeSort(), torch.randn(3, 4)
+    scores, items = torch.randn(3, 4, requires_grad=True), torch.rand(3, 4, 2, requires_grad=True)
+    term = 0.1 * hard_loss(sorter.permutation(scores), keys, items)
+
+    torch.testing.assert_close(
+        torch.autograd.grad(sorter.objective(scores, keys, items), items),
+        torch.autograd.grad(term, items),
+    )
+
+
 @pytest.mark.parametrize(
     ("shape", "size", "stride"), [((32, 7, 8), 3, 2), ((1, 9, 9), 5, 2), ((3, 1, 4), 3, 1)]
 )
