@@ -1,4 +1,4 @@
-"""The harness that every benchmark measures with."""
+"""The harness that every benchmark measures with. It needs nothing of the pipeline."""
 
 import gc
 import itertools
