@@ -29,7 +29,9 @@ rows:
   - {optimizer: adamw}
   - {schedule: halving, halve_lr_every: 250}
   - {steepening: 15}
+  - {method: error_free, sigmoid: cauchy, hard_weight: 0.01}
   - {method: error_free, sigmoid: cauchy, hard_weight: 0.1}
+  - {method: error_free, sigmoid: cauchy, hard_weight: 1}
 seeds: [42, 84, 126]
 
 profiles:

@@ -22,7 +22,9 @@ rows:
   - {task: cifar10_fragments, rounds: 0}
   - {task: cifar10_fragments, snap: false}
   - {task: cifar10_fragments, optimizer: adamw}
+  - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 0.01}
   - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 0.1}
+  - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 1}
   - {task: mnist_fragments}
   - {task: mnist_fragments, rounds: 0}
   - {task: mnist_fragments, snap: false}
