@@ -43,7 +43,7 @@ profiles:
       reason: these Transformers learn too slowly for a first run
     reason: longer sequences are too slow for a first run
   cpu:
-    trial: {epsilon: 0.15}
+    trial: {steps: 12000, halve_lr_every: 3000, evaluations: 6, epsilon: 0.15}
     grid: {n: [5]}
     seeds: [42, 84, 126]
     search: false
