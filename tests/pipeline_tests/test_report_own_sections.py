@@ -8,7 +8,8 @@ from sortsweep.manifests import ManifestCell
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.document import Table
 from sortsweep.report.markdown import markdown
-from sortsweep.report.sections import sorting
+from sortsweep.report.page import page
+from sortsweep.report.sections import provenance, sorting
 
 PUZZLE = {"task": "cifar10_fragments", "n": 9}
 
@@ -131,3 +132,12 @@ def test_a_plugins_own_kinds_of_attention_get_the_usual_table(store):
     store.study("attention", [store.cell([50], attention=kind) for kind in ("local", "global")])
 
     assert "global" in table(contribution(store), "study_attention")
+
+
+def test_the_byline_and_the_compute_table_both_leave_out_time_spent_waiting_for_a_core(store):
+    cell = one_cell(store, PUZZLE, {}, seconds=600.0, details={"cpu_seconds": 90})
+    store.study("ours", [cell])
+    campaign = load_campaign(store, "test")
+
+    assert "1.5 min of compute" in page(campaign, [])
+    assert "| ours | 1 | 1.5 min |" in markdown(provenance.section(campaign).blocks[0])

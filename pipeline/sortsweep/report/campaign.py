@@ -47,6 +47,12 @@ def load_campaign(store: Store, profile: str) -> Campaign:
     return Campaign(profile, [Study(m, summarise(m, records)) for m in manifests], records)
 
 
+def compute_seconds(record: Record) -> float:
+    """A run's time, less that for which other work had the core, if that is known."""
+    cpu_seconds = None if record.hardware.get("gpu") else record.details.get("cpu_seconds")
+    return min(record.seconds, cpu_seconds or record.seconds)
+
+
 def natural_order(name: str) -> list[str]:
     """A sort key that puts table2 before table14."""
     return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

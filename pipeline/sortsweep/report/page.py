@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import jinja2
 
-from sortsweep.report.campaign import Campaign
+from sortsweep.report.campaign import Campaign, compute_seconds
 from sortsweep.report.document import Figure, Section, Table, file_stem
 from sortsweep.report.names import duration, sentence
 from sortsweep.results import plural
@@ -34,6 +34,6 @@ def page(campaign: Campaign, sections: Sequence[Section]) -> str:
         profile=campaign.profile,
         sections=sections,
         runs=plural(len(records), "run"),
-        compute=duration(sum(record.seconds for record in records)),
+        compute=duration(sum(map(compute_seconds, records))),
         reduced=any(r.cell.reductions for r in results if r.status != "not_run"),
     )

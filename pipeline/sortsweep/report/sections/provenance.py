@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from sortsweep.records import Record
-from sortsweep.report.campaign import Campaign
+from sortsweep.report.campaign import Campaign, compute_seconds
 from sortsweep.report.document import Row, Section, Table, row
 from sortsweep.report.names import duration
 from sortsweep.results import plural
@@ -20,7 +20,8 @@ def section(campaign: Campaign) -> Section:
 def _compute(campaign: Campaign) -> Table:
     def spent(runs: Iterable[str]) -> tuple[str, str]:
         records = [campaign.records[run] for run in dict.fromkeys(runs) if run in campaign.records]
-        return f"{len(records):,}", duration(sum(map(_seconds, records))) if records else "–"
+        seconds = sum(map(compute_seconds, records))
+        return f"{len(records):,}", duration(seconds) if records else "–"
 
     rows, all_final, all_tuning = [], [], []
     for study in campaign.studies:
@@ -34,15 +35,9 @@ def _compute(campaign: Campaign) -> Table:
     header = ["Study", "Final runs", "Their time", "Tuning runs", "Their time"]
     caption = (
         "The time is the sum of the runs' own, however many ran side by side. On one thread it is "
-        "CPU time, where the record has that."
+        "CPU time, where the record has that. Runs that only draw test sequences are left out."
     )
     return Table("compute", "Compute", caption, header, rows)
-
-
-def _seconds(record: Record) -> float:
-    """Less the time for which other work had the core, if that is known."""
-    cpu_seconds = None if record.hardware.get("gpu") else record.details.get("cpu_seconds")
-    return min(record.seconds, cpu_seconds or record.seconds)
 
 
 def _hardware(record: Record) -> str:
