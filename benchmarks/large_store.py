@@ -10,9 +10,9 @@ from pathlib import Path
 
 from scratch_project import scratch_project, sortsweep
 
-from sortsweep.campaign import Campaign, datasets
-from sortsweep.project import load_project
+from sortsweep.planning import Campaign, datasets
 from sortsweep.studies import Where, load_studies
+from sortsweep.studies.project import load_project
 
 TRIAL = "task: mnist_fragments, n: 4, steps: 100, evaluations: 100, valid_sequences: 100"
 LARGE = f"""

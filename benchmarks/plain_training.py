@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays
-from sortsweep.values import Settings
 
 _BLOCK = 4
 Sequence = tuple[Tensor, Tensor]

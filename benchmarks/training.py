@@ -24,12 +24,12 @@ from torch import Tensor
 
 from sortsweep import data
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.project import load_project
-from sortsweep.sweep.allocator import KEEP_FREED_MEMORY
-from sortsweep.training.learner import Learner
+from sortsweep.experiments.sorting.trial import Learner
+from sortsweep.running.allocator import KEEP_FREED_MEMORY
+from sortsweep.settings.values import Settings
+from sortsweep.studies.project import load_project
 from sortsweep.training.precision import uses_bfloat16
 from sortsweep.trial import Arrays
-from sortsweep.values import Settings
 
 CASES = {
     "mnist-2x2-cnn": ("mnist_fragments", 4, "cnn"),

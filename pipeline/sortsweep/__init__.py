@@ -2,7 +2,7 @@
 
 from sortsweep import privacy
 from sortsweep.errors import UserError
-from sortsweep.models import load_scorer
+from sortsweep.trained.loading import load_scorer
 
 privacy.keep_tools_local()
 

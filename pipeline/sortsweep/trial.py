@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
-from sortsweep.values import Settings
+from sortsweep.settings.values import Settings
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -14,12 +14,12 @@ pytestmark = [
 ]
 
 from sortsweep import data  # noqa: E402
-from sortsweep.execution import fresh_state  # noqa: E402
 from sortsweep.experiments.catalog import KINDS  # noqa: E402
-from sortsweep.methods import METHODS  # noqa: E402
-from sortsweep.project import load_project  # noqa: E402
+from sortsweep.experiments.sorting.trial import Learner  # noqa: E402
+from sortsweep.parts.methods import METHODS  # noqa: E402
+from sortsweep.running.execution import fresh_state  # noqa: E402
 from sortsweep.studies import load_studies  # noqa: E402
-from sortsweep.training.learner import Learner  # noqa: E402
+from sortsweep.studies.project import load_project  # noqa: E402
 from sortsweep.training.trainer import train  # noqa: E402
 from sortsweep.trial import Context  # noqa: E402
 

@@ -2,9 +2,9 @@
 
 import itertools
 
-from sortsweep.manifests import Manifest, ManifestCell
-from sortsweep.records import Record
 from sortsweep.store import Store
+from sortsweep.store.manifests import Manifest, ManifestCell
+from sortsweep.store.records import Record
 
 SEEDS = (42, 84, 126, 168, 210)
 DEFAULTS = {"task": "mnist_digits", "n": 3, "method": "error_free", "scorer": "cnn", "lr": 1e-3}

@@ -12,11 +12,11 @@ from pathlib import Path
 import psutil
 
 from sortsweep import cli
-from sortsweep.campaign import Campaign, datasets
-from sortsweep.execution import execute
 from sortsweep.files import write_atomically
-from sortsweep.project import load_project
+from sortsweep.planning import Campaign, datasets
+from sortsweep.running.execution import execute
 from sortsweep.studies import Where, load_studies
+from sortsweep.studies.project import load_project
 from sortsweep.trial import Context
 
 REPOSITORY = Path(__file__).resolve().parents[2]

@@ -34,14 +34,16 @@ _LABEL_RANKING = (
 
 
 def _table(name: str, form: str, *, in_mlxtend: bool = False) -> DataSet:
-    return DataSet(name, form, f"sortsweep.data.{form}", folder=form, in_mlxtend=in_mlxtend)
+    return DataSet(
+        name, form, f"sortsweep.data.datasets.{form}", folder=form, in_mlxtend=in_mlxtend
+    )
 
 
 # Where two forms share a name, the key is "form/name".
 BUILT_IN = {
-    "mnist": DataSet("mnist", "items", "sortsweep.data.mnist", in_mlxtend=True),
-    "cifar10": DataSet("cifar10", "items", "sortsweep.data.cifar10"),
-    "svhn": DataSet("svhn", "items", "sortsweep.data.svhn"),
+    "mnist": DataSet("mnist", "items", "sortsweep.data.datasets.mnist", in_mlxtend=True),
+    "cifar10": DataSet("cifar10", "items", "sortsweep.data.datasets.cifar10"),
+    "svhn": DataSet("svhn", "items", "sortsweep.data.datasets.svhn"),
     "housing": _table("housing", "regression", in_mlxtend=True),
     "bodyfat": _table("bodyfat", "regression"),
     "cadata": _table("cadata", "regression"),
@@ -50,7 +52,7 @@ BUILT_IN = {
 
 # For each form, what reads a user's own files.
 OWN = {
-    "items": DataSet("own", "items", "sortsweep.data.own_items"),
+    "items": DataSet("own", "items", "sortsweep.data.own.items"),
     "regression": _table("own", "regression"),
     "label_ranking": _table("own", "label_ranking"),
 }

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from sortsweep import values
 from sortsweep.data.catalog import BUILT_IN
 from sortsweep.errors import Invalid, not_among, quoted
-from sortsweep.values import Parser, Settings
+from sortsweep.settings import values
+from sortsweep.settings.values import Parser, Settings
 
 DOWNLOAD, MLXTEND = "download", "mlxtend"
 MAX_IMAGE_SIDE = 1024

@@ -18,8 +18,8 @@ from sortsweep.data.source import Source, locate, stamp
 from sortsweep.errors import UserError
 from sortsweep.experiments.kind import DataNeed
 from sortsweep.files import write_atomically
+from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays
-from sortsweep.values import Settings
 
 
 def find(need: DataNeed, options: Settings, root: Path) -> Prepared | None:

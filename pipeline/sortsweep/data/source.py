@@ -11,7 +11,7 @@ from typing import Literal
 from sortsweep.data.catalog import DataSet
 from sortsweep.data.options import DOWNLOAD, MLXTEND
 from sortsweep.errors import UserError
-from sortsweep.values import Settings
+from sortsweep.settings.values import Settings
 
 Stamp = list[int] | None
 

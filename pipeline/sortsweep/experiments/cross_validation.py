@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sortsweep import values
 from sortsweep.errors import Invalid
 from sortsweep.experiments.kind import Setting
-from sortsweep.values import Settings
+from sortsweep.settings import values
+from sortsweep.settings.values import Settings
 
 FOLD_SETTINGS = {
     "task": Setting(lambda value: values.spelling(values.text(value))),

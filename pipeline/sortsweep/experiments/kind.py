@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from sortsweep.errors import Invalid
-from sortsweep.values import Parser, Settings
+from sortsweep.settings.values import Parser, Settings
 
 
 @dataclass(frozen=True)

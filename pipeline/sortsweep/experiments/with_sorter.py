@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from sortsweep import plugins, values
 from sortsweep.errors import Invalid, not_among
 from sortsweep.experiments.kind import Kind, Setting
-from sortsweep.experiments.sorting import Sorting
-from sortsweep.methods import METHODS
-from sortsweep.values import Settings
+from sortsweep.experiments.sorting.kind import Sorting
+from sortsweep.parts import plugins
+from sortsweep.parts.methods import METHODS
+from sortsweep.settings import values
+from sortsweep.settings.values import Settings
 
 _ARGUMENTS = dict.fromkeys(key for method in METHODS.values() for key in method.arguments)
 

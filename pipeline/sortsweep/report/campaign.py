@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from sortsweep.manifests import Manifest
-from sortsweep.records import Record
-from sortsweep.results import CellResult, summarise
+from sortsweep.settings.values import Settings
 from sortsweep.store import Store
-from sortsweep.values import Settings
+from sortsweep.store.manifests import Manifest
+from sortsweep.store.records import Record
+from sortsweep.store.results import CellResult, summarise
 
 
 @dataclass(frozen=True)

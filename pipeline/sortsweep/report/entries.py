@@ -8,7 +8,7 @@ from sortsweep.report.campaign import Study, settings_of
 from sortsweep.report.document import Entry
 from sortsweep.report.intervals import ACCURACY_RESOLUTION, differences, share_interval, t_interval
 from sortsweep.report.names import is_fragments, listed, sentence
-from sortsweep.results import CellResult
+from sortsweep.store.results import CellResult
 
 CELL_COLUMNS = (
     *("table", "task", "n", "method", "scorer", "status", "seeds"),

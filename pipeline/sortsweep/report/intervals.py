@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from scipy.special import betaincinv, stdtrit
 
-from sortsweep.results import CellResult
+from sortsweep.store.results import CellResult
 
 # A sum of cells with weights: [(1, a), (-1, b)] is a - b.
 Contrast = Sequence[tuple[float, CellResult]]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sortsweep.results import setting_text
-from sortsweep.tasks import task_spec
-from sortsweep.values import Settings
+from sortsweep.parts.tasks import task_spec
+from sortsweep.settings.values import Settings
+from sortsweep.store.results import setting_text
 
 # In the order of the paper's rows and columns.
 NAMES: dict[str, dict[str, str]] = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sortsweep.report.campaign import settings_of
 from sortsweep.report.names import key_name, label, value_name
-from sortsweep.results import CellResult
+from sortsweep.store.results import CellResult
 
 _MOST_COLUMNS = 8
 

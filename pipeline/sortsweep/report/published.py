@@ -8,7 +8,7 @@ from importlib import resources
 from typing import Any
 
 from sortsweep.report.names import paper_order
-from sortsweep.values import Settings
+from sortsweep.settings.values import Settings
 
 Place = tuple[Any, ...]  # values of a table's row keys, then of its column keys
 

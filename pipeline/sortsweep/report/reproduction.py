@@ -7,8 +7,8 @@ from typing import Literal
 from sortsweep.report.campaign import Campaign, Study, settings_of
 from sortsweep.report.names import key_name
 from sortsweep.report.published import PaperTable, Place, Published, paper_tables
-from sortsweep.results import CellResult, Status, setting_text
-from sortsweep.values import Settings
+from sortsweep.settings.values import Settings
+from sortsweep.store.results import CellResult, Status, setting_text
 
 MARGIN = 1.0  # points of accuracy that count as no difference
 

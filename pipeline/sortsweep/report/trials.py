@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from sortsweep.manifests import SearchSummary
 from sortsweep.report.campaign import Campaign, Study, settings_of
 from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
-from sortsweep.values import Settings
+from sortsweep.settings.values import Settings
+from sortsweep.store.manifests import SearchSummary
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,16 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import replace
 
-from sortsweep import data, values
+from sortsweep import data
 from sortsweep.errors import Invalid, not_among, quoted
 from sortsweep.experiments.kind import Kind, Setting
-from sortsweep.mistakes import Block, Node
-from sortsweep.project import Profile
+from sortsweep.settings import values
+from sortsweep.settings.values import Settings
+from sortsweep.studies.mistakes import Block, Node
 from sortsweep.studies.model import Cell, Search, Where
 from sortsweep.studies.outline import MAX_RUNS, Outline
+from sortsweep.studies.project import Profile
 from sortsweep.studies.searches import read_search
-from sortsweep.values import Settings
 
 
 def known_keys(kind: Kind, outlines: list[Outline]) -> dict[str, Setting]:

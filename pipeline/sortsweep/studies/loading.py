@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sortsweep import plugins, values
 from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.mistakes import Block, Mistakes, Node
-from sortsweep.project import Profile, Project, file_name
+from sortsweep.parts import plugins
+from sortsweep.settings import values
 from sortsweep.studies.cells import expand, known_keys, read_where
+from sortsweep.studies.mistakes import Block, Mistakes, Node
 from sortsweep.studies.model import Cell, Study
 from sortsweep.studies.outline import BLOCKS, Outline, split_extension
-from sortsweep.yamlfile import read_yaml
+from sortsweep.studies.project import Profile, Project, file_name
+from sortsweep.studies.yamlfile import read_yaml
 
 log = logging.getLogger(__name__)
 _KEYS = ["name", "title", "table", "kind", "extends", *BLOCKS, "examples", "profiles"]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sortsweep.experiments.kind import Kind
-from sortsweep.values import Settings
+from sortsweep.settings.values import Settings
 
 
 @dataclass(frozen=True)

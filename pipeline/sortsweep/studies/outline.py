@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field, replace
 
-from sortsweep import values
-from sortsweep.mistakes import Block, Node
+from sortsweep.settings import values
+from sortsweep.studies.mistakes import Block, Node
 
 MAX_RUNS = 100_000
 BLOCKS = ["trial", "rows", "grid", "seeds", "folds", "search", "skip"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from sortsweep import values
 from sortsweep.experiments.kind import Kind, Setting
-from sortsweep.mistakes import Block, Node
+from sortsweep.settings import values
+from sortsweep.studies.mistakes import Block, Node
 from sortsweep.studies.model import Halving, Range, Search
 from sortsweep.studies.outline import Outline
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from sortcore import acc_em, acc_ew
-from sortsweep.tasks.task import Task
+from sortsweep.parts.tasks.sequences.source import Task
 
 _RELEASED_ITEMS = 5  # the release selects by the order of each sequence's first five items
 

@@ -1,105 +1,98 @@
-"""A scorer and a sorter that learn to order items, built from a run's settings."""
+"""What the trainer needs of a model: steps, scores, and a state to go on from."""
 
-from functools import partial
+import random
+from abc import ABC, abstractmethod
+from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
-import sortcore
-from sortsweep import plugins
-from sortsweep.lengths import at_length, other_lengths
-from sortsweep.methods import METHODS
-from sortsweep.scorers import make_scorer
-from sortsweep.tasks import make_task
-from sortsweep.tasks.task import Task
-from sortsweep.training.base_learner import BaseLearner
-from sortsweep.training.evaluation import accuracies, score_split, selection_score
-from sortsweep.training.flops import flops_of, parameters_of
-from sortsweep.training.images import Downscaled
-from sortsweep.training.precision import products_in
-from sortsweep.training.schedule import steepness
+from sortsweep.parts.tasks.sequences.source import Task
+from sortsweep.settings.values import Settings
+from sortsweep.training.images import shifted
+from sortsweep.training.optimizer import Optimizer
 from sortsweep.trial import Arrays
-from sortsweep.values import Settings
 
 
-def build_sorter(settings: Settings) -> sortcore.Sorter:
-    if plugins.is_plugin(settings["method"]):
-        own: sortcore.Sorter = plugins.build(settings["method"], settings)
-        return own
-    method = METHODS[settings["method"]]
-    return sortcore.SORTERS[method.sorter](**{key: settings[key] for key in method.arguments})
+class BaseLearner(ABC):
+    """A task, a scorer, a sorter and their optimiser. A subclass says what is learnt."""
 
+    def __init__(self, settings: Settings, arrays: Arrays, device: str) -> None:
+        self.settings, self.device = settings, device
+        seed = settings["seed"]
+        torch.manual_seed(seed)
+        random.seed(seed)  # plug-ins may draw from these two
+        np.random.seed(seed)
+        self.task, scorer, sorter = self.build(arrays)
+        self.scorer, self.sorter = scorer.to(device), sorter.to(device)
+        # A stream of its own, so that every method and scorer sees the same batches on a seed.
+        self._batches = torch.Generator(device).manual_seed(seed + 1)
+        parameters = [*self.scorer.parameters(), *self.sorter.parameters()]
+        self._optimizer = Optimizer(parameters, settings)
 
-def build_scorer(
-    settings: Settings, item_shape: tuple[int, ...], arrays: Arrays | None = None
-) -> nn.Module:
-    """With `arrays` it is ready to train; without, it is ready for trained weights."""
-    factor = settings["downscale"]
-    seen = (item_shape[0], *(side // factor for side in item_shape[1:]))
-    scorer: nn.Module
-    if plugins.is_plugin(settings["scorer"]):
-        scorer = plugins.build(settings["scorer"], settings, item_shape=seen)
-        # Tiles come with their channels last, on which a plug-in's `view` would fail.
-        scorer.register_forward_pre_hook(_contiguous)
-    else:
-        scorer = make_scorer(settings, seen, arrays)
-    return scorer if factor == 1 else Downscaled(scorer, factor)
-
-
-def _contiguous(_scorer: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    return tuple(items.contiguous() for items in inputs)
-
-
-class Learner(BaseLearner):
-    sorter: sortcore.Sorter
-
+    @abstractmethod
     def build(self, arrays: Arrays) -> tuple[Task, nn.Module, nn.Module]:
-        settings = self.settings
-        self._task_at = partial(make_task, settings["task"], arrays, device=self.device)
-        task = self._task_at(settings["n"])
-        return task, build_scorer(settings, task.item_shape, arrays), build_sorter(settings)
+        """The task, the scorer and the sorter."""
+
+    @abstractmethod
+    def loss(self, items: Tensor, keys: Tensor) -> Tensor:
+        """The objective on one of the task's batches."""
+
+    @abstractmethod
+    def validate(self) -> tuple[dict[str, float], float] | None:
+        """The validation metrics, and the score that selects a checkpoint. None if not finite."""
+
+    @abstractmethod
+    def test(self) -> dict[str, float]:
+        """The final metrics of the selected checkpoint."""
 
     def step(self, number: int) -> Tensor:
-        if self.settings["method"] in METHODS and self.settings.get("steepening", 1) != 1:
-            setattr(self.sorter, "steepness", steepness(self.settings, number))  # noqa: B010 (only networks have one)
-        return super().step(number)
+        """Train on one batch. The loss stays on the device, so a GPU is never waited for."""
+        items, keys = self.task.train_batch(self.settings["batch_size"], self._batches)
+        if self.settings["shift"]:
+            items = shifted(items, self.settings["shift"], self._batches)
+        loss = self.loss(items, keys)
+        loss.backward()
+        self._optimizer.step(number)
+        return loss.detach()
 
-    def loss(self, items: Tensor, keys: Tensor) -> Tensor:
-        with products_in(self.settings["precision"], self.device):
-            scores = self.scorer(items)
-        if scores.shape != keys.shape:
-            raise ValueError(
-                f"the scorer {self.settings['scorer']} must map (batch, n, *item) to (batch, n), "
-                f"but gave {tuple(scores.shape)} for {tuple(items.shape)}"
-            )
-        return self.objective(scores, keys, items)
+    def weights(self) -> dict[str, Any]:
+        """A copy of the model as it is now, on the CPU."""
+        parts = {"scorer": self.scorer, "sorter": self.sorter}
+        return {
+            name: {key: value.to("cpu", copy=True) for key, value in part.state_dict().items()}
+            for name, part in parts.items()
+        }
 
-    def objective(self, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
-        method = METHODS.get(self.settings["method"])
-        if method and method.hard_loss and (weight := self.settings["hard_weight"]):
-            assert isinstance(self.sorter, sortcore.ErrorFreeSort)
-            return self.sorter.objective(scores, keys, items, hard_weight=weight)
-        return self.sorter.loss(scores, keys)
+    def load_weights(self, weights: dict[str, Any]) -> None:
+        self.scorer.load_state_dict(weights["scorer"])
+        self.sorter.load_state_dict(weights["sorter"])
 
-    def validate(self) -> tuple[dict[str, float], float] | None:
-        settings = self.settings
-        scores, keys = score_split(self.scorer, self.task, "valid", settings["valid_sequences"])
-        if not scores.isfinite().all():
-            return None
-        score = selection_score(settings["selection"], scores, keys)
-        return accuracies(scores, keys, "valid"), score
+    def state(self) -> dict[str, Any]:
+        """All that the next step depends on, in types that load without executing code."""
+        name, words, *position = np.random.get_state()
+        return {
+            "weights": self.weights(),
+            **self._optimizer.state(),
+            "device": self.device,
+            "batches": self._batches.get_state(),
+            "torch": torch.get_rng_state(),
+            "cuda": torch.cuda.get_rng_state() if self.device == "cuda" else None,
+            "python": random.getstate(),
+            "numpy": (name, np.asarray(words).tolist(), *position),
+        }
 
-    def test(self) -> dict[str, float]:
-        metrics = self._test_on(self.task)
-        for n in other_lengths(self.settings):
-            found = self._test_on(self._task_at(n))
-            metrics |= {at_length(metric, n): value for metric, value in found.items()}
-        return metrics | {"parameters": parameters_of(self.scorer)}
-
-    def _test_on(self, task: Task) -> dict[str, float]:
-        scores, keys = score_split(self.scorer, task, "test", self.settings["test_sequences"])
-        metrics = accuracies(scores, keys, "test") | accuracies(scores, keys, "test", strict=False)
-        # A plug-in may use operators that the counter does not know.
-        if not plugins.is_plugin(self.settings["scorer"]):
-            items, _ = next(task.evaluation_batches("valid", 1))
-            metrics["flops"] = flops_of(self.scorer, items)
-        return metrics
+    def load_state(self, state: dict[str, Any], step: int) -> None:
+        self.load_weights(state["weights"])
+        self._optimizer.load_state(state)
+        torch.set_rng_state(state["torch"])
+        random.setstate(state["python"])
+        np.random.set_state(state["numpy"])
+        if state["device"] != self.device:
+            # The two kinds of generator share no state. At least do not replay the first batches.
+            self._batches.manual_seed(self.settings["seed"] + 1 + (step << 32) + step)
+            return
+        self._batches.set_state(state["batches"])
+        if state["cuda"] is not None:
+            torch.cuda.set_rng_state(state["cuda"])

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sortsweep.settings.values import Settings
 from sortsweep.training.schedule import learning_rate
-from sortsweep.values import Settings
 
 
 class Optimizer:

@@ -2,10 +2,10 @@
 
 import time
 
-from sortsweep.training.base_learner import BaseLearner
-from sortsweep.training.learner import Learner
+from sortsweep.experiments.sorting.trial import Learner
+from sortsweep.settings.values import Settings
+from sortsweep.training.learner import BaseLearner
 from sortsweep.trial import Arrays
-from sortsweep.values import Settings
 
 _LONG_ENOUGH = 0.15  # seconds of one step, from which its time grows in line with the batch
 

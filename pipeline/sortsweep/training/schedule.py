@@ -1,6 +1,6 @@
 """When a run is evaluated, and its learning rate and steepness at each step."""
 
-from sortsweep.values import Settings
+from sortsweep.settings.values import Settings
 
 _WARM_UP = 0.15  # of a one-cycle schedule
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
+from sortsweep.experiments.sorting.trial import Learner
+from sortsweep.settings.values import Settings
 from sortsweep.training.archive import pack, unpack
-from sortsweep.training.base_learner import BaseLearner
-from sortsweep.training.learner import Learner
+from sortsweep.training.learner import BaseLearner
 from sortsweep.training.precision import uses_bfloat16
 from sortsweep.training.schedule import evaluation_steps
 from sortsweep.trial import Arrays, Context, OutOfTime, Result
-from sortsweep.values import Settings
 
 
 @dataclass

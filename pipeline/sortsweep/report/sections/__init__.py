@@ -4,14 +4,8 @@ from collections.abc import Callable
 
 from sortsweep.report.campaign import Campaign
 from sortsweep.report.document import Contribution
-from sortsweep.report.sections import (
-    figures,
-    label_ranking,
-    robust_regression,
-    sorting,
-    speed,
-    topk,
-)
+from sortsweep.report.sections import figures, sorting
+from sortsweep.report.sections.fast_sort import label_ranking, robust_regression, speed, topk
 
 # In the order of the page. Each is called even if no study of its kind has been run, so that it
 # can say so. A kind that is not listed gets `general.contribute`: a table of its metrics.

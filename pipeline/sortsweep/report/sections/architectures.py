@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from sortsweep.records import Record
 from sortsweep.report.campaign import Campaign
 from sortsweep.report.document import Block, Claim, Entry, Table, row
 from sortsweep.report.names import label, size, value_name
+from sortsweep.store.records import Record
 
 _MATCHED = 0.05  # a Transformer may be this much larger and still count as matched
 _INTRODUCTION = (

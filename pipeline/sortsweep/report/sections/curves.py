@@ -6,13 +6,13 @@ from typing import Any
 
 from matplotlib.ticker import EngFormatter
 
-from sortsweep.records import Record
 from sortsweep.report import plotting
 from sortsweep.report.campaign import settings_of
 from sortsweep.report.document import Figure
 from sortsweep.report.names import label
-from sortsweep.results import CellResult
-from sortsweep.values import Settings
+from sortsweep.settings.values import Settings
+from sortsweep.store.records import Record
+from sortsweep.store.results import CellResult
 
 _MOST_PANELS, _LONGEST_LEGEND = 12, 20
 _DIVERGED: dict[str, Any] = {"linestyle": ":", "marker": "x", "markevery": [-1], "markersize": 6}

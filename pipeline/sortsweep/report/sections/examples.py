@@ -10,12 +10,12 @@ from typing import Any
 from matplotlib.axes import Axes
 from PIL import Image
 
-from sortsweep.records import Record
 from sortsweep.report import plotting
 from sortsweep.report.campaign import Campaign, Study
 from sortsweep.report.document import Block, Figure
 from sortsweep.report.names import label
-from sortsweep.results import plural
+from sortsweep.store.records import Record
+from sortsweep.store.results import plural
 
 Example = dict[str, Any]  # one of an `examples` record's sequences
 

@@ -1,0 +1,168 @@
+"""The command line. Each command has a module of this package, which is imported late."""
+
+import argparse
+import importlib
+import io
+import logging
+import os
+import re
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from sortsweep.errors import Invalid, UserError
+from sortsweep.settings import values
+from sortsweep.studies.project import RESOURCES
+
+log = logging.getLogger("sortsweep")
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds as Ctrl-C does."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    if not log.handlers:
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.INFO)
+        log.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True, errors="replace")  # DVC reads through a pipe
+    on_terminate = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        importlib.import_module(f"sortsweep.cli.{options.command}").main(options)
+    except UserError as error:
+        print(error, file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # as in `sortsweep plan | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        if error.filename is None:
+            raise
+        print(f"{error.filename}: {error.strerror}.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt as stop:
+        print("\nStopped. Finished runs are kept; the same command goes on.", file=sys.stderr)
+        return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
+    return 0
+
+
+def _terminate(_signal: int, _frame: object) -> None:
+    raise _Terminated
+
+
+def _checked(parse: values.Parser) -> Callable[[str], object]:
+    def convert(text: str) -> object:
+        try:
+            return parse(text)
+        except Invalid as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+def _duration(text: object) -> float:
+    units = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+    spelled = str(text).lower().replace(" ", "").replace("min", "m")
+    if not re.fullmatch(r"(\d+(\.\d+)?[dhms])+", spelled):
+        raise Invalid(f'must be a time with its unit, such as 90s, 45m or 1h30m, but is "{text}".')
+    return sum(float(count) * units[unit] for count, unit in re.findall(r"([\d.]+)(\w)", spelled))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sortsweep",
+        description="Run sweeps of differentiable sorters, in the project in the current folder.",
+    )
+    profile_help = "in place of the profile in params.yaml"
+    parser.add_argument("--profile", metavar="NAME", help=profile_help)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name != "init":
+            sub.add_argument(
+                "--profile", metavar="NAME", default=argparse.SUPPRESS, help=profile_help
+            )
+        return sub
+
+    init = command("init", "Write a working project: dvc.yaml, params.yaml and sweeps/.")
+    init.add_argument("folder", type=Path, metavar="DIR")
+
+    data = command("data", "Check the studies, then fetch, check and prepare their data sets.")
+    _add_studies(data, "*")
+    data.add_argument(
+        "--defer-downloads", action="store_true", help="leave a download to the run that needs it"
+    )
+
+    plan = command("plan", "List the runs, which are done, and the time that the rest will take.")
+    _add_studies(plan, "*")
+    _add_sweep_options(plan)
+    plan.add_argument("--json", action="store_true", help="print the counts; time nothing")
+    plan.add_argument("--time", action="store_true", help="with --json: time a few steps too")
+
+    run = command("run", "Run what is missing, and print the results.")
+    _add_studies(run, "+")
+    _add_sweep_options(run)
+    run.add_argument("--csv", type=Path, metavar="FILE", help="also write the rows of runs.csv")
+    run.add_argument(
+        "--budget",
+        type=_checked(_duration),
+        metavar="TIME",
+        help="save checkpoints and stop after this long, such as 45m or 8h",
+    )
+    run.add_argument("--no-track", action="store_true", help="leave MLflow to `sortsweep track`")
+
+    command("track", "Mirror the records into MLflow.")
+
+    report = command("report", "Build the tables, the figures and the page.")
+    report.add_argument(
+        "--from", dest="source", type=Path, metavar="DIR", help="use the records in DIR"
+    )
+    report.add_argument("--out", type=Path, metavar="DIR", help="in place of reports/<profile>")
+
+    ui = command("ui", "Open MLflow's UI on the project's runs.")
+    ui.add_argument(
+        "--port", type=_checked(values.integer(at_least=1, at_most=65535)), default=5000
+    )
+    ui.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    predict = command("predict", "Put images in order with a trained model.")
+    predict.add_argument("run", metavar="RUN", help="a run's name, or its start")
+    predict.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    return parser
+
+
+def _add_studies(parser: argparse.ArgumentParser, count: str) -> None:
+    default = " (default: those in params.yaml)" if count == "*" else ""
+    summary = f"a study's file, or its name in sweeps/{default}"
+    parser.add_argument("studies", nargs=count, type=Path, metavar="STUDY.yaml", help=summary)
+
+
+def _add_sweep_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--where",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="only these cells or seeds, such as n=5 or seed=42,84; may be repeated",
+    )
+    parser.add_argument(
+        "--address",
+        default=os.environ.get("RAY_ADDRESS") or None,
+        help="a Ray cluster, as HOST:PORT or auto (default: RAY_ADDRESS, or else a local Ray)",
+    )
+    parser.add_argument("--wait", action="store_true", help="wait for an autoscaler's nodes")
+    for key, summary in {
+        "cpus": "CPUs for each trial",
+        "gpus": "the share of a GPU for each trial, from 0 to 1",
+        "jobs": "the most trials at a time",
+    }.items():
+        parser.add_argument(
+            f"--{key}", type=_checked(RESOURCES[key]), default=argparse.SUPPRESS, help=summary
+        )

@@ -1,0 +1,27 @@
+"""`sortsweep predict`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from sortsweep.errors import UserError
+from sortsweep.parts.scorers import SCORERS
+from sortsweep.parts.tasks import pictures_to_items
+from sortsweep.store.results import plural
+from sortsweep.studies.project import load_project
+from sortsweep.trained.loading import load_run
+
+MAX_FILES = 4096  # they form one sequence, which a Transformer attends over whole
+
+
+def main(options: Namespace) -> None:
+    if len(options.files) > MAX_FILES:
+        raise UserError(f"{len(options.files):,} files are more than the limit of {MAX_FILES:,}.")
+    scorer, record, item_shape = load_run(load_project(Path.cwd(), options.profile), options.run)
+    spec = SCORERS.get(record.settings["scorer"])
+    if spec and spec.fixed_length and len(options.files) != record.settings["n"]:
+        tiles, given = record.settings["n"], plural(len(options.files), "file")
+        raise UserError(f"This model orders the {tiles} tiles of one image, but was given {given}.")
+    items = pictures_to_items(record.settings["task"], options.files, item_shape)
+    scores = scorer.requires_grad_(False)(items[None])[0].tolist()
+    for score, file in sorted(zip(scores, options.files, strict=True), key=lambda pair: pair[0]):
+        print(f"{file}\t{score:.6g}")

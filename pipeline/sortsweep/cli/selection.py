@@ -1,0 +1,63 @@
+"""What the options that `plan` and `run` share ask for."""
+
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sortsweep.errors import Invalid, UserError, not_among
+from sortsweep.experiments.kind import Setting
+from sortsweep.parts import plugins
+from sortsweep.planning.cell_plan import chosen_seeds
+from sortsweep.studies import Study, Where, load_studies
+from sortsweep.studies.project import Project, Resources, load_project
+
+
+@dataclass(frozen=True)
+class Selection:
+    project: Project
+    studies: list[Study]
+    where: Where
+    resources: Resources
+    address: str | None
+
+    def plugin_code(self) -> list[Path]:
+        return plugins.code_of(cell.settings for study in self.studies for cell in study.cells)
+
+
+def select(options: Namespace) -> Selection:
+    project = load_project(Path.cwd(), options.profile)
+    studies = load_studies(project, options.studies)
+    flags = {key: getattr(options, key) for key in ("cpus", "gpus", "jobs") if key in options}
+    return Selection(
+        project=project,
+        studies=studies,
+        where=_where(options.where, studies),
+        resources=replace(project.profile.resources, **flags),
+        address=None if options.address == "local" else options.address,
+    )
+
+
+def _where(conditions: list[str], studies: list[Study]) -> Where:
+    if not conditions:
+        return Where({})
+    keys: dict[str, Setting] = {}
+    for study in reversed(studies):
+        for cell in study.cells:
+            keys |= study.kind.keys(cell.settings)
+    allowed: dict[str, list[Any]] = {}
+    for condition in conditions:
+        key, equals, listed = (part.strip() for part in condition.partition("="))
+        key = key.lower()
+        if not equals:
+            raise UserError(f'--where: "{condition}" is not of the form KEY=VALUE, such as n=5.')
+        if key not in keys:
+            raise UserError(f"--where: {not_among(key, 'a setting', keys)}")
+        try:
+            allowed.setdefault(key, []).extend(map(keys[key].parse, listed.split(",")))
+        except Invalid as error:
+            raise UserError(f"--where {key}: {error}") from None
+    where = Where(allowed)
+    if not any(chosen_seeds(study, cell, where) for study in studies for cell in study.cells):
+        raise UserError(f"--where {' '.join(conditions)} matches no run of this profile.")
+    return where

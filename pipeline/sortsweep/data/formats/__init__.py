@@ -1,0 +1,1 @@
+"""Readers of file formats. They know nothing of any one data set."""

@@ -1,0 +1,111 @@
+"""The forms "regression" and "label_ranking", from a CSV file with a header."""
+
+import logging
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sortsweep.data.catalog import is_built_in
+from sortsweep.data.draft import Draft
+from sortsweep.data.formats.numerals import is_number
+from sortsweep.data.formats.table import Table, read_table
+from sortsweep.data.source import Source
+from sortsweep.data.splits import Facts
+from sortsweep.errors import UserError, quoted
+from sortsweep.settings.values import spelling
+
+Floats = NDArray[np.float64]
+
+log = logging.getLogger(__name__)
+MAX_COLUMNS = 1_000
+_LARGEST = 1e100  # so that a sum of squares stays finite
+_ROWS_THAT_SHOW_TEXT = 100
+_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+def own_file(source: Source) -> Path:
+    if not source.path.is_file() or source.path.suffix.lower() not in _SUFFIXES:
+        raise UserError(f"{source.path}: the source of {source.name} must be a .csv or .tsv file.")
+    return source.require(source.path.name)
+
+
+def read_regression(path: Path, source: Source) -> tuple[Floats, Floats]:
+    """The features and the targets, which are the last column unless an option names another."""
+    named = source.options.get("value_column")
+    table = read_table(path, [named] if named else [])
+    target = spelling(named) if named else _columns(table, source)[-1]
+    features, targets = _split(table, source, [target])
+    if np.ptp(targets) == 0:
+        raise UserError(f"{path}: the target {quoted(target)} never changes.")
+    if not named and not is_built_in(source.name, "regression"):
+        message = '%s: the last column, "%s", is taken as the target. value_column names another.'
+        log.warning(message, path, target)
+    return features, targets[:, 0]
+
+
+def read_label_ranking(path: Path, source: Source) -> tuple[Floats, Floats]:
+    """The features, and each label's rank. Labels that tie share their mean rank."""
+    named = source.options.get("rank_columns", [])
+    table = read_table(path, named)
+    labels = list(map(spelling, named)) or [
+        column for column in _columns(table, source) if re.match(r"rank(\d|_)", column)
+    ]
+    if len(labels) < 2:
+        raise UserError(
+            f"{path} needs two or more columns of ranks, named rank1, rank2, ... or rank_LABEL. "
+            "Or list them as this data set's rank_columns in params.yaml."
+        )
+    features, ranks = _split(table, source, labels)
+    for row, column in np.argwhere((ranks < 1) | (ranks > len(labels)))[:1]:
+        cause = f"must be a rank from 1 to {len(labels)}, but is {ranks[row, column]:g}."
+        raise table.mistake(row, labels[column], cause)
+    from scipy.stats import rankdata  # it takes a second to import
+
+    return features, rankdata(ranks, axis=1)
+
+
+def write(draft: Draft, features: Floats, answers: Floats) -> Facts:
+    """`answers` are targets, (rows,), or ranks, (rows, labels)."""
+    draft.add("features", features)
+    draft.add("targets" if answers.ndim == 1 else "ranks", answers.astype(np.float64))
+    labels = {"labels": answers.shape[1]} if answers.ndim == 2 else {}
+    return {"rows": len(features), "features": features.shape[1], **labels}
+
+
+def _columns(table: Table, source: Source) -> list[str]:
+    """Those that are to be read. A first one with no name is the row numbers of pandas or R."""
+    ignored = list(map(spelling, source.options.get("ignore_columns", [])))
+    for column in ignored:
+        table.texts(column)  # names the nearest column if there is no such one
+    if len(table.columns) > MAX_COLUMNS:
+        raise UserError(f"{table.path} has more than the limit of {MAX_COLUMNS:,} columns.")
+    for index, column in enumerate(table.columns[1:], 1):
+        if not column and any(row[index] for row in table.rows):
+            raise UserError(f"{table.path}: column {index + 1} has values but no name.")
+    columns = [column for column in table.columns if column and column not in ignored]
+    if not columns:
+        raise UserError(f"{table.path}: ignore_columns leaves no column.")
+    return columns
+
+
+def _split(table: Table, source: Source, answers: list[str]) -> tuple[Floats, Floats]:
+    """All other columns, and these."""
+    features = [column for column in _columns(table, source) if column not in answers]
+    if not features:
+        raise UserError(f"{table.path} has no column of features.")
+    for column in features:
+        cells = table.texts(column)[:_ROWS_THAT_SHOW_TEXT]
+        texts = [row for row, cell in enumerate(cells) if not is_number(cell)]
+        if 2 * len(texts) > len(cells):
+            cause = (
+                f"must be a number, but is {quoted(cells[texts[0]] or None)}. To leave the column "
+                "out, list it as this data set's ignore_columns in params.yaml."
+            )
+            raise table.mistake(texts[0], column, cause)
+    columns = [*features, *answers]
+    numbers = table.numbers(columns, source.options.get("decimal")) + 0.0  # -0 becomes 0
+    for row, index in np.argwhere(np.abs(numbers) > _LARGEST)[:1]:
+        raise table.mistake(row, columns[index], f"is beyond the limit of ±{_LARGEST:g}.")
+    return numbers[:, : len(features)], numbers[:, len(features) :]

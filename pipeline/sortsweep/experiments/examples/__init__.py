@@ -1,0 +1,1 @@
+"""The kind `examples`: test sequences with the order that a trained model gives them."""

@@ -1,0 +1,1 @@
+"""The kind `label_ranking`: a linear model that ranks labels."""

@@ -1,0 +1,59 @@
+"""The kind `robust_regression`: linear models on a table with corrupted training targets."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any, ClassVar
+
+from sortsweep.data.catalog import names_of
+from sortsweep.experiments.cross_validation import FOLD_SETTINGS, check_rows, fold_reductions
+from sortsweep.experiments.kind import DataNeed, Kind, Setting
+from sortsweep.settings import values
+from sortsweep.settings.values import Settings
+
+_TRIMS = (0.1, 0.2, 0.3, 0.4, 0.5)
+_POWERS_OF_TEN = tuple(10.0**power for power in range(-3, 5))
+
+# What the inner folds choose from, for each method.
+GRIDS: dict[str, dict[str, tuple[float, ...]]] = {
+    "least_squares": {},
+    "ridge": {"penalty": _POWERS_OF_TEN},
+    "huber": {"threshold": (1.1, 1.35, 1.5, 1.75, 2.0)},
+    "hard_trimming": {"trim": _TRIMS},
+    "soft_trimming": {"trim": _TRIMS, "strength": _POWERS_OF_TEN},
+}
+
+
+def candidates(method: str) -> list[dict[str, float]]:
+    grid = GRIDS[method]
+    return [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
+
+
+class RobustRegression(Kind):
+    name = "robust_regression"
+    trial = "sortsweep.experiments.robust_regression.trial:run"
+    probe = "sortsweep.experiments.robust_regression.trial:seconds_per_fit"
+    tasks = names_of("regression")
+    replicate = "fold"
+    headline = ("test_r2",)
+    settings: ClassVar[Mapping[str, Setting]] = {
+        **FOLD_SETTINGS,
+        "method": Setting(values.choice("a regression method", GRIDS), "soft_trimming"),
+        "outliers": Setting(values.number(at_least=0, at_most=1), 0.0),
+        "noise": Setting(values.number(above=0, at_most=1e6), 5.0),
+    }
+
+    def data(self, settings: Settings) -> DataNeed:
+        return DataNeed(settings["task"], "regression")
+
+    def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
+        check_rows(settings, facts)
+
+    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
+        return fold_reductions(settings, 10) if settings["task"] in self.tasks else []
+
+    def work(self, settings: Settings) -> float:
+        """In fits."""
+        return float(len(candidates(settings["method"])) * settings["inner_folds"] + 1)
+
+    def cost_group(self, settings: Settings) -> tuple[object, ...]:
+        return settings["task"], settings["method"]

@@ -1,0 +1,1 @@
+"""The kind `sorting`: learn to order items from their true order alone."""

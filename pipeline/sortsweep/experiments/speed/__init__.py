@@ -1,0 +1,1 @@
+"""The kind `speed`: a sorter's time and memory as its lists grow."""

@@ -1,0 +1,74 @@
+"""One run to be trained, and what the store already holds of it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sortsweep.data import Prepared
+from sortsweep.experiments.kind import Kind
+from sortsweep.settings.values import Settings
+from sortsweep.store import Store
+from sortsweep.store.manifests import Manifest
+from sortsweep.store.naming import run_name
+from sortsweep.store.records import Record
+from sortsweep.store.results import setting_text
+
+
+@dataclass(frozen=True)
+class Job:
+    run: str
+    kind: str
+    settings: Settings
+    data: dict[str, Any] | None  # as in a record
+    revisions: dict[str, int | str]
+    study: str
+    label: str
+    stop_at: int | None = None
+    weights_of: str | None = None  # `load` gives this run's weights in place of a checkpoint
+
+    def until(self, step: int | None) -> "Job":
+        return replace(self, stop_at=step)
+
+
+def make_job(kind: Kind, settings: Settings, data: Prepared | None, study: str, label: str) -> Job:
+    return Job(
+        run=run_name(kind, settings, data.digest if data else None),
+        kind=kind.name,
+        settings=settings,
+        data={"name": data.name, "digest": data.digest, "facts": data.facts} if data else None,
+        revisions=kind.revisions(settings),
+        study=study,
+        label=label,
+    )
+
+
+def describe(settings: Settings) -> str:
+    """Settings as people read them: `error_free cnn n=3 lr=0.001`."""
+    return " ".join(
+        value if isinstance(value, str) else f"{key}={setting_text(value)}"
+        for key, value in settings.items()
+    )
+
+
+class Records(dict[str, Record | None]):
+    """The store's records, each read once."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__()
+        self.store = store
+
+    def __missing__(self, run: str) -> Record | None:
+        self[run] = self.store.record(run)
+        return self[run]
+
+    def done(self, job: Job) -> bool:
+        record = self[job.run]
+        if record is None:
+            return False
+        if record.outcome != "stopped":
+            return True
+        return job.stop_at is not None and record.curve[-1]["step"] >= job.stop_at
+
+    def of(self, manifests: Iterable[Manifest]) -> dict[str, Record]:
+        runs = (run for manifest in manifests for run in manifest.run_names())
+        return {run: record for run in runs if (record := self[run])}

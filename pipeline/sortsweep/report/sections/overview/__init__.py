@@ -1,0 +1,1 @@
+"""The sections that cover the studies of every kind."""

@@ -1,0 +1,1 @@
+"""Run trials through Ray Tune. Only these modules import Ray, so they are imported late."""

@@ -1,0 +1,55 @@
+"""The actor through which trials reach the store, so that a cluster needs no shared disk."""
+
+import uuid
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from sortsweep.errors import UserError
+from sortsweep.files import write_atomically
+from sortsweep.store import Store
+from sortsweep.store.records import Record
+
+
+class Keeper:
+    def __init__(self, folder: Path) -> None:
+        self._store = Store(folder)
+
+    def sees(self, path: Path) -> bool:
+        return path.exists()
+
+    def load(self, run: str, weights_of: str | None) -> bytes | None:
+        store = self._store
+        path = store.weights_path(weights_of) if weights_of else store.checkpoint_path(run)
+        return path.read_bytes() if path.is_file() else None
+
+    def save(self, run: str, checkpoint: bytes) -> None:
+        write_atomically(self._store.checkpoint_path(run), checkpoint)
+
+    def finish(self, record: Record, weights: bytes | None) -> None:
+        self._store.write_record(record, weights)
+
+
+def start_keeper(store: Store) -> Any:
+    """Start it on the driver's node. It dies with the driver, which holds the store's lock."""
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    actor = ray.remote(Keeper).options(
+        num_cpus=0, max_restarts=-1, max_task_retries=3, scheduling_strategy=here
+    )
+    return actor.remote(store.folder.resolve())
+
+
+def check_keeper(keeper: Any, store: Store) -> None:
+    """Ray lends a driver on another machine the head's node, whose disk is not ours."""
+    token = store.folder.resolve() / f".{uuid.uuid4().hex}"
+    write_atomically(token, b"")
+    try:
+        if not ray.get(keeper.sees.remote(token)):
+            raise UserError(
+                "This machine is not a node of the Ray cluster. Run sortsweep on the head, or "
+                "join with `ray start --address ADDRESS --num-cpus 0` first."
+            )
+    finally:
+        token.unlink()

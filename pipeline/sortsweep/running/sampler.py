@@ -1,0 +1,94 @@
+"""Ask Optuna for a search's next batch. The answer depends on the history alone."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from sortsweep.settings.values import Settings
+from sortsweep.studies import Range, Search
+
+if TYPE_CHECKING:
+    from sortsweep.planning.tuning import Candidate
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)
+
+
+def suggest(search: Search, history: list[Candidate], start: Settings) -> list[Settings]:
+    """A whole batch. The first one begins with the cell's own values, where they are in range."""
+    space = _distributions(search)
+    sampler = optuna.samplers.TPESampler(
+        seed=(search.seed * 100_003 + len(history)) % 2**32,
+        n_startup_trials=max(4, search.batch),
+        multivariate=True,
+        constant_liar=True,  # spreads a batch out
+    )
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    study.add_trials(_as_trial(candidate, space) for candidate in history)
+    if not history:
+        study.enqueue_trial({k: start[k] for k, r in search.space.items() if _holds(r, start[k])})
+    batch = [study.ask(space).params for _ in range(search.batch)]
+    return [{key: _rounded(r, values[key]) for key, r in search.space.items()} for values in batch]
+
+
+def importance(search: Search, history: list[Candidate], step: int) -> dict[str, float]:
+    """Each setting's share (fANOVA) of the scores at `step`, which every trial reached."""
+    space = _distributions(search)
+    scored = [candidate for candidate in history if step in candidate.scores]
+    if len({candidate.scores[step] for candidate in scored}) < 3:
+        return {}
+    study = optuna.create_study(direction="maximize")
+    study.add_trials(
+        create_trial(params=c.values, distributions=space, value=c.scores[step]) for c in scored
+    )
+    evaluator = optuna.importance.FanovaImportanceEvaluator(seed=search.seed)
+    shares = optuna.importance.get_param_importances(study, evaluator=evaluator)
+    return {key: round(float(share), 4) for key, share in shares.items()}
+
+
+def _distributions(search: Search) -> dict[str, BaseDistribution]:
+    space: dict[str, BaseDistribution] = {}
+    for key, found in search.space.items():
+        if found.scale == "choice":
+            space[key] = CategoricalDistribution(found.values)
+        else:
+            numeric = IntDistribution if found.whole else FloatDistribution
+            space[key] = numeric(found.values[0], found.values[1], log=found.scale == "log")
+    return space
+
+
+def _as_trial(candidate: Candidate, space: dict[str, BaseDistribution]) -> FrozenTrial:
+    # TPE ranks pruned trials below complete ones, by how far they came and then by score.
+    complete = not (candidate.stopped or candidate.diverged)
+    return create_trial(
+        state=TrialState.COMPLETE if complete else TrialState.PRUNED,
+        params=candidate.values,
+        distributions=space,
+        value=max(candidate.scores.values()) if complete else None,
+        intermediate_values={} if candidate.diverged else candidate.scores,
+    )
+
+
+def _holds(found: Range, value: float) -> bool:
+    if found.scale == "choice":
+        return value in found.values
+    return bool(found.values[0] <= value <= found.values[1])
+
+
+def _rounded(found: Range, value: float) -> float:
+    """Three digits, so that a winner can be typed into a study and gives the same run."""
+    if found.scale == "choice" or found.whole:
+        return value
+    low, high = found.values
+    narrow = high - low < 0.1 * max(abs(low), abs(high))
+    return value if narrow else float(min(max(float(f"{value:.3g}"), low), high))

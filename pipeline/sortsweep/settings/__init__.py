@@ -1,0 +1,1 @@
+"""Settings: how a part declares them, and how the values that people type are read."""

@@ -1,0 +1,87 @@
+"""The folder of records, checkpoints and manifests."""
+
+import logging
+from pathlib import Path
+
+from sortsweep.files import write_atomically
+from sortsweep.store.manifests import Manifest, read_manifest
+from sortsweep.store.records import DamagedFile, Record, read_record
+
+log = logging.getLogger(__name__)
+
+
+class Store:
+    """Anyone may read a store. Whoever writes it holds its lock (`sortsweep.locking`)."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._damaged: set[Path] = set()
+
+    def record_path(self, run: str) -> Path:
+        return self.folder / run / "record.json"
+
+    def weights_path(self, run: str) -> Path:
+        return self.folder / run / "weights.pt"
+
+    def checkpoint_path(self, run: str) -> Path:
+        return self.folder / run / "checkpoint.pt"
+
+    def failure_path(self, run: str) -> Path:
+        return self.folder / "failures" / f"{run}.log"
+
+    def manifest_path(self, profile: str, study: str) -> Path:
+        return self.folder / "manifests" / profile / f"{study}.json"
+
+    def search_path(self, search: str) -> Path:
+        return self.folder / "searches" / f"{search}.json"
+
+    def run_names(self) -> list[str]:
+        return sorted(path.parent.name for path in self.folder.glob("*/record.json"))
+
+    def record(self, run: str) -> Record | None:
+        """The run's record. A damaged one counts as missing, with a warning."""
+        path = self.record_path(run)
+        try:
+            return read_record(path)
+        except FileNotFoundError:
+            return None
+        except DamagedFile as error:
+            self.warn_once(path, f"{error} That run counts as not done.")
+            return None
+
+    def profiles(self) -> list[str]:
+        return sorted({path.parent.name for path in self.folder.glob("manifests/*/*.json")})
+
+    def manifest(self, profile: str, study: str) -> Manifest | None:
+        path = self.manifest_path(profile, study)
+        try:
+            return read_manifest(path)
+        except FileNotFoundError:
+            return None
+        except DamagedFile as error:
+            self.warn_once(path, f"{error} Run that study again to rewrite it.")
+            return None
+
+    def manifests(self, profile: str) -> list[Manifest]:
+        paths = sorted((self.folder / "manifests" / profile).glob("*.json"))
+        return [manifest for path in paths if (manifest := self.manifest(profile, path.stem))]
+
+    def write_record(self, record: Record, weights: bytes | None) -> None:
+        content = record.to_json()
+        # The record goes last: once it exists, the run is whole.
+        if weights is not None:
+            write_atomically(self.weights_path(record.run), weights)
+        write_atomically(self.record_path(record.run), content)
+        if record.outcome != "stopped":
+            self.checkpoint_path(record.run).unlink(missing_ok=True)
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        path, content = self.manifest_path(manifest.profile, manifest.study), manifest.to_json()
+        # An untouched file tells `report` that there is nothing new.
+        if not path.is_file() or path.read_bytes() != content:
+            write_atomically(path, content)
+
+    def warn_once(self, path: Path, message: str) -> None:
+        if path not in self._damaged:
+            self._damaged.add(path)
+            log.warning(message)

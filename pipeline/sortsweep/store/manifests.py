@@ -1,0 +1,91 @@
+"""The stored plan of one study in one profile: which runs make up which cell."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sortsweep.settings.values import Settings
+from sortsweep.store.records import DamagedFile, read_versioned
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class SearchTrial:
+    run: str
+    values: Settings  # of the searched settings only
+    # Steps that this search gave it, and its objective by then. Its record may go further, if
+    # another study shares the run. The score is None until then, and if it diverged.
+    steps: int
+    score: float | None
+    stopped: bool  # early, by successive halving
+
+
+@dataclass(frozen=True)
+class SearchSummary:
+    space: dict[str, dict[str, list[Any]]]  # setting -> {"log" | "linear" | "choice": [...]}
+    budget: int  # trials
+    steps: int  # of a trial that is not stopped early
+    seed: int
+    objective: str
+    halving: dict[str, int] | None  # factor, rungs
+    trials: list[SearchTrial]  # in the order in which they were suggested
+    winner: Settings | None  # None until the search has ended
+    importance: dict[str, float] = field(default_factory=dict)  # shares that sum to 1
+
+
+@dataclass(frozen=True)
+class ManifestCell:
+    """One cell of a result. Whether its runs are done is for their records to say."""
+
+    axes: Settings  # its values on the study's rows and grid
+    settings: Settings  # all but the seed; with the winner's values once a search has ended
+    seeds: list[int]  # or folds
+    runs: list[str]  # one for each seed; empty while it is skipped or its search goes on
+    skipped: str | None = None  # why it is not run
+    reductions: list[str] = field(default_factory=list)  # empty on the paper's full protocol
+    baseline: bool = False  # it comes from the study that this one extends
+    search: SearchSummary | None = None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`runs/manifests/<profile>/<study>.json`."""
+
+    study: str
+    profile: str
+    kind: str
+    title: str
+    table: str  # "1" for the paper's Table 1; the study's name unless it says otherwise
+    extends: str | None
+    replicate: str  # "seed" or "fold"
+    axes: list[str]  # the keys of the rows, then those of the grid
+    cells: list[ManifestCell]
+    examples: list[str] = field(default_factory=list)  # runs of the kind `examples`
+
+    def to_json(self) -> bytes:
+        return json.dumps({"format": FORMAT, **asdict(self)}, allow_nan=False).encode()
+
+    def run_names(self) -> list[str]:
+        """Every run that the study refers to: final ones, tuning ones and examples."""
+        final = [run for cell in self.cells for run in cell.runs]
+        tuning = [trial.run for cell in self.cells if cell.search for trial in cell.search.trials]
+        return list(dict.fromkeys([*final, *tuning, *self.examples]))
+
+
+def read_manifest(path: Path) -> Manifest:
+    content = read_versioned(path, FORMAT)
+    del content["format"]
+    try:
+        content["cells"] = [_cell(cell) for cell in content["cells"]]
+        return Manifest(**content)
+    except (KeyError, TypeError) as error:
+        raise DamagedFile(f"{path} is damaged ({error}).") from error
+
+
+def _cell(content: dict[str, Any]) -> ManifestCell:
+    search = content["search"]
+    if search is not None:
+        search = SearchSummary(**search | {"trials": [SearchTrial(**t) for t in search["trials"]]})
+    return ManifestCell(**content | {"search": search})

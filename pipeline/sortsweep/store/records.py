@@ -1,0 +1,63 @@
+"""The stored result of one run."""
+
+import json
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, get_args
+
+from sortsweep.errors import UserError
+from sortsweep.settings.values import Settings
+from sortsweep.trial import Outcome
+
+FORMAT = 1
+
+
+class DamagedFile(UserError):
+    """A file of the store that cannot be read."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """`runs/<run>/record.json`. docs/records.md describes each field."""
+
+    run: str
+    kind: str
+    settings: Settings
+    data: dict[str, Any] | None  # name, digest, facts
+    revisions: dict[str, int | str]
+    outcome: Outcome
+    metrics: dict[str, float]
+    curve: list[dict[str, float]]
+    details: dict[str, Any]
+    seconds: float
+    finished_at: str  # ISO 8601, UTC
+    versions: dict[str, str]
+    hardware: dict[str, Any]  # cpu, threads, gpu (a name or null), platform
+    commit: str | None
+    study: str | None = None  # the one that first asked for it
+
+    def to_json(self) -> bytes:
+        return json.dumps({"format": FORMAT, **vars(self)}, allow_nan=False).encode()
+
+
+def read_versioned(path: Path, newest_format: int) -> dict[str, Any]:
+    """Read a JSON file of the store, and refuse one that a later release wrote."""
+    try:
+        content = json.loads(path.read_bytes())
+        newer = content["format"] > newest_format
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise DamagedFile(f"{path} is damaged ({error}).") from error
+    if newer:
+        raise UserError(f"{path} has format {content['format']}. Upgrade sortsweep to read it.")
+    return dict(content)
+
+
+def read_record(path: Path) -> Record:
+    content = read_versioned(path, FORMAT)
+    try:
+        record = Record(**{field.name: content[field.name] for field in fields(Record)})
+    except KeyError as error:
+        raise DamagedFile(f"{path} is damaged (it has no {error}).") from error
+    if record.outcome not in get_args(Outcome) or not isinstance(record.metrics, dict):
+        raise DamagedFile(f"{path} is damaged (it has no valid outcome and metrics).")
+    return record

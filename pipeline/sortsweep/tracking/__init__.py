@@ -1,0 +1,1 @@
+"""Show the records in MLflow. No other package imports MLflow."""

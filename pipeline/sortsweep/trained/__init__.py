@@ -1,0 +1,1 @@
+"""Use the model of a finished run."""

@@ -1,0 +1,210 @@
+"""The commands that need no Ray."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+import torch
+from mlflow import MlflowClient
+from PIL import Image
+from project_support import REPOSITORY, TINY, Folder
+
+import sortsweep
+from sortsweep import cli
+from sortsweep.parts.tasks import make_task
+
+GRID = f"trial: {{{TINY}}}\ngrid: {{steepness: [5, 20]}}\n"
+OWN = """
+    import torch
+    import sortcore
+
+    class Own(sortcore.Sorter):
+        def __init__(self, sharpness=1.0, *, power=2):
+            super().__init__()
+            self.sharpness, self.power = sharpness, power
+
+        def batch_permutation(self, x):
+            gaps = (x[:, :, None] - x.sort().values[:, None, :]).abs() ** self.power
+            return (-self.sharpness * gaps).softmax(dim=1)
+
+    def linear(item_shape, width=3):
+        size = torch.Size(item_shape).numel()
+        layers = [torch.nn.Linear(size, width), torch.nn.Linear(width, 1)]
+        return torch.nn.Sequential(torch.nn.Flatten(2), *layers, torch.nn.Flatten(1))
+"""
+
+
+def heavy_imports(project, *arguments):
+    script = (
+        "import sys; from sortsweep.cli import main; main(sys.argv[1:]);"
+        "print('\\nloaded', *{'torch', 'ray', 'optuna', 'mlflow', 'numpy'} & set(sys.modules))"
+    )
+    output, _, loaded = project.run("python", "-c", script, *arguments).rpartition("loaded")
+    return output, loaded.split()
+
+
+def test_a_run_with_nothing_missing_imports_nothing_heavy(project):
+    project.write("own.py", OWN)
+    search = "search: {trials: 2, space: {lr: {log: [1e-3, 1e-2]}}}"
+    study = project.study(f"trial: {{{TINY}, method: 'own:Own'}}\n{search}")
+    project.train(study)
+
+    output, loaded = heavy_imports(project, "run", study, "--csv", "out/rows.csv")
+
+    assert loaded == []
+    assert "own:Own" in (project.root / "out" / "rows.csv").read_text()
+    assert "test_em" in output
+
+
+def test_a_damaged_data_file_stops_a_run_before_ray_starts(project):
+    project.write("digits.npz", "not an archive")
+    params = (project.root / "params.yaml").read_text()
+    project.write("params.yaml", params.replace("source: mlxtend", "source: digits.npz"))
+
+    output, loaded = heavy_imports(project, "run", project.study(GRID))
+
+    assert "digits.npz" in output
+    assert "Traceback" not in output
+    assert "ray" not in loaded
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["run", "absent.yaml"], "Cannot read absent.yaml: No such file"),
+        (["run", "mine", "--where", "stepness=5"], 'Did you mean "steepness"'),
+        (["run", "mine", "--where", "steepness=6"], "matches no run"),
+        (["run", "mine", "--address", "ray://head:10001"], "not the address of a Ray head"),
+        (["plan", "--profile", "papr"], 'Did you mean "paper"'),
+        (["predict", "abc", "a.png"], 'has no run "abc"'),
+        (["report", "--from", "sweeps"], "holds no manifests"),
+        (["init", "."], "exists already. Nothing was written"),
+    ],
+)
+def test_a_bad_command_gets_one_message(project, capsys, arguments, expected):
+    project.study(GRID)
+
+    assert cli.main(arguments) == 1
+    assert expected in capsys.readouterr().err
+
+
+def test_a_plugins_arguments_are_swept_and_a_profile_leaves_them_alone(project):
+    project.write("own.py", OWN)
+    text = f"""
+        trial: {{{TINY}, scorer: 'own:linear'}}
+        grid: {{method: ['own:Own', neuralsort], sharpness: [1, 10]}}
+    """
+    campaign, ran = project.train(project.study(text))
+
+    assert [job.settings.get("sharpness") for job in ran] == [1, 10, None]
+    assert campaign.records[ran[0].run].curve != campaign.records[ran[1].run].curve
+    assert campaign.records[ran[0].run].metrics["parameters"] == 197 * 3 + 4
+    with pytest.raises(sortsweep.UserError, match='Did you mean "sharpness"'):
+        project.load(text.replace("sharpness", "sharpnes"))
+    with pytest.raises(sortsweep.UserError, match="must be a subclass of sortcore"):
+        project.load(text.replace("own:Own", "own:linear"))
+
+
+def test_a_trained_model_loads_and_puts_files_in_order(project, capsys):
+    campaign, [job] = project.train(project.study(f"trial: {{{TINY.replace('20', '200')}}}"))
+    task = make_task("mnist_fragments", campaign.cells[0].data.arrays(), 4)
+    [(items, keys)] = task.evaluation_batches("test", 100)
+
+    with torch.no_grad():
+        right = (sortsweep.load_scorer(job.run[:10])(items).argsort() == keys.argsort()).all(dim=1)
+    assert right.sum() == campaign.records[job.run].metrics["test_em"]
+
+    index = right.nonzero()[0, 0]
+    files = [f"tile {key}.png" for key in keys[index].tolist()]
+    for file, picture in zip(files, task.pictures(items[index]), strict=True):
+        Image.fromarray(picture[..., 0]).save(file)
+    assert cli.main(["predict", job.run[:10], *files]) == 0
+    assert [line.split("\t")[0] for line in capsys.readouterr().out.splitlines()] == sorted(files)
+
+
+def mlflow_runs(project, study="mine"):
+    client = MlflowClient(f"sqlite:///{project.root / 'mlflow.db'}")
+    return client, client.search_runs([client.get_experiment_by_name(study).experiment_id])
+
+
+def test_track_logs_each_run_once_and_rebuilds_a_lost_database(project):
+    campaign, ran = project.train(project.study(GRID))
+    project.run("sortsweep", "track")
+    project.train(project.study(GRID.replace("[5, 20]", "[20, 7]")))
+    assert "3 runs, 1 of them new" in project.run("sortsweep", "track")
+    (project.root / "mlflow.db").unlink()
+    assert "3 runs, 3 of them new" in project.run("sortsweep", "track")
+
+    client, runs = mlflow_runs(project)
+    assert sorted(run.data.tags["run"] for run in runs) == sorted(project.records())
+    [run] = [run for run in runs if run.info.run_name == "steepness=20 seed=42"]
+    record = campaign.records[ran[1].run]
+    curve = client.get_metric_history(run.info.run_id, "curve/valid_ew")
+    assert run.data.params["steepness"] == "20.0"
+    assert run.data.metrics["test_em"] == record.metrics["test_em"]
+    assert [(m.step, m.value) for m in curve] == [(p["step"], p["valid_ew"]) for p in record.curve]
+
+
+def test_a_copy_of_the_records_and_manifests_is_enough_for_report_and_track(project, tmp_path):
+    project.train(project.study(GRID))
+    colleague = Folder.init(tmp_path / "colleague")
+    no_weights = shutil.ignore_patterns("*.pt")
+    shutil.copytree(project.root / "runs", colleague.root / "runs", ignore=no_weights)
+
+    assert {"torch", "ray"}.isdisjoint(heavy_imports(colleague, "report")[1])
+    assert heavy_imports(colleague, "report")[1] == []  # nothing is new
+    assert "2 runs" in colleague.run("sortsweep", "track")
+    with (colleague.root / "reports" / "quick" / "runs.csv").open() as file:
+        assert {row["run"] for row in csv.DictReader(file)} == set(project.records())
+    assert not (colleague.root / "data").exists()
+
+
+def test_the_store_stays_in_the_real_project_when_dvc_works_in_a_copy(project, tmp_path):
+    study = project.study(GRID)
+    project.train(study)
+    copy = Folder.init(tmp_path / "copy")
+    copy.study(GRID)
+
+    plan = copy.run("sortsweep", "plan", study, "--json", env={"DVC_ROOT": str(project.root)})
+
+    assert json.loads(plan)["done"] == 2
+
+
+def test_the_wheel_holds_the_project_that_init_writes(project, tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path / "dist"]
+    subprocess.run(build, cwd=REPOSITORY, check=True, capture_output=True)
+    [wheel] = (tmp_path / "dist").iterdir()
+    zipfile.ZipFile(wheel).extractall(site := tmp_path / "site")
+    (site / "sortsweep" / "template" / "sweeps" / "marker.yaml").touch()
+
+    project.run("python", "-m", "sortsweep", "init", "demo", env={"PYTHONPATH": str(site)})
+
+    written = {path.name for path in (project.root / "demo" / "sweeps").iterdir()}
+    assert written == {"marker.yaml", *(path.name for path in (REPOSITORY / "sweeps").iterdir())}
+    for name in ("sortcore/py.typed", "sortsweep/report/published.csv"):
+        assert (site / name).is_file()
+
+
+def test_a_jigsaw_model_asks_for_all_its_tiles(project, capsys):
+    _, [job] = project.train(project.study(f"trial: {{{TINY}, scorer: jigsaw}}"))
+
+    assert cli.main(["predict", job.run, "a.png", "b.png"]) == 1
+    assert "orders the 4 tiles of one image, but was given 2 files" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("trial", "expected"),
+    [
+        ("task: mnist_digits, n: 3, scorer: digit_cells, downscale: 3", "must divide a digit's 28"),
+        ("task: mnist_fragments, n: 9, scorer: jigsaw, downscale: 5", "fewer than 2 pixels"),
+    ],
+)
+def test_images_too_coarse_for_our_scorers_are_refused_before_training(
+    project, capsys, trial, expected
+):
+    assert cli.main(["run", str(project.study(f"trial: {{{trial}}}"))]) == 1
+    assert expected in capsys.readouterr().err

@@ -1,0 +1,70 @@
+"""A run's name follows what decides its result. Stored runs depend on these staying put."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from sortsweep.experiments.catalog import KINDS
+from sortsweep.experiments.kind import Setting
+from sortsweep.store.naming import run_name
+
+SORTING = KINDS["sorting"]
+PINNED = json.loads(Path(__file__).with_name("pinned_names.json").read_text())
+
+
+def name(data="digest", **given):
+    parsed = {key: SORTING.settings[key].parse(value) for key, value in given.items()}
+    settings = SORTING.resolve({"task": "mnist_digits", "n": 3, "seed": 42} | parsed, {})
+    return run_name(SORTING, settings, data)
+
+
+@pytest.mark.parametrize("case", PINNED, ids=lambda case: case["name"][:8])
+def test_names_stay_what_they_were(case):
+    assert name(**case["given"]) == case["name"]
+
+
+def test_spelling_defaults_and_ignored_settings_change_no_name():
+    assert name(steepness=6) == name(steepness=6.0) == name() == name(temperature=9)
+    assert name(method="neuralsort", steepness=1) == name(method="neuralsort", hard_weight=2)
+    assert name(scorer="cnn", attention="released") == name()
+    assert name(scorer="transformer") == name(scorer="transformer_s")
+
+
+def test_settings_data_and_revisions_change_the_name(monkeypatch):
+    names = [name(), name(steepness=7), name(seed=1), name(steps=10), name(data="other")]
+    monkeypatch.setattr(type(SORTING), "revision", 99)
+
+    assert len({*names, name()}) == 6
+
+
+def test_a_later_setting_changes_no_name_while_it_has_its_default(monkeypatch):
+    settings = SORTING.resolve({"task": "mnist_digits", "n": 3, "seed": 42}, {})
+    monkeypatch.setitem(SORTING.settings, "clip", Setting(float, 0.0, added_later=True))
+
+    assert run_name(SORTING, settings | {"clip": 0.0}, "digest") == name()
+    assert run_name(SORTING, settings | {"clip": 1.0}, "digest") != name()
+
+
+def test_editing_a_plugin_renames_its_runs_and_no_others(project):
+    source = "import sortcore\nclass Own(sortcore.NeuralSort):\n    pass\n"
+    study = project.study(
+        "trial: {task: mnist_digits, n: 3}\ngrid: {method: [sinkhorn, 'own:Own']}"
+    )
+
+    def names(text):
+        project.write("own.py", text)
+        script = (
+            "from project_support import *;"
+            f"campaign = Folder(Path.cwd()).campaign(Path('{study}'));"
+            "print(*(cell.finals[42].run for cell in campaign.cells))"
+        )
+        tests = str(Path(__file__).parents[1])
+        return project.run("python", "-B", "-c", script, env={"PYTHONPATH": tests}).split()
+
+    first, edited = names(source), names(source + "# edited\n")
+    declared = source.replace("pass", "revision = 1")
+
+    assert first[0] == edited[0]
+    assert first[1] != edited[1]
+    assert names(declared) == names(declared + "# edited\n")

@@ -1,0 +1,167 @@
+"""Verdicts on cells and on claims, from scores that are chosen to sit on either side of a rule."""
+
+import pytest
+from invented_store import DIVERGED, MISSING, InventedStore, skipped
+from scipy import stats
+
+from sortsweep.report.campaign import load_campaign
+from sortsweep.report.intervals import t_interval
+from sortsweep.report.reproduction import reproductions
+from sortsweep.report.sections.overview.searches import at_edge
+from sortsweep.report.sections.sorting.claims import sorting_claims
+
+NOISY = [80, 90, 70, 85, 75]  # only pairing by seed can see a small difference through this
+
+
+@pytest.fixture
+def store(tmp_path):
+    return InventedStore(tmp_path)
+
+
+def tables(store):
+    return reproductions(load_campaign(store, "test"))
+
+
+def claim(store, name):
+    claims = sorting_claims(tables(store))
+    return next(c for c in claims if c.evidence and c.evidence.name == f"claim_{name}")
+
+
+def plus(gaps):
+    return [gap if isinstance(gap, str) else x + gap for x, gap in zip(NOISY, gaps, strict=False)]
+
+
+def test_interval_is_that_of_a_paired_t_test():
+    ours, theirs = [91.2, 93.0, 90.1, 92.4], [90.0, 92.5, 90.3, 90.9]
+    expected = stats.ttest_rel(ours, theirs).confidence_interval()
+    interval = t_interval([a - b for a, b in zip(ours, theirs, strict=True)])
+    assert (interval.low, interval.high) == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize(
+    ("scores", "reductions", "agreement"),
+    [
+        ([93.8, 93.8], [], "reproduced"),  # the paper has 94.8 (96.4)
+        ([93.7, 93.7], [], "lower"),
+        ([96.0, 96.0], [], "higher"),
+        ([92.0, 94.0], [], "reproduced"),  # within two deviations
+        ([94.8, 94.8, MISSING], [], "reproduced"),
+        ([94.8, MISSING], [], "not comparable"),
+        ([94.8, 94.8, DIVERGED], [], "not comparable"),
+        ([94.8, 94.8], ["600 steps, not 200,000"], "not comparable"),
+        ([MISSING], [], None),
+    ],
+)
+def test_a_cell_is_compared_only_on_the_full_protocol(store, scores, reductions, agreement):
+    store.study("table1", [store.cell(scores, reductions=reductions, n=3)])
+    assert tables(store)["1"].slots["cnn", "error_free", 3].agreement() == agreement
+
+
+def test_a_cell_with_other_settings_than_the_paper_states_is_not_comparable(store):
+    cells = [
+        store.cell([94.5], steepness=6.0, lr=3.162e-4, fixed={"hard_weight": 1.0}),
+        store.cell([93.9], steepness=8.0, lr=3.162e-4, fixed={"hard_weight": 0.1}),
+    ]
+    store.study("table14", cells)
+    slots = tables(store)["14"].slots
+    assert slots[-3.5, 6].agreement() == "reproduced"
+    assert slots[-3.5, 8].agreement() == "not comparable"
+    assert slots[-3.5, 8].reason == "λ is 0.1, not the paper's 1"
+
+
+def test_no_cell_of_an_edited_study_is_lost(store):
+    cells = [
+        skipped("replaced", n=3, network="odd_even"),
+        store.cell([90], n=3, network="bitonic"),
+        store.cell([80], n=3, network="odd_even"),
+        store.cell([70], n=4, network="odd_even"),
+    ]
+    store.study("table1", cells)
+    table = tables(store)["1"]
+    assert [result.means["test_em"] for result in table.started()] == [90, 70]
+    assert [result.means["test_em"] for result in table.others[0].results] == [80]
+
+
+@pytest.mark.parametrize(
+    ("gaps", "verdict"),
+    [
+        ([0.5, 0.6, 0.4, 0.5, 0.7], "holds"),
+        ([-0.5, -0.6, -0.4, -0.5, -0.7], "does not hold"),
+        ([2, -1, 3, -2, 1], "cannot tell"),
+        ([9], "cannot tell"),
+        ([0.2, 0.2], "cannot tell"),  # equal by chance, not certain
+        ([5, 5.1, 5.2, 5.1, DIVERGED], "cannot tell"),
+    ],
+)
+def test_a_claim_follows_the_paired_interval(store, gaps, verdict):
+    cells = [store.cell(NOISY, scorer="cnn"), store.cell(plus(gaps), scorer="transformer_s")]
+    store.study("table1", cells)
+    assert claim(store, "transformer").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("deficits", "verdict"),
+    [((0.5, -3), "holds"), ((2, -3), "does not hold"), ((1, -3), "cannot tell")],
+)
+def test_error_free_has_to_be_within_the_margin_of_every_baseline(store, deficits, verdict):
+    baselines = zip(("neuralsort", "sinkhorn"), deficits, strict=True)
+    cells = [store.cell(plus([deficit] * 5), method=name) for name, deficit in baselines]
+    store.study("table1", [*cells, store.cell(NOISY, method="error_free")])
+    assert claim(store, "baselines").verdict == verdict
+
+
+@pytest.mark.parametrize(("lead", "verdict"), [(3, "holds"), (1, "does not hold")])
+def test_the_gap_claim_is_a_difference_of_differences(store, lead, verdict):
+    gains = {("cnn", "diffsort_optimal"): 0, ("cnn", "error_free"): 2}
+    gains |= {("transformer_s", "diffsort_optimal"): 5, ("transformer_s", "error_free"): 5 + lead}
+    cells = [store.cell(plus([g] * 5), scorer=s, method=m) for (s, m), g in gains.items()]
+    store.study("table1", cells)
+    assert claim(store, "gap").verdict == verdict
+
+
+@pytest.mark.parametrize(("others", "verdict"), [((), "holds"), ((1, 0.01, 0.001), "cannot tell")])
+def test_the_best_of_several_weights_needs_stronger_evidence(store, others, verdict):
+    cells = [store.cell(NOISY, hard_weight=weight) for weight in (0, *others)]
+    store.study("table20", [*cells, store.cell(plus([0.2, 1.8, 1, 0.4, 1.6]), hard_weight=0.1)])
+    assert claim(store, "hard_loss").verdict == verdict
+
+
+def test_a_length_with_one_seed_does_not_silence_the_others(store):
+    cells = [
+        store.cell(scores, n=n, scorer=scorer, reductions=["600 steps"])
+        for n, count in ((3, 5), (5, 1))
+        for scorer, scores in (("cnn", NOISY[:count]), ("transformer_s", plus([2] * count)))
+    ]
+    store.study("table1", cells)
+    judged = claim(store, "transformer")
+    assert judged.verdict == "holds"
+    assert judged.protocol.startswith("Reduced protocol, 5 seeds, 1 of 52 ")
+
+
+def test_no_claim_is_judged_without_results(store):
+    assert {claim.verdict for claim in sorting_claims(tables(store))} == {"not run"}
+
+
+@pytest.mark.parametrize(
+    ("value", "extent", "flagged"),
+    [
+        (1.1e-4, {"log": [1e-4, 1e-2]}, True),
+        (3e-4, {"log": [1e-4, 1e-2]}, False),
+        (3e-4, {"linear": [1e-4, 1e-2]}, True),
+        (16, {"choice": [1, 16, 4]}, True),
+        (4, {"choice": [1, 16, 4]}, False),
+        ("kl", {"choice": ["l2", "kl"]}, False),
+    ],
+)
+def test_a_winner_is_flagged_on_its_own_scale(value, extent, flagged):
+    assert at_edge(value, extent) == flagged
+
+
+def test_a_longer_run_takes_the_place_but_is_not_compared_with_shorter_ones(store):
+    short = {"fixed": {"steps": 600}, "reductions": ["600 steps, not 200,000"]}
+    rows = {"error_free": NOISY, "neuralsort": plus([3] * 5)}
+    store.study("table1", [store.cell(x, method=name, **short) for name, x in rows.items()])
+    store.study("long", [store.cell([98] * 5, fixed={"steps": 200_000})], table="1")
+
+    assert tables(store)["1"].slots["cnn", "error_free", 3].result.means["test_em"] == 98
+    assert claim(store, "baselines").finding.startswith("−3.0 ")
