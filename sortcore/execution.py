@@ -4,7 +4,11 @@ from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+
+from sortcore.torch_internals import dispatch_modes, is_forward_mode, transforms_are_active
+
+_ORDINARY = (Tensor, torch.nn.Parameter)
+_NOTHING = nullcontext()
 
 
 def is_eager(x: Tensor) -> bool:
@@ -12,20 +16,15 @@ def is_eager(x: Tensor) -> bool:
 
     Only then may Python branch on its values, or hand its memory straight to a kernel.
     """
-    return (
-        not torch.compiler.is_compiling()
-        and type(x) in (Tensor, torch.nn.Parameter)
-        and not torch._C._are_functorch_transforms_active()
-        and not torch._C._len_torch_dispatch_stack()
-        and not torch._C._is_tracing()
-        # autograd.grad(is_grads_batched=True) has a vmap of its own.
-        and not torch._C._functorch.is_legacy_batchedtensor(x)
-    )
-
-
-def is_forward_mode() -> bool:
-    """Whether forward-mode derivatives (``jvp``, ``jacfwd``, ``hessian``) are being taken."""
-    return forward_ad._current_level >= 0
+    if torch.compiler.is_compiling() or type(x) not in _ORDINARY:
+        return False
+    if transforms_are_active() or dispatch_modes() or torch.jit.is_tracing():
+        return False
+    try:
+        x.data_ptr()
+    except RuntimeError:  # autograd.grad(is_grads_batched=True) has a vmap of its own.
+        return False
+    return True
 
 
 def is_plain_cpu(x: Tensor) -> bool:
@@ -35,6 +34,7 @@ def is_plain_cpu(x: Tensor) -> bool:
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
     """A context in which operations on ``x``'s device keep their inputs' precision."""
-    if torch._C._is_any_autocast_enabled() and not x.is_meta:
-        return torch.autocast(x.device.type, enabled=False)
-    return nullcontext()
+    device = "cpu" if x.is_cpu else x.device.type
+    if (x.is_cpu or torch.amp.is_autocast_available(device)) and torch.is_autocast_enabled(device):
+        return torch.autocast(device, enabled=False)
+    return _NOTHING

@@ -10,9 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sortcore.execution import is_eager, is_forward_mode
+from sortcore.execution import is_eager
 from sortcore.isotonic import Projection, find_blocks, project_blocks
 from sortcore.kernels.gpu import passes_self_check
+from sortcore.torch_internals import is_forward_mode
 
 # The kernels count positions in 32 bits.
 _LONGEST = 2**30

@@ -13,9 +13,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sortcore.execution import is_eager, is_forward_mode
+from sortcore.execution import is_eager
 from sortcore.kernels.gpu import LONGEST_GATHER, passes_self_check
 from sortcore.plain_network import NetworkCall, plain_network
+from sortcore.torch_internals import is_forward_mode
 
 _LONGEST_ON_GPU = 8192  # a list must fit in one program's registers
 

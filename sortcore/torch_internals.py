@@ -1,0 +1,31 @@
+"""The private names of PyTorch that sortcore reads. No other file may use one.
+
+Each says whether a CPU kernel may be handed a tensor's memory, and has no public equivalent.
+If a release of PyTorch moves one, the answer becomes "it may not": results stay right, and
+calls take the slower route that ``vmap`` takes.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch.autograd import forward_ad
+
+
+def _probe(name: str) -> Callable[[], int]:
+    return getattr(torch._C, name, lambda: True)
+
+
+# Looking at the tensor is not enough: a transform also rejects an eager autograd.Function whose
+# own input it has not wrapped.
+transforms_are_active = _probe("_are_functorch_transforms_active")
+
+# A mode such as make_fx or FlopCounterMode sees operators only, and leaves tensors as they are.
+dispatch_modes = _probe("_len_torch_dispatch_stack")
+
+
+def is_forward_mode() -> bool:
+    """Whether forward-mode derivatives (``jvp``, ``jacfwd``, ``hessian``) are being taken.
+
+    The public ``unpack_dual`` misses a tangent that lies under another transform's wrapper.
+    """
+    return getattr(forward_ad, "_current_level", 0) >= 0
