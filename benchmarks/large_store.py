@@ -10,7 +10,8 @@ from pathlib import Path
 
 from scratch_project import scratch_project, sortsweep
 
-from sortsweep.planning import Campaign, datasets
+from sortsweep.planning import Plan, datasets
+from sortsweep.running import OptunaSampler
 from sortsweep.studies import Where, load_studies
 from sortsweep.studies.project import load_project
 
@@ -29,11 +30,11 @@ def fill(root: Path, curve_points: int) -> int:
     project, everything = load_project(root), Where({})
     studies = load_studies(project, [Path("large")])
     data = datasets.gather(project, studies, everything, "all")
-    campaign = Campaign(studies, project.store, data, everything, writing=True)
-    campaign.write_manifests("quick")
+    plan = Plan(studies, project.store, data, everything, OptunaSampler())
+    plan.write_manifests("quick")
     [one] = (manifest for manifest in project.store.manifests("quick") if manifest.study == "one")
     real = project.store.record(one.cells[0].runs[0])
-    jobs = [job for cell in campaign.cells for job in cell.finals.values()]
+    jobs = [job for cell in plan.cells for job in cell.finals.values()]
     noise = random.Random(0)
     for job in jobs:
         metrics = {name: value * noise.uniform(0.9, 1) for name, value in real.metrics.items()}

@@ -1,10 +1,15 @@
-"""Write a file whole or not at all."""
+"""Write files safely: whole or not at all, and one command at a time."""
 
+import logging
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sortsweep.errors import UserError
+
+log = logging.getLogger(__name__)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -22,3 +27,23 @@ def write_atomically(path: Path, content: bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+@contextmanager
+def locked(path: Path, holder: str) -> Iterator[None]:
+    """Wait for the lock at `path`. The system releases it when its process dies."""
+    from filelock import FileLock, Timeout  # it imports asyncio, which would slow every command
+
+    lock = FileLock(path)
+    try:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another %s to end (it holds %s).", holder, path)
+            lock.acquire()
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+    try:
+        yield
+    finally:
+        lock.release()

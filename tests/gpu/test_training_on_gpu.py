@@ -15,12 +15,14 @@ pytestmark = [
 
 from sortsweep import data  # noqa: E402
 from sortsweep.experiments.catalog import KINDS  # noqa: E402
-from sortsweep.experiments.sorting.trial import Learner  # noqa: E402
+from sortsweep.experiments.sorting.trial import (  # noqa: E402
+    Learner,
+    train,
+)
 from sortsweep.parts.methods import METHODS  # noqa: E402
 from sortsweep.running.execution import fresh_state  # noqa: E402
 from sortsweep.studies import load_studies  # noqa: E402
 from sortsweep.studies.project import load_project  # noqa: E402
-from sortsweep.training.trainer import train  # noqa: E402
 from sortsweep.trial import Context  # noqa: E402
 
 SORTING = KINDS["sorting"]

@@ -10,7 +10,7 @@ from project_support import Folder
 from training_support import SORTING
 
 from sortsweep import data
-from sortsweep.experiments.kind import DataNeed
+from sortsweep.data.need import DataNeed
 
 
 @pytest.fixture(scope="session")

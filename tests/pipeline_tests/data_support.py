@@ -8,7 +8,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from sortsweep import data
-from sortsweep.experiments.kind import DataNeed
+from sortsweep.data.need import DataNeed
 
 
 def prepare(root, name, **options):

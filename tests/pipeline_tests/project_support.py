@@ -13,7 +13,8 @@ import psutil
 
 from sortsweep import cli
 from sortsweep.files import write_atomically
-from sortsweep.planning import Campaign, datasets
+from sortsweep.planning import Plan, datasets
+from sortsweep.running import OptunaSampler
 from sortsweep.running.execution import execute
 from sortsweep.studies import Where, load_studies
 from sortsweep.studies.project import load_project
@@ -44,23 +45,23 @@ class Folder:
         [study] = load_studies(load_project(self.root, profile), [self.study(text)])
         return study
 
-    def campaign(self, *paths, where=None):
+    def plan(self, *paths, where=None):
         project, where = load_project(self.root), Where(where or {})
         studies = load_studies(project, paths)
         data = datasets.gather(project, studies, where, "all")
-        return Campaign(studies, project.store, data, where, writing=True)
+        return Plan(studies, project.store, data, where, OptunaSampler())
 
     def train(self, *paths, where=None, backwards=False, most=None):
-        """Run studies in this process, as a sweep would. Returns the campaign and its jobs."""
-        campaign, ran = self.campaign(*paths, where=where), []
-        while campaign.has_work and len(ran) != most:
-            started = list(iter(campaign.next_job, None))
+        """Run studies in this process, as a sweep would. Returns the plan and its jobs."""
+        plan, ran = self.plan(*paths, where=where), []
+        while plan.has_work and len(ran) != most:
+            started = list(iter(plan.next_job, None))
             for job in reversed(started) if backwards else started:
                 if len(ran) != most:
-                    _execute(campaign, job)
+                    _execute(plan, job)
                     ran.append(job)
-        campaign.write_manifests("quick")
-        return campaign, ran
+        plan.write_manifests("quick")
+        return plan, ran
 
     def records(self):
         paths = self.root.glob("runs/*/record.json")
@@ -108,8 +109,8 @@ def wait_until(condition, process=None, timeout=180):
         time.sleep(0.1)
 
 
-def _execute(campaign, job):
-    store = campaign.store
+def _execute(plan, job):
+    store = plan.store
     checkpoint = store.checkpoint_path(job.run)
     source = store.weights_path(job.weights_of) if job.weights_of else checkpoint
     context = Context(
@@ -117,6 +118,6 @@ def _execute(campaign, job):
         save=lambda content: write_atomically(checkpoint, content),
         stop_at=job.stop_at,
     )
-    arrays = campaign.data_in_use()[job.data["digest"]].arrays()
+    arrays = plan.data_in_use()[job.data["digest"]].arrays()
     store.write_record(*execute(job, arrays, context, threads=1, commit=None))
-    campaign.end(job.run)
+    plan.end(job.run)

@@ -6,10 +6,10 @@ from argparse import Namespace
 from typing import Any
 
 from sortsweep.cli.selection import Selection, select
-from sortsweep.planning import Campaign, datasets
+from sortsweep.planning import Plan, datasets
 from sortsweep.planning.estimates import seconds_left
 from sortsweep.planning.study_plan import StudyPlan
-from sortsweep.running.progress import duration
+from sortsweep.text import duration, terminal_table
 
 log = logging.getLogger(__name__)
 _COUNTS = ("cells", "skipped_cells", "runs", "done", "tuning_runs", "tuning_done")
@@ -19,18 +19,16 @@ def main(options: Namespace) -> None:
     selection = select(options)
     project = selection.project
     data = datasets.gather(project, selection.studies, selection.where, "local")
-    campaign = Campaign(selection.studies, project.store, data, selection.where, writing=False)
-    rows = {plan.study.name: _counts(plan) for plan in campaign.studies}
+    plan = Plan(selection.studies, project.store, data, selection.where)
+    rows = {each.study.name: _counts(each) for each in plan.studies}
     needed = datasets.needs(selection.studies, selection.where)
     summary: dict[str, Any] = {
         "profile": project.profile.name,
         **{key: sum(r[key] for r in rows.values() if not r["supporting"]) for key in _COUNTS},
         "downloads": sorted({need.name for need in needed if need not in data}),
     }
-    if (options.time or not options.json) and any(cell.work_left() for cell in campaign.cells):
-        seconds, summary["at_a_time"], summary["hardware"] = _time(
-            campaign, selection, options.wait
-        )
+    if (options.time or not options.json) and any(cell.work_left() for cell in plan.cells):
+        seconds, summary["at_a_time"], summary["hardware"] = _time(plan, selection, options.wait)
         for name, left in seconds.items():
             rows[name]["hours"] = None if left is None else left / summary["at_a_time"] / 3600
         summary["hours"] = sum(row["hours"] or 0 for row in rows.values())
@@ -39,11 +37,11 @@ def main(options: Namespace) -> None:
     )
 
 
-def _counts(plan: StudyPlan) -> dict[str, Any]:
-    cells = plan.cells
+def _counts(study: StudyPlan) -> dict[str, Any]:
+    cells = study.cells
     return {
-        "kind": plan.study.kind.name,
-        "supporting": plan.study.kind.supporting,
+        "kind": study.study.kind.name,
+        "supporting": study.study.kind.supporting,
         "cells": sum(bool(cell.seeds) for cell in cells),
         "skipped_cells": sum(bool(cell.cell.skipped) for cell in cells),
         "runs": sum(len(cell.seeds) for cell in cells),
@@ -53,9 +51,7 @@ def _counts(plan: StudyPlan) -> dict[str, Any]:
     }
 
 
-def _time(
-    campaign: Campaign, selection: Selection, wait: bool
-) -> tuple[dict[str, float | None], int, str]:
+def _time(plan: Plan, selection: Selection, wait: bool) -> tuple[dict[str, float | None], int, str]:
     """Each study's seconds, the trials that fit at a time, and the hardware that was timed."""
     from sortsweep.running.on_ray.cluster import capacity, connect
 
@@ -66,7 +62,7 @@ def _time(
         wants_gpu = any(study.kind.uses_gpu for study in selection.studies)
         room = capacity(selection.resources, wants_gpu=wants_gpu, wait=wait)
         time, hardware = start_timer(room)
-        return seconds_left(campaign, time), max(room.slots, 1), hardware
+        return seconds_left(plan, time), max(room.slots, 1), hardware
 
 
 def _text(summary: dict[str, Any], rows: dict[str, dict[str, Any]]) -> str:
@@ -75,17 +71,14 @@ def _text(summary: dict[str, Any], rows: dict[str, dict[str, Any]]) -> str:
         left = "not timed" if hours is None else duration(hours * 3600) if hours else "-"
         return [name, *(f"{row[key]:,}" for key in _COUNTS), left]
 
-    table = [["study", "cells", "skipped", "runs", "done", "tuning", "done", "time left"]]
-    table += [line(name, row) for name, row in rows.items() if not row["supporting"]]
+    header = ["study", "cells", "skipped", "runs", "done", "tuning", "done", "time left"]
+    table = [line(name, row) for name, row in rows.items() if not row["supporting"]]
     sorting = [row for row in rows.values() if row["kind"] == "sorting"]
-    if 1 < len(sorting) < len(table) - 1:
+    if 1 < len(sorting) < len(table):
         sums = {key: sum(row.get(key) or 0 for row in sorting) for key in (*_COUNTS, "hours")}
         table.append(line("all sorting studies", sums))
     table.append(line("all", summary))
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [f"Profile {summary['profile']}"]
-    for name, *cells in table:
-        lines.append("  ".join(["", name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    lines = [f"Profile {summary['profile']}", terminal_table(header, table, labels=1)]
     for name, row in rows.items():
         if row["supporting"]:
             lines.append(f"{name}: {row['done']} of {row['runs']} records for figures are there.")

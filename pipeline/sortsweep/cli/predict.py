@@ -6,8 +6,8 @@ from pathlib import Path
 from sortsweep.errors import UserError
 from sortsweep.parts.scorers import SCORERS
 from sortsweep.parts.tasks import pictures_to_items
-from sortsweep.store.results import plural
 from sortsweep.studies.project import load_project
+from sortsweep.text import plural
 from sortsweep.trained.loading import load_run
 
 MAX_FILES = 4096  # they form one sequence, which a Transformer attends over whole

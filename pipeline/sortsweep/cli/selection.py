@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from sortsweep.errors import Invalid, UserError, not_among
-from sortsweep.experiments.kind import Setting
 from sortsweep.parts import plugins
 from sortsweep.planning.cell_plan import chosen_seeds
+from sortsweep.settings import Setting
 from sortsweep.studies import Study, Where, load_studies
 from sortsweep.studies.project import Project, Resources, load_project
 

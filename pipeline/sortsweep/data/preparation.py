@@ -9,15 +9,14 @@ import importlib
 import json
 import os
 import shutil
-import sys
 from pathlib import Path
 
 from sortsweep.data.catalog import OWN, DataSet, built_in
+from sortsweep.data.need import DataNeed
 from sortsweep.data.prepared import Prepared
 from sortsweep.data.source import Source, locate, stamp
 from sortsweep.errors import UserError
-from sortsweep.experiments.kind import DataNeed
-from sortsweep.files import write_atomically
+from sortsweep.files import locked, write_atomically
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays
 
@@ -53,8 +52,6 @@ def prepare(need: DataNeed, options: Settings, root: Path) -> Prepared:
     """Find the data set, or else fetch it, check it and write its arrays under root/data/."""
     if prepared := find(need, options, root):
         return prepared
-    from filelock import FileLock
-
     spec, source = _resolve(need, options, root)
     if source.kind == "local" and not source.path.exists():
         named_by = "SORTSWEEP_DATA" if options.get("source", "download") == "download" else None
@@ -65,17 +62,9 @@ def prepare(need: DataNeed, options: Settings, root: Path) -> Prepared:
     receipt = _receipt_path(spec, source, root)
     try:
         receipt.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(receipt.parent / f".{need.name}.lock")
-        try:
-            lock.acquire(timeout=0)
-        except TimeoutError:
-            print(f"Waiting for another command that prepares {need.name}.", file=sys.stderr)
-            lock.acquire()
-        try:
+        with locked(receipt.parent / f".{need.name}.lock", f"command that prepares {need.name}"):
             if find(need, options, root) is None:
                 _write(spec, source, receipt)
-        finally:
-            lock.release()
     except OSError as error:
         raise UserError(
             f"Cannot prepare {need.name}: {error.filename or receipt.parent}: "

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sortsweep.errors import Invalid
-from sortsweep.experiments.kind import Setting
-from sortsweep.settings import values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 FOLD_SETTINGS = {

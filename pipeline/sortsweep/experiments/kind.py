@@ -1,38 +1,13 @@
 """What the pipeline knows about one kind of experiment, without importing its trial."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, ClassVar
 
+from sortsweep.data.need import DataNeed
 from sortsweep.errors import Invalid
-from sortsweep.settings.values import Parser, Settings
-
-
-@dataclass(frozen=True)
-class Setting:
-    """One key of a study.
-
-    Attributes:
-        default: None if a study has to give the value, or if the kind works it out.
-        added_later: The default gives the behaviour from before this setting existed, so it is
-            left out of the run's name, and stored runs keep theirs.
-        counts_steps: A search that trains for a share of the steps scales this value too.
-    """
-
-    parse: Parser
-    default: Any = None
-    added_later: bool = False
-    counts_steps: bool = False
-
-
-@dataclass(frozen=True)
-class DataNeed:
-    """A data set by its name in params.yaml, and the form that it is read in."""
-
-    name: str
-    form: str  # a key of sortsweep.data.FORMS
-    attachment: Path | None = None  # a file that travels to the trial among the arrays
+from sortsweep.settings import Setting
+from sortsweep.settings.values import Settings
+from sortsweep.store.naming import run_name
 
 
 class Kind:
@@ -83,6 +58,15 @@ class Kind:
     def revisions(self, settings: Settings) -> dict[str, int | str]:
         """The revision of each part of the code that the run depends on."""
         return {self.name: self.revision}
+
+    def run_name(self, settings: Settings, data_digest: str | None) -> str:
+        known = self.settings
+        named = {
+            key: value
+            for key, value in settings.items()
+            if not (key in known and known[key].added_later and value == known[key].default)
+        }
+        return run_name(self.name, named, data_digest, self.revisions(settings))
 
     def data(self, settings: Settings) -> DataNeed | None:
         return None

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from sortsweep.errors import Invalid, not_among
-from sortsweep.experiments.kind import Kind, Setting
+from sortsweep.experiments.kind import Kind
 from sortsweep.experiments.sorting.kind import Sorting
 from sortsweep.parts import plugins
 from sortsweep.parts.methods import METHODS
-from sortsweep.settings import values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 _ARGUMENTS = dict.fromkeys(key for method in METHODS.values() for key in method.arguments)

@@ -17,9 +17,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sortsweep.errors import Invalid, not_among
-from sortsweep.experiments.kind import Setting
 from sortsweep.files import write_atomically
-from sortsweep.settings import values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 Role = Literal["method", "scorer"]

@@ -1,6 +1,6 @@
 """Work out which runs the studies still need. Nothing here trains, or knows of Ray."""
 
 from sortsweep.planning.jobs import Job
-from sortsweep.planning.plan import Campaign
+from sortsweep.planning.plan import Plan
 
-__all__ = ["Campaign", "Job"]
+__all__ = ["Job", "Plan"]

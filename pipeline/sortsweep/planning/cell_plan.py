@@ -4,11 +4,12 @@ from collections.abc import Callable
 
 from sortsweep.data import Prepared
 from sortsweep.errors import Invalid, UserError
-from sortsweep.planning.jobs import Job, Records, describe, make_job
-from sortsweep.planning.tuning import Tuning
+from sortsweep.planning.jobs import Job, Records, make_job
+from sortsweep.planning.tuning import Sampler, Tuning
 from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import ManifestCell
 from sortsweep.studies import Cell, Study, Where
+from sortsweep.text import describe
 
 
 class CellPlan:
@@ -36,11 +37,11 @@ class CellPlan:
         if self._nameable and cell.search:
             self.tuning = Tuning(cell.search, study.kind, cell.settings, self._tuning_job, records)
 
-    def advance(self, *, may_suggest: bool) -> None:
+    def advance(self, sampler: Sampler | None) -> None:
         if self.finals or not self._nameable:
             return
         if self.tuning:
-            self.tuning.advance(may_suggest=may_suggest and bool(self.seeds))
+            self.tuning.advance(sampler if self.seeds else None)
             if self.tuning.winner is None:
                 return
             self.settings = self.cell.settings | self.tuning.winner

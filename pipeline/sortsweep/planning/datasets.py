@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from sortsweep import data
-from sortsweep.experiments.kind import DataNeed
+from sortsweep.data.need import DataNeed
 from sortsweep.planning.cell_plan import chosen_seeds
 from sortsweep.studies import Study, Where
 from sortsweep.studies.project import Project

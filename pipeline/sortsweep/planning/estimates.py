@@ -1,13 +1,12 @@
-"""Estimate the time that a campaign's missing runs will take."""
+"""Estimate the time that a plan's missing runs will take."""
 
-import pkgutil
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from sortsweep import data
-from sortsweep.experiments.kind import DataNeed
-from sortsweep.planning import Campaign
+from sortsweep.data.need import DataNeed
+from sortsweep.planning import Plan
 from sortsweep.planning.cell_plan import CellPlan
 from sortsweep.planning.study_plan import StudyPlan
 from sortsweep.settings.values import Settings
@@ -24,28 +23,22 @@ class Probe:
     settings: Settings
     arrays: Arrays
 
-    def seconds(self, device: str, threads: int) -> float:
-        from sortsweep.running.execution import fresh_state
 
-        with fresh_state(threads):
-            return float(pkgutil.resolve_name(self.function)(self.settings, self.arrays, device))
-
-
-def seconds_left(campaign: Campaign, time: Callable[[Probe], float]) -> dict[str, float | None]:
+def seconds_left(plan: Plan, time: Callable[[Probe], float]) -> dict[str, float | None]:
     """For each study, the seconds of one trial at a time, or None where nothing says."""
     timed: dict[object, float] = {}
 
     def rate(study: StudyPlan, cell: CellPlan) -> float | None:
         kind, settings = cell.study.kind, cell.cell.settings
         if kind.probe is None:
-            return _recorded_rate(campaign, study, cell)
+            return _recorded_rate(plan, study, cell)
         group = (kind.name, kind.cost_group(settings))
         if group not in timed:
             timed[group] = time(Probe(kind.probe, settings, _sample(cell, kind.data(settings))))
         return timed[group]
 
     left: dict[str, float | None] = {}
-    for study in campaign.studies:
+    for study in plan.studies:
         parts = [(work, rate(study, cell)) for cell in study.cells if (work := cell.work_left())]
         known = [work * seconds for work, seconds in parts if seconds is not None]
         left[study.study.name] = sum(known) if len(known) == len(parts) else None
@@ -59,13 +52,13 @@ def _sample(cell: CellPlan, need: DataNeed | None) -> Arrays:
     return data.blank(need) if need else {}
 
 
-def _recorded_rate(campaign: Campaign, study: StudyPlan, cell: CellPlan) -> float | None:
+def _recorded_rate(plan: Plan, study: StudyPlan, cell: CellPlan) -> float | None:
     kind = study.study.kind
     rates = [
         record.seconds / kind.work(record.settings)
         for other in study.cells
         if kind.cost_group(other.settings) == kind.cost_group(cell.settings)
         for job in other.finals.values()
-        if (record := campaign.records[job.run])
+        if (record := plan.records[job.run])
     ]
     return statistics.fmean(rates) if rates else None

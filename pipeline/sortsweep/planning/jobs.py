@@ -9,9 +9,7 @@ from sortsweep.experiments.kind import Kind
 from sortsweep.settings.values import Settings
 from sortsweep.store import Store
 from sortsweep.store.manifests import Manifest
-from sortsweep.store.naming import run_name
 from sortsweep.store.records import Record
-from sortsweep.store.results import setting_text
 
 
 @dataclass(frozen=True)
@@ -32,21 +30,13 @@ class Job:
 
 def make_job(kind: Kind, settings: Settings, data: Prepared | None, study: str, label: str) -> Job:
     return Job(
-        run=run_name(kind, settings, data.digest if data else None),
+        run=kind.run_name(settings, data.digest if data else None),
         kind=kind.name,
         settings=settings,
         data={"name": data.name, "digest": data.digest, "facts": data.facts} if data else None,
         revisions=kind.revisions(settings),
         study=study,
         label=label,
-    )
-
-
-def describe(settings: Settings) -> str:
-    """Settings as people read them: `error_free cnn n=3 lr=0.001`."""
-    return " ".join(
-        value if isinstance(value, str) else f"{key}={setting_text(value)}"
-        for key, value in settings.items()
     )
 
 

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sortsweep.data import Prepared
+from sortsweep.data.need import DataNeed
 from sortsweep.errors import UserError
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.experiments.kind import DataNeed
 from sortsweep.files import write_atomically
 from sortsweep.planning.cell_plan import CellPlan
 from sortsweep.planning.jobs import Job, Records
 from sortsweep.planning.study_plan import StudyPlan
+from sortsweep.planning.tuning import Sampler
 from sortsweep.store import Store
 from sortsweep.studies import Study, Where
 
@@ -30,8 +31,8 @@ class Failure:
     log: Path | None
 
 
-class Campaign:
-    """With `writing` off it changes nothing in the store, and suggests no new trials."""
+class Plan:
+    """Without a sampler it changes nothing in the store, and no search gets new trials."""
 
     def __init__(
         self,
@@ -39,10 +40,9 @@ class Campaign:
         store: Store,
         data: Mapping[DataNeed, Prepared],
         where: Where,
-        *,
-        writing: bool,
+        sampler: Sampler | None = None,
     ) -> None:
-        self.store, self.records, self._writing = store, Records(store), writing
+        self.store, self.records, self._sampler = store, Records(store), sampler
         self.running: dict[str, Job] = {}
         self.failures: dict[str, Failure] = {}
         self.ended = 0
@@ -120,7 +120,7 @@ class Campaign:
                     self.store.checkpoint_path(run).unlink(missing_ok=True)
 
     def _enqueue(self, cell: CellPlan, study: StudyPlan) -> None:
-        cell.advance(may_suggest=self._writing)
+        cell.advance(self._sampler)
         pending = cell.pending()
         example = study.example_job(cell) if cell.seeds and cell in study.showcases else None
         if example and not self.records.done(example):

@@ -15,18 +15,20 @@ class StudyPlan:
         self.study, self.cells, self._records = study, cells, records
         shown = study.examples
         self.showcases = [
-            plan for plan in cells if shown and shown.matches(plan.cell.axes, plan.cell.settings)
+            cell_plan
+            for cell_plan in cells
+            if shown and shown.matches(cell_plan.cell.axes, cell_plan.cell.settings)
         ]
 
-    def example_job(self, plan: CellPlan) -> Job | None:
+    def example_job(self, cell_plan: CellPlan) -> Job | None:
         """The job that shows the predictions of the cell's first run, once it has weights."""
-        source = next(iter(plan.finals.values()), None)
+        source = next(iter(cell_plan.finals.values()), None)
         record = self._records[source.run] if source else None
         if source is None or record is None or record.outcome != "finished":
             return None
         settings = source.settings | {"of": source.run}
         label = f"examples of {source.label}"
-        job = make_job(KINDS["examples"], settings, plan.data, self.study.name, label)
+        job = make_job(KINDS["examples"], settings, cell_plan.data, self.study.name, label)
         if self._records.done(job) or self._records.store.weights_path(source.run).is_file():
             return replace(job, weights_of=source.run)
         return None
@@ -48,6 +50,8 @@ class StudyPlan:
             extends=study.extends,
             replicate=study.kind.replicate,
             axes=study.axes,
-            cells=[plan.manifest_cell(stored) for plan in self.cells],
-            examples=[job.run for plan in self.showcases if (job := self.example_job(plan))],
+            cells=[cell_plan.manifest_cell(stored) for cell_plan in self.cells],
+            examples=[
+                job.run for cell_plan in self.showcases if (job := self.example_job(cell_plan))
+            ],
         )

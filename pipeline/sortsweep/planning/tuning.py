@@ -8,6 +8,7 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from typing import Protocol
 
 from sortsweep.experiments.kind import Kind
 from sortsweep.files import write_atomically
@@ -29,6 +30,16 @@ class Candidate:
     scores: dict[int, float] = field(default_factory=dict)  # at each rung that it has passed
     stopped: bool = False
     diverged: bool = False
+
+
+class Sampler(Protocol):
+    """What chooses a search's trials. Its answers must depend on their arguments alone."""
+
+    def suggest(self, search: Search, history: list[Candidate], start: Settings) -> list[Settings]:
+        """A whole batch. The first begins with the cell's own values, where they are in range."""
+
+    def importance(self, search: Search, history: list[Candidate], step: int) -> dict[str, float]:
+        """Each setting's share of the variation in the scores at `step`."""
 
 
 @dataclass
@@ -68,10 +79,10 @@ class Tuning:
         self.pending: list[Job] = []
         self.winner: Settings | None = None
 
-    def advance(self, *, may_suggest: bool) -> None:
-        """Go on until a record is missing, or a suggestion is and may not be made."""
+    def advance(self, sampler: Sampler | None) -> None:
+        """Go on until a record is missing, or a suggestion is and there is no sampler."""
         while len(self.candidates) < self.search.trials:
-            self._open = self._open or self._next_batch(may_suggest)
+            self._open = self._open or self._next_batch(sampler)
             self.pending = self._judge(self._open)
             if self.pending or not self._open:
                 return
@@ -80,10 +91,8 @@ class Tuning:
         last = self._rungs[-1]
         # If every trial diverged, the final runs show it on the starting point.
         self.winner = max(self.candidates, key=lambda c: c.scores.get(last, -math.inf)).values
-        if may_suggest and str(self.search.trials) not in self._log.importance:
-            from sortsweep.running.sampler import importance
-
-            shares = importance(self.search, self.candidates, self._rungs[0])
+        if sampler and str(self.search.trials) not in self._log.importance:
+            shares = sampler.importance(self.search, self.candidates, self._rungs[0])
             self._log.importance[str(self.search.trials)] = shares
             self._write_log()
 
@@ -120,12 +129,10 @@ class Tuning:
             importance=self._log.importance.get(str(self.search.trials), {}),
         )
 
-    def _next_batch(self, may_suggest: bool) -> list[Candidate]:
+    def _next_batch(self, sampler: Sampler | None) -> list[Candidate]:
         start = len(self.candidates)
-        if len(self._log.suggestions) <= start and may_suggest:
-            from sortsweep.running.sampler import suggest
-
-            self._log.suggestions += suggest(self.search, self.candidates, self.settings)
+        if len(self._log.suggestions) <= start and sampler:
+            self._log.suggestions += sampler.suggest(self.search, self.candidates, self.settings)
             self._write_log()
         batch = self._log.suggestions[start : min(start + self.search.batch, self.search.trials)]
         return [Candidate(values, self._job_for(self.settings, values)) for values in batch]

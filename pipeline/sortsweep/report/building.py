@@ -16,7 +16,7 @@ from sortsweep.report.plotting import report_style
 from sortsweep.report.sections import KIND_REPORTS
 from sortsweep.report.sections.overview import general, provenance, searches, verdicts
 from sortsweep.store import Store
-from sortsweep.store.results import csv_text, runs_csv
+from sortsweep.store.rows import csv_text, runs_csv
 
 # The files of the last build. Only these are ever removed, so a user's own are safe.
 _LISTING = ".files"

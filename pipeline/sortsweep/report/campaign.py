@@ -11,7 +11,7 @@ from sortsweep.store.results import CellResult, summarise
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyResults:
     manifest: Manifest
     results: list[CellResult]
 
@@ -23,10 +23,10 @@ class Study:
 @dataclass(frozen=True)
 class Campaign:
     profile: str
-    studies: list[Study]
+    studies: list[StudyResults]
     records: dict[str, Record]  # only those that a manifest refers to
 
-    def of_kind(self, kind: str) -> list[Study]:
+    def of_kind(self, kind: str) -> list[StudyResults]:
         return [study for study in self.studies if study.manifest.kind == kind]
 
     def figure_records(self, figure: str) -> list[Record]:
@@ -44,7 +44,7 @@ def load_campaign(store: Store, profile: str) -> Campaign:
     manifests = sorted(store.manifests(profile), key=lambda m: natural_order(m.study))
     runs = dict.fromkeys(run for manifest in manifests for run in manifest.run_names())
     records = {run: record for run in runs if (record := store.record(run))}
-    return Campaign(profile, [Study(m, summarise(m, records)) for m in manifests], records)
+    return Campaign(profile, [StudyResults(m, summarise(m, records)) for m in manifests], records)
 
 
 def compute_seconds(record: Record) -> float:

@@ -16,7 +16,7 @@ from sortsweep.report.intervals import (
     t_interval,
 )
 from sortsweep.report.names import listed, sentence
-from sortsweep.store.results import plural
+from sortsweep.text import plural
 
 _RISK = 0.05
 

@@ -10,7 +10,8 @@ from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
 from sortsweep.report.sections.curves import mean_curve
 from sortsweep.report.trials import searches
-from sortsweep.store.results import CellResult, csv_text
+from sortsweep.store.results import CellResult
+from sortsweep.store.rows import csv_text
 
 _Rows = Iterator[tuple[str, object, object]]  # series, x, y
 

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sortsweep.report.campaign import Study, settings_of
+from sortsweep.report.campaign import StudyResults, settings_of
 from sortsweep.report.document import Entry
 from sortsweep.report.intervals import ACCURACY_RESOLUTION, differences, share_interval, t_interval
 from sortsweep.report.names import is_fragments, listed, sentence
@@ -108,5 +108,5 @@ def cell_row(table: str, study: str, result: CellResult) -> dict[str, object]:
     return row | {f"setting_{k}" if k in taken else k: v for k, v in settings_of(result).items()}
 
 
-def study_rows(study: Study, table: str | None = None) -> list[dict[str, object]]:
+def study_rows(study: StudyResults, table: str | None = None) -> list[dict[str, object]]:
     return [cell_row(table or study.manifest.table, study.name, r) for r in study.results]

@@ -5,7 +5,7 @@ from typing import Any
 
 from sortsweep.parts.tasks import task_spec
 from sortsweep.settings.values import Settings
-from sortsweep.store.results import setting_text
+from sortsweep.text import setting_text
 
 # In the order of the paper's rows and columns.
 NAMES: dict[str, dict[str, str]] = {

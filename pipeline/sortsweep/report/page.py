@@ -8,7 +8,7 @@ import jinja2
 from sortsweep.report.campaign import Campaign, compute_seconds
 from sortsweep.report.document import Figure, Section, Table, file_stem
 from sortsweep.report.names import duration, sentence
-from sortsweep.store.results import plural
+from sortsweep.text import plural
 
 
 def page(campaign: Campaign, sections: Sequence[Section]) -> str:

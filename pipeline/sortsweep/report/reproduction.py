@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sortsweep.report.campaign import Campaign, Study, settings_of
+from sortsweep.report.campaign import Campaign, StudyResults, settings_of
 from sortsweep.report.names import key_name
 from sortsweep.report.published import PaperTable, Place, Published, paper_tables
 from sortsweep.settings.values import Settings
-from sortsweep.store.results import CellResult, Status, setting_text
+from sortsweep.store.results import CellResult, Status
+from sortsweep.text import setting_text
 
 MARGIN = 1.0  # points of accuracy that count as no difference
 
@@ -81,13 +82,13 @@ class Reproduction:
 
     table: PaperTable
     slots: dict[Place, Slot]
-    others: list[Study]
+    others: list[StudyResults]
 
     def started(self) -> list[CellResult]:
         return [s.result for s in self.slots.values() if s.result and s.status != "not_run"]
 
 
-def fills_paper_table(study: Study) -> bool:
+def fills_paper_table(study: StudyResults) -> bool:
     manifest = study.manifest
     return manifest.kind == "sorting" and manifest.table in paper_tables() and not manifest.extends
 
@@ -114,7 +115,7 @@ def _precedence(result: CellResult) -> tuple[bool, bool, int, int]:
     return cell.skipped is not None, result.status == "not_run", len(cell.reductions), -steps
 
 
-def _reproduce(table: PaperTable, studies: list[Study], campaign: Campaign) -> Reproduction:
+def _reproduce(table: PaperTable, studies: list[StudyResults], campaign: Campaign) -> Reproduction:
     published = {table.place(value.settings): value for value in table.values}
     fixed = table.fixed()
     slots: dict[Place, Slot] = {}
@@ -146,5 +147,7 @@ def _reproduce(table: PaperTable, studies: list[Study], campaign: Campaign) -> R
     rows, columns = table.axes(list(slots))
     ordered = {r + c: slots[r + c] for r in rows for c in columns if r + c in slots}
     return Reproduction(
-        table, ordered, [Study(s.manifest, others[s.name]) for s in studies if s.name in others]
+        table,
+        ordered,
+        [StudyResults(s.manifest, others[s.name]) for s in studies if s.name in others],
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sortsweep.report.campaign import Campaign, Study, settings_of
+from sortsweep.report.campaign import Campaign, StudyResults, settings_of
 from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
 from sortsweep.settings.values import Settings
@@ -34,7 +34,7 @@ class Search:
         return best
 
 
-def searches(study: Study, campaign: Campaign) -> list[Search]:
+def searches(study: StudyResults, campaign: Campaign) -> list[Search]:
     """The study's own. Those of its baselines are shown with the study that they come from."""
     tuned = [r for r in study.results if r.cell.search and not (r.cell.skipped or r.cell.baseline)]
     keys = varying(tuned, study.manifest.axes) or study.manifest.axes

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 class Store:
-    """Anyone may read a store. Whoever writes it holds its lock (`sortsweep.locking`)."""
+    """Anyone may read a store. Whoever writes it holds its lock (`files.locked`)."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -4,19 +4,13 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-from sortsweep.experiments.kind import Kind
 from sortsweep.settings.values import Settings
 
 
-def run_name(kind: Kind, settings: Settings, data_digest: str | None) -> str:
-    known = kind.settings
-    named = {
-        key: value
-        for key, value in settings.items()
-        if not (key in known and known[key].added_later and value == known[key].default)
-    }
-    revisions = kind.revisions(settings)
-    return digest({"kind": kind.name, "settings": named, "data": data_digest, "code": revisions})
+def run_name(
+    kind: str, settings: Settings, data_digest: str | None, revisions: Mapping[str, int | str]
+) -> str:
+    return digest({"kind": kind, "settings": settings, "data": data_digest, "code": revisions})
 
 
 def digest(content: object) -> str:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from sortsweep import data
 from sortsweep.errors import Invalid, not_among, quoted
-from sortsweep.experiments.kind import Kind, Setting
-from sortsweep.settings import values
+from sortsweep.experiments.kind import Kind
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.studies.mistakes import Block, Node
 from sortsweep.studies.model import Cell, Search, Where

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from sortsweep.experiments.kind import Kind, Setting
-from sortsweep.settings import values
+from sortsweep.experiments.kind import Kind
+from sortsweep.settings import Setting, values
 from sortsweep.studies.mistakes import Block, Node
 from sortsweep.studies.model import Halving, Range, Search
 from sortsweep.studies.outline import Outline

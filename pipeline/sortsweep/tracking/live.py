@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sortsweep.planning import Campaign
+from sortsweep.planning import Plan
 from sortsweep.studies.project import Project
 
 log = logging.getLogger(__name__)
@@ -20,8 +20,8 @@ _FIRST_AFTER, _THEN_EVERY, _LAST_WAIT = 30.0, 60.0, 120.0  # seconds
 
 
 class _Tracker:
-    def __init__(self, project: Project, campaign: Campaign, publish: Callable[[], None]) -> None:
-        self._project, self._campaign, self._publish = project, campaign, publish
+    def __init__(self, project: Project, plan: Plan, publish: Callable[[], None]) -> None:
+        self._project, self._plan, self._publish = project, plan, publish
         self._due = time.monotonic() + _FIRST_AFTER
         self._ended_when_tracked = 0
         self._process: subprocess.Popen[bytes] | None = None
@@ -29,7 +29,7 @@ class _Tracker:
         self._warned = False
 
     def tick(self, enabled: bool) -> None:
-        if time.monotonic() < self._due or self._campaign.ended == self._ended_when_tracked:
+        if time.monotonic() < self._due or self._plan.ended == self._ended_when_tracked:
             return
         self._due = time.monotonic() + _THEN_EVERY
         self._publish()  # also for a report in mid-campaign
@@ -49,7 +49,7 @@ class _Tracker:
         self._errors.close()
 
     def _start(self) -> None:
-        self._ended_when_tracked = self._campaign.ended
+        self._ended_when_tracked = self._plan.ended
         self._errors.seek(0)
         self._errors.truncate()
         self._process = subprocess.Popen(
@@ -78,10 +78,10 @@ class _Tracker:
 
 @contextmanager
 def live_tracking(
-    project: Project, campaign: Campaign, publish: Callable[[], None], *, enabled: bool
+    project: Project, plan: Plan, publish: Callable[[], None], *, enabled: bool
 ) -> Iterator[Callable[[], None]]:
     """Yield a function to call often. Now and then it has `publish` write the manifests."""
-    tracker = _Tracker(project, campaign, publish)
+    tracker = _Tracker(project, plan, publish)
     try:
         yield lambda: tracker.tick(enabled)
         if enabled and "DVC_STAGE" not in os.environ:  # DVC's `track` stage comes next

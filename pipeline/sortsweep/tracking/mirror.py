@@ -12,11 +12,11 @@ from datetime import datetime
 from typing import Any
 
 from sortsweep.errors import UserError
-from sortsweep.locking import locked
-from sortsweep.planning.jobs import describe
+from sortsweep.files import locked
 from sortsweep.store import Store
 from sortsweep.store.records import Record
 from sortsweep.studies.project import Project
+from sortsweep.text import describe
 
 # By default a server that is down is retried for minutes.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")

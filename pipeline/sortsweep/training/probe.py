@@ -2,18 +2,9 @@
 
 import time
 
-from sortsweep.experiments.sorting.trial import Learner
-from sortsweep.settings.values import Settings
 from sortsweep.training.learner import BaseLearner
-from sortsweep.trial import Arrays
 
 _LONG_ENOUGH = 0.15  # seconds of one step, from which its time grows in line with the batch
-
-
-def seconds_per_step(settings: Settings, arrays: Arrays, device: str) -> float:
-    # Trained weights would be downloaded for nothing: they do not change the time.
-    untrained = {"backbone_weights": "none"} if "backbone_weights" in settings else {}
-    return time_step(Learner(settings | untrained | {"seed": 0}, arrays, device))
 
 
 def time_step(learner: BaseLearner) -> float:

@@ -7,13 +7,11 @@ from typing import Any
 
 import torch
 
-from sortsweep.experiments.sorting.trial import Learner
-from sortsweep.settings.values import Settings
 from sortsweep.training.archive import pack, unpack
 from sortsweep.training.learner import BaseLearner
 from sortsweep.training.precision import uses_bfloat16
 from sortsweep.training.schedule import evaluation_steps
-from sortsweep.trial import Arrays, Context, OutOfTime, Result
+from sortsweep.trial import Context, OutOfTime, Result
 
 
 @dataclass
@@ -26,11 +24,6 @@ class _Progress:
     best_score: float = -math.inf
     best_metrics: dict[str, float] = field(default_factory=dict)
     best_weights: dict[str, Any] = field(default_factory=dict)
-
-
-def train(settings: Settings, arrays: Arrays, context: Context) -> Result:
-    """The trial of the kind `sorting`."""
-    return fit(Learner(settings, arrays, context.device), context)
 
 
 def fit(learner: BaseLearner, context: Context) -> Result:

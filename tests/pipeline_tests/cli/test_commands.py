@@ -98,11 +98,11 @@ def test_a_plugins_arguments_are_swept_and_a_profile_leaves_them_alone(project):
         trial: {{{TINY}, scorer: 'own:linear'}}
         grid: {{method: ['own:Own', neuralsort], sharpness: [1, 10]}}
     """
-    campaign, ran = project.train(project.study(text))
+    plan, ran = project.train(project.study(text))
 
     assert [job.settings.get("sharpness") for job in ran] == [1, 10, None]
-    assert campaign.records[ran[0].run].curve != campaign.records[ran[1].run].curve
-    assert campaign.records[ran[0].run].metrics["parameters"] == 197 * 3 + 4
+    assert plan.records[ran[0].run].curve != plan.records[ran[1].run].curve
+    assert plan.records[ran[0].run].metrics["parameters"] == 197 * 3 + 4
     with pytest.raises(sortsweep.UserError, match='Did you mean "sharpness"'):
         project.load(text.replace("sharpness", "sharpnes"))
     with pytest.raises(sortsweep.UserError, match="must be a subclass of sortcore"):
@@ -110,13 +110,13 @@ def test_a_plugins_arguments_are_swept_and_a_profile_leaves_them_alone(project):
 
 
 def test_a_trained_model_loads_and_puts_files_in_order(project, capsys):
-    campaign, [job] = project.train(project.study(f"trial: {{{TINY.replace('20', '200')}}}"))
-    task = make_task("mnist_fragments", campaign.cells[0].data.arrays(), 4)
+    plan, [job] = project.train(project.study(f"trial: {{{TINY.replace('20', '200')}}}"))
+    task = make_task("mnist_fragments", plan.cells[0].data.arrays(), 4)
     [(items, keys)] = task.evaluation_batches("test", 100)
 
     with torch.no_grad():
         right = (sortsweep.load_scorer(job.run[:10])(items).argsort() == keys.argsort()).all(dim=1)
-    assert right.sum() == campaign.records[job.run].metrics["test_em"]
+    assert right.sum() == plan.records[job.run].metrics["test_em"]
 
     index = right.nonzero()[0, 0]
     files = [f"tile {key}.png" for key in keys[index].tolist()]
@@ -132,7 +132,7 @@ def mlflow_runs(project, study="mine"):
 
 
 def test_track_logs_each_run_once_and_rebuilds_a_lost_database(project):
-    campaign, ran = project.train(project.study(GRID))
+    plan, ran = project.train(project.study(GRID))
     project.run("sortsweep", "track")
     project.train(project.study(GRID.replace("[5, 20]", "[20, 7]")))
     assert "3 runs, 1 of them new" in project.run("sortsweep", "track")
@@ -142,7 +142,7 @@ def test_track_logs_each_run_once_and_rebuilds_a_lost_database(project):
     client, runs = mlflow_runs(project)
     assert sorted(run.data.tags["run"] for run in runs) == sorted(project.records())
     [run] = [run for run in runs if run.info.run_name == "steepness=20 seed=42"]
-    record = campaign.records[ran[1].run]
+    record = plan.records[ran[1].run]
     curve = client.get_metric_history(run.info.run_id, "curve/valid_ew")
     assert run.data.params["steepness"] == "20.0"
     assert run.data.metrics["test_em"] == record.metrics["test_em"]

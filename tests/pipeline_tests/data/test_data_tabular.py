@@ -11,8 +11,8 @@ from sklearn.datasets import dump_svmlight_file
 from sortsweep import data
 from sortsweep.data.catalog import names_of
 from sortsweep.data.datasets import label_ranking, regression
+from sortsweep.data.need import DataNeed
 from sortsweep.errors import UserError
-from sortsweep.experiments.kind import DataNeed
 
 CLEAN = "size,age,price\n1200.5,3,10\n80,4.25,-2\n7,5,3\n"
 

@@ -224,4 +224,4 @@ def test_a_table_too_short_for_its_folds_is_refused_before_any_run(project):
     study = project.study("kind: robust_regression\ntrial: {task: few}\nfolds: 10")
 
     with pytest.raises(UserError, match="need at least 20 rows, but few has 12"):
-        project.campaign(study)
+        project.plan(study)

@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.experiments.kind import Setting
-from sortsweep.store.naming import run_name
+from sortsweep.settings import Setting
 
 SORTING = KINDS["sorting"]
 PINNED = json.loads(Path(__file__).with_name("pinned_names.json").read_text())
@@ -16,7 +15,7 @@ PINNED = json.loads(Path(__file__).with_name("pinned_names.json").read_text())
 def name(data="digest", **given):
     parsed = {key: SORTING.settings[key].parse(value) for key, value in given.items()}
     settings = SORTING.resolve({"task": "mnist_digits", "n": 3, "seed": 42} | parsed, {})
-    return run_name(SORTING, settings, data)
+    return SORTING.run_name(settings, data)
 
 
 @pytest.mark.parametrize("case", PINNED, ids=lambda case: case["name"][:8])
@@ -42,8 +41,8 @@ def test_a_later_setting_changes_no_name_while_it_has_its_default(monkeypatch):
     settings = SORTING.resolve({"task": "mnist_digits", "n": 3, "seed": 42}, {})
     monkeypatch.setitem(SORTING.settings, "clip", Setting(float, 0.0, added_later=True))
 
-    assert run_name(SORTING, settings | {"clip": 0.0}, "digest") == name()
-    assert run_name(SORTING, settings | {"clip": 1.0}, "digest") != name()
+    assert SORTING.run_name(settings | {"clip": 0.0}, "digest") == name()
+    assert SORTING.run_name(settings | {"clip": 1.0}, "digest") != name()
 
 
 def test_editing_a_plugin_renames_its_runs_and_no_others(project):
@@ -56,8 +55,8 @@ def test_editing_a_plugin_renames_its_runs_and_no_others(project):
         project.write("own.py", text)
         script = (
             "from project_support import *;"
-            f"campaign = Folder(Path.cwd()).campaign(Path('{study}'));"
-            "print(*(cell.finals[42].run for cell in campaign.cells))"
+            f"plan = Folder(Path.cwd()).plan(Path('{study}'));"
+            "print(*(cell.finals[42].run for cell in plan.cells))"
         )
         tests = str(Path(__file__).parents[1])
         return project.run("python", "-B", "-c", script, env={"PYTHONPATH": tests}).split()

@@ -10,8 +10,8 @@ from data_support import serving
 from torchvision import models
 
 from sortsweep import data
+from sortsweep.data.need import DataNeed
 from sortsweep.errors import Invalid, UserError
-from sortsweep.experiments.kind import DataNeed
 from sortsweep.parts import scorers
 from sortsweep.parts.scorers import backbones
 

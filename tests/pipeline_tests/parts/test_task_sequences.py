@@ -7,7 +7,7 @@ from data_support import digits, prepare
 from PIL import Image
 
 from sortsweep import data
-from sortsweep.experiments.kind import DataNeed
+from sortsweep.data.need import DataNeed
 from sortsweep.parts import tasks
 from sortsweep.parts.scorers import make_scorer
 

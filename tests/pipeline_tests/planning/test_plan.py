@@ -26,8 +26,8 @@ search:
 """
 
 
-def search_of(campaign):
-    return campaign.studies[0].manifest("quick").cells[0].search
+def search_of(plan):
+    return plan.studies[0].manifest("quick").cells[0].search
 
 
 def test_runs_go_seed_by_seed_and_are_never_trained_again(project):
@@ -45,10 +45,10 @@ def test_runs_go_seed_by_seed_and_are_never_trained_again(project):
 
 
 def test_a_part_of_a_study_leaves_the_rest_in_its_manifest(project):
-    campaign, ran = project.train(project.study(GRID), where={"steepness": [20], "seed": [84]})
-    [manifest] = campaign.store.manifests("quick")
+    plan, ran = project.train(project.study(GRID), where={"steepness": [20], "seed": [84]})
+    [manifest] = plan.store.manifests("quick")
 
-    results = summarise(manifest, campaign.records.of([manifest]))
+    results = summarise(manifest, plan.records.of([manifest]))
     assert len(ran) == 1
     assert [result.status for result in results] == ["not_run", "partial"]
 
@@ -59,15 +59,15 @@ def test_a_cell_whose_data_is_not_here_keeps_its_runs_in_the_manifest(project):
     before = project.train(study, where={"task": ["mnist_fragments"]})[0].store.manifests("quick")
     shutil.rmtree(project.root / "data")
 
-    campaign, _ = project.train(study, where={"task": []})
+    plan, _ = project.train(study, where={"task": []})
 
     assert before[0].cells[0].runs
-    assert campaign.store.manifests("quick") == before
+    assert plan.store.manifests("quick") == before
 
 
 def test_a_truncated_record_is_named_and_only_its_run_is_redone(project, caplog):
-    campaign, ran = project.train(project.study(GRID))
-    path = campaign.store.record_path(ran[1].run)
+    plan, ran = project.train(project.study(GRID))
+    path = plan.store.record_path(ran[1].run)
     before = read_record(path)
     path.write_bytes(path.read_bytes()[:100])
 
@@ -79,17 +79,17 @@ def test_a_truncated_record_is_named_and_only_its_run_is_redone(project, caplog)
 
 
 def test_a_record_of_a_later_format_is_refused_and_kept(project):
-    campaign, ran = project.train(project.study(GRID), most=1)
-    path = campaign.store.record_path(ran[0].run)
+    plan, ran = project.train(project.study(GRID), most=1)
+    path = plan.store.record_path(ran[0].run)
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
 
     with pytest.raises(UserError, match="has format 2"):
-        project.campaign(project.study(GRID))
+        project.plan(project.study(GRID))
 
 
 def test_a_search_stops_poor_trials_and_runs_its_winner_on_every_seed(project):
-    campaign, ran = project.train(project.study(SEARCH))
-    search, records = search_of(campaign), project.records()
+    plan, ran = project.train(project.study(SEARCH))
+    search, records = search_of(plan), project.records()
     whole = [trial for trial in search.trials if not trial.stopped]
 
     assert set(search.space) == {"lr", "hard_weight", "sigmoid"}  # error_free has no temperature
@@ -127,35 +127,35 @@ def test_a_search_is_worked_out_again_from_the_records_alone(project):
 
 
 def test_a_stopped_trial_is_no_finished_run_and_goes_on_from_its_checkpoint(project, caplog):
-    campaign, ran = project.train(project.study(SEARCH), most=2)
+    plan, ran = project.train(project.study(SEARCH), most=2)
     intact, damaged = ran
-    checkpoint = campaign.store.checkpoint_path(damaged.run)
+    checkpoint = plan.store.checkpoint_path(damaged.run)
     checkpoint.write_bytes(checkpoint.read_bytes()[:1000])
-    seconds = campaign.records[intact.run].seconds
+    seconds = plan.records[intact.run].seconds
     rows = [{k: v for k, v in job.settings.items() if k != "seed"} for job in ran]
 
-    campaign, finals = project.train(project.study(f"rows: {json.dumps(rows)}\nseeds: 7", "final"))
+    plan, finals = project.train(project.study(f"rows: {json.dumps(rows)}\nseeds: 7", "final"))
 
     assert [job.run for job in finals] == [intact.run, damaged.run]
-    assert [campaign.records[job.run].outcome for job in finals] == ["finished", "finished"]
-    assert campaign.records[intact.run].seconds > seconds
+    assert [plan.records[job.run].outcome for job in finals] == ["finished", "finished"]
+    assert plan.records[intact.run].seconds > seconds
     assert f"{checkpoint} is damaged" in caplog.text
     assert not list(project.root.glob("runs/*/checkpoint.pt"))
 
 
 def test_a_diverged_seed_is_recorded_and_shown(project):
-    campaign, _ = project.train(project.study(f"trial: {{{TINY}, lr: 1e20}}"))
-    [manifest] = campaign.store.manifests("quick")
+    plan, _ = project.train(project.study(f"trial: {{{TINY}, lr: 1e20}}"))
+    [manifest] = plan.store.manifests("quick")
 
-    [result] = summarise(manifest, campaign.records.of([manifest]))
+    [result] = summarise(manifest, plan.records.of([manifest]))
     assert result.status == "diverged"
     assert project.train(project.study(f"trial: {{{TINY}, lr: 1e20}}"))[1] == []
 
 
 def test_examples_come_from_the_trained_model(project):
-    campaign, ran = project.train(project.study(GRID + "examples: {steepness: 5}"))
-    [name] = campaign.store.manifests("quick")[0].examples
-    record = campaign.records[name]
+    plan, ran = project.train(project.study(GRID + "examples: {steepness: 5}"))
+    [name] = plan.store.manifests("quick")[0].examples
+    record = plan.records[name]
 
     assert record.settings["of"] == ran[0].run
     assert [sequence["correct"] for sequence in record.details["sequences"]] == [1, 1, 0, 0]

@@ -12,7 +12,7 @@ from sortsweep.report.document import Figure, Table
 from sortsweep.report.sections import KIND_REPORTS
 from sortsweep.report.sections.figures import soft_operators
 from sortsweep.store.manifests import ManifestCell
-from sortsweep.store.results import csv_text
+from sortsweep.store.rows import csv_text
 
 
 @pytest.fixture

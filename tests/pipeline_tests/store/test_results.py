@@ -7,7 +7,9 @@ from dataclasses import replace
 import pytest
 from invented_store import DIVERGED, MISSING, InventedStore, skipped
 
-from sortsweep.store.results import runs_csv, summarise, text_table
+from sortsweep.cli.study_table import text_table
+from sortsweep.store.results import summarise
+from sortsweep.store.rows import runs_csv
 
 
 @pytest.fixture

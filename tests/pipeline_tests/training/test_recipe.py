@@ -5,12 +5,11 @@ import torch
 from torch import nn
 from training_support import settings
 
-from sortsweep.experiments.sorting.trial import Learner
+from sortsweep.experiments.sorting.trial import Learner, train
 from sortsweep.training.archive import pack, unpack
 from sortsweep.training.optimizer import Optimizer
 from sortsweep.training.precision import uses_bfloat16
 from sortsweep.training.schedule import learning_rate
-from sortsweep.training.trainer import train
 from sortsweep.trial import Context
 
 pytestmark = pytest.mark.usefixtures("one_thread")

@@ -10,14 +10,13 @@ import torch
 from training_support import SORTING, settings
 
 import sortcore
-from sortsweep.experiments.sorting.trial import Learner
+from sortsweep.experiments.sorting.trial import Learner, train
 from sortsweep.parts.methods import METHODS
 from sortsweep.studies import load_studies
 from sortsweep.studies.project import load_project
 from sortsweep.training.archive import pack, unpack
 from sortsweep.training.images import shifted
 from sortsweep.training.schedule import learning_rate
-from sortsweep.training.trainer import train
 from sortsweep.trial import Context, OutOfTime
 
 pytestmark = pytest.mark.usefixtures("one_thread")

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from sortsweep import data
-from sortsweep.experiments.kind import DataNeed
+from sortsweep.data.need import DataNeed
 from sortsweep.parts.scorers import make_scorer
 from sortsweep.parts.tasks import TASKS, make_task
 from sortsweep.settings.values import Settings

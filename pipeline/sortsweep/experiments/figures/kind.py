@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from sortsweep.errors import Invalid, not_among
-from sortsweep.experiments.kind import Kind, Setting
+from sortsweep.experiments.kind import Kind
 from sortsweep.parts.methods import METHODS
 from sortsweep.parts.scorers import SCORERS
 from sortsweep.parts.tasks import TASKS
-from sortsweep.settings import values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays, Context, Result
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from sortsweep.data.catalog import names_of
+from sortsweep.data.need import DataNeed
 from sortsweep.experiments.cross_validation import FOLD_SETTINGS, check_rows, fold_reductions
-from sortsweep.experiments.kind import DataNeed, Setting
 from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
+from sortsweep.settings import Setting
 from sortsweep.settings.values import Settings
 
 # What the inner folds choose from. Each fit starts from the one before it.

@@ -5,9 +5,10 @@ from itertools import product
 from typing import Any, ClassVar
 
 from sortsweep.data.catalog import names_of
+from sortsweep.data.need import DataNeed
 from sortsweep.experiments.cross_validation import FOLD_SETTINGS, check_rows, fold_reductions
-from sortsweep.experiments.kind import DataNeed, Kind, Setting
-from sortsweep.settings import values
+from sortsweep.experiments.kind import Kind
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 _TRIMS = (0.1, 0.2, 0.3, 0.4, 0.5)

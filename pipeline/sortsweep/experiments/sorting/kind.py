@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
+from sortsweep.data.need import DataNeed
 from sortsweep.errors import Invalid, not_among
-from sortsweep.experiments.kind import DataNeed, Kind, Setting
+from sortsweep.experiments.kind import Kind
 from sortsweep.parts import plugins, scorers, tasks
 from sortsweep.parts.methods import METHODS, SIGMOIDS, starting_steepness
 from sortsweep.parts.tasks.lengths import other_lengths
-from sortsweep.settings import values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 _ALWAYS_USED = (
@@ -53,8 +54,8 @@ def _lengths(value: object) -> str:
 
 class Sorting(Kind):
     name = "sorting"
-    trial = "sortsweep.training.trainer:train"
-    probe = "sortsweep.training.probe:seconds_per_step"
+    trial = "sortsweep.experiments.sorting.trial:train"
+    probe = "sortsweep.experiments.sorting.trial:seconds_per_step"
     tasks = tuple(tasks.TASKS)
     scopes = ("task", "scorer")
     headline = ("test_em", "test_ew")

@@ -17,8 +17,10 @@ from sortsweep.training.flops import flops_of, parameters_of
 from sortsweep.training.images import Downscaled
 from sortsweep.training.learner import BaseLearner
 from sortsweep.training.precision import products_in
+from sortsweep.training.probe import time_step
 from sortsweep.training.schedule import steepness
-from sortsweep.trial import Arrays
+from sortsweep.training.trainer import fit
+from sortsweep.trial import Arrays, Context, Result
 
 
 def build_sorter(settings: Settings) -> sortcore.Sorter:
@@ -103,3 +105,13 @@ class Learner(BaseLearner):
             items, _ = next(task.evaluation_batches("valid", 1))
             metrics["flops"] = flops_of(self.scorer, items)
         return metrics
+
+
+def train(settings: Settings, arrays: Arrays, context: Context) -> Result:
+    return fit(Learner(settings, arrays, context.device), context)
+
+
+def seconds_per_step(settings: Settings, arrays: Arrays, device: str) -> float:
+    # Trained weights would be downloaded for nothing: they do not change the time.
+    untrained = {"backbone_weights": "none"} if "backbone_weights" in settings else {}
+    return time_step(Learner(settings | untrained | {"seed": 0}, arrays, device))

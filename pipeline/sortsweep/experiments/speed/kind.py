@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from sortsweep.experiments.kind import Setting
 from sortsweep.experiments.speed.lengths import SHORTEST
 from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
-from sortsweep.settings import values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from sortsweep.experiments.kind import DataNeed, Setting
+from sortsweep.data.need import DataNeed
 from sortsweep.experiments.sorting.kind import Sorting
 from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
-from sortsweep.settings import values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 CLASSES = 10

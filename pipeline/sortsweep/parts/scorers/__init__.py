@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sortsweep.errors import Invalid
-from sortsweep.experiments.kind import Setting
 from sortsweep.parts.scorers import backbones
 from sortsweep.parts.scorers.backbones import attachment
 from sortsweep.parts.tasks import task_spec
-from sortsweep.settings import values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays
 

@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from sortsweep.report import plotting
-from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.document import Block, Figure
 from sortsweep.report.names import label
 from sortsweep.store.records import Record
-from sortsweep.store.results import plural
+from sortsweep.text import plural
 
 Example = dict[str, Any]  # one of an `examples` record's sequences
 
@@ -25,7 +25,7 @@ _MOST_ITEMS = 64  # of one sequence
 _WIDTH, _GAP = 9.95, 0.06  # inches
 
 
-def _records(study: Study, campaign: Campaign) -> list[Record]:
+def _records(study: StudyResults, campaign: Campaign) -> list[Record]:
     found = (campaign.records.get(run) for run in study.manifest.examples)
     return [
         r for r in found if r and any(s.get("pictures") for s in r.details.get("sequences", []))

@@ -1,5 +1,6 @@
 """Time steps on a worker, as a trial would be placed there."""
 
+import pkgutil
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,11 @@ class _Timer:
         self._threads = threads
 
     def seconds(self, probe: Probe) -> float:
-        return probe.seconds(granted_device(), self._threads)
+        from sortsweep.running.execution import fresh_state
+
+        with fresh_state(self._threads):
+            function = pkgutil.resolve_name(probe.function)
+            return float(function(probe.settings, probe.arrays, granted_device()))
 
     def hardware(self) -> str:
         from sortsweep.running.execution import hardware

@@ -1,4 +1,4 @@
-"""Run a campaign's jobs as the trials of one Ray Tune experiment."""
+"""Run a plan's jobs as the trials of one Ray Tune experiment."""
 
 import logging
 import os
@@ -20,7 +20,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.planning import Campaign
+from sortsweep.planning import Plan
 from sortsweep.running.on_ray.cluster import Capacity, capacity
 from sortsweep.running.on_ray.keeper import check_keeper, start_keeper
 from sortsweep.running.on_ray.worker import Shared, run_job
@@ -32,18 +32,18 @@ _PENDING_FOR_AUTOSCALER = 64
 
 
 class _Dispatch(Searcher):
-    """Feeds Tune from the campaign, which may have to wait for a result before it has more."""
+    """Feeds Tune from the plan, which may have to wait for a result before it has more."""
 
-    def __init__(self, campaign: Campaign, limit: int | None, deadline: float | None) -> None:
+    def __init__(self, plan: Plan, limit: int | None, deadline: float | None) -> None:
         super().__init__()
-        self._campaign, self._limit, self._deadline = campaign, limit, deadline
+        self._plan, self._limit, self._deadline = plan, limit, deadline
 
     def suggest(self, trial_id: str) -> Any:
-        if not self._campaign.has_work or (self._deadline and time.time() > self._deadline):
+        if not self._plan.has_work or (self._deadline and time.time() > self._deadline):
             return Searcher.FINISHED
-        if self._limit and len(self._campaign.running) >= self._limit:
+        if self._limit and len(self._plan.running) >= self._limit:
             return None
-        job = self._campaign.next_job()
+        job = self._plan.next_job()
         return {"job": job} if job else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -69,8 +69,8 @@ class _KeepWorkers(FIFOScheduler):
 
 
 class _Watch(tune.Callback):
-    def __init__(self, campaign: Campaign, on_change: Callable[[], None]) -> None:
-        self._campaign, self._on_change = campaign, on_change
+    def __init__(self, plan: Plan, on_change: Callable[[], None]) -> None:
+        self._plan, self._on_change = plan, on_change
         self._warned: set[str] = set()
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
@@ -84,9 +84,9 @@ class _Watch(tune.Callback):
             self._warned.add(warning)
             log.warning("%s %s: %s", job.study, job.label, warning)
         if report["out_of_time"]:
-            self._campaign.postpone(job.run)
+            self._plan.postpone(job.run)
         else:
-            self._campaign.end(job.run, report["failure"], report["traceback"])
+            self._plan.end(job.run, report["failure"], report["traceback"])
 
     def on_trial_recover(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
@@ -99,14 +99,14 @@ class _Watch(tune.Callback):
     ) -> None:
         errors = Path(trial.error_file).read_text() if trial.error_file else None
         cause = f"its worker died {_RETRIES + 1} times, most likely for lack of memory"
-        self._campaign.end(trial.config["job"].run, cause, errors)
+        self._plan.end(trial.config["job"].run, cause, errors)
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
 
-def run_campaign(
-    campaign: Campaign,
+def run_plan(
+    plan: Plan,
     resources: Resources,
     scratch: Path,
     *,
@@ -117,18 +117,18 @@ def run_campaign(
     on_change: Callable[[int], None],
 ) -> None:
     """Run jobs until none is left or the deadline passes. Ray must be connected."""
-    kinds = {cell.study.kind for cell in campaign.cells if cell.seeds}
+    kinds = {cell.study.kind for cell in plan.cells if cell.seeds}
     wants_gpu = any(kind.uses_gpu for kind in kinds)
     room = capacity(resources, wants_gpu=wants_gpu, wait=wait)
     log.info("Ray: %s.", _describe(room))
-    keeper = start_keeper(campaign.store)
+    keeper = start_keeper(plan.store)
     if not is_local:
-        check_keeper(keeper, campaign.store)
+        check_keeper(keeper, plan.store)
     shared = Shared(
         keeper=keeper,
         data={
             digest: ray.put({name: np.asarray(a) for name, a in prepared.arrays().items()})
-            for digest, prepared in campaign.data_in_use().items()
+            for digest, prepared in plan.data_in_use().items()
         },
         threads=room.cpus,
         checkpoint_seconds=resources.checkpoint_seconds,
@@ -152,7 +152,7 @@ def run_campaign(
         tune.Tuner(
             tune.with_resources(tune.with_parameters(run_job, shared=shared), needs),
             tune_config=tune.TuneConfig(
-                search_alg=_Dispatch(campaign, resources.jobs, deadline),
+                search_alg=_Dispatch(plan, resources.jobs, deadline),
                 scheduler=_KeepWorkers(room.slots if keep else 0),
                 num_samples=-1,
                 reuse_actors=True,
@@ -163,7 +163,7 @@ def run_campaign(
                 name="sweep",
                 storage_path=str(scratch),
                 failure_config=tune.FailureConfig(max_failures=_RETRIES),
-                callbacks=[_Watch(campaign, lambda: on_change(room.slots))],
+                callbacks=[_Watch(plan, lambda: on_change(room.slots))],
                 verbose=0,
             ),
         ).fit()

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from sortsweep.report import plotting
-from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.claims import Comparison, Test, judge
 from sortsweep.report.document import Block, Claim, Contribution, Entry, Figure, Table, row
 from sortsweep.report.entries import study_rows
@@ -43,7 +43,7 @@ def contribute(campaign: Campaign) -> Contribution:
     )
 
 
-def _columns(study: Study) -> dict[str, dict[str, CellResult]]:
+def _columns(study: StudyResults) -> dict[str, dict[str, CellResult]]:
     """By method, and then by data set."""
     return {
         name: {result.cell.settings["task"]: result for result in results}
@@ -51,7 +51,7 @@ def _columns(study: Study) -> dict[str, dict[str, CellResult]]:
     }
 
 
-def _pairs(study: Study) -> dict[str, dict[str, _Pair]]:
+def _pairs(study: StudyResults) -> dict[str, dict[str, _Pair]]:
     """By method, and then by data set, wherever two folds can be paired with the baseline's."""
     results = shared.started(study)
     plain = {r.cell.settings["task"]: r for r in results if _is_plain(r)}
@@ -74,7 +74,7 @@ def _tally(pairs: dict[str, _Pair]) -> list[int]:
     return [counts[outcome] for outcome in _OUTCOMES]
 
 
-def _blocks(study: Study) -> list[Block]:
+def _blocks(study: StudyResults) -> list[Block]:
     columns, pairs, name = _columns(study), _pairs(study), shared.block_name(study)
 
     def entry(method: str, task: str) -> Entry:
@@ -103,7 +103,7 @@ def _blocks(study: Study) -> list[Block]:
     return [counts, _scatter(study, pairs), scores]
 
 
-def _scatter(study: Study, pairs: dict[str, dict[str, _Pair]]) -> Figure:
+def _scatter(study: StudyResults, pairs: dict[str, dict[str, _Pair]]) -> Figure:
     legend = [
         plotting.legend_key(outcome, color=colour, marker="o", linestyle="")
         for outcome, colour in _OUTCOMES.items()
@@ -125,7 +125,7 @@ def _scatter(study: Study, pairs: dict[str, dict[str, _Pair]]) -> Figure:
     )
 
 
-def _claim(study: Study | None) -> Claim:
+def _claim(study: StudyResults | None) -> Claim:
     test = Test(
         "claim_label_ranking",
         "On average, the soft rank helps label ranking",

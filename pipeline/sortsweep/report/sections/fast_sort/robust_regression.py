@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from sortsweep.report import plotting
-from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.claims import Comparison, Test, judge
 from sortsweep.report.document import Block, Claim, Contribution, Entry, Figure, Table, row
 from sortsweep.report.entries import study_rows
@@ -13,7 +13,8 @@ from sortsweep.report.intervals import Contrast
 from sortsweep.report.names import key_name, value_name
 from sortsweep.report.sections.fast_sort import shared
 from sortsweep.store.records import Record
-from sortsweep.store.results import CellResult, setting_text
+from sortsweep.store.results import CellResult
+from sortsweep.text import setting_text
 
 _KIND = "robust_regression"
 _MOST_PANELS = 12
@@ -36,7 +37,7 @@ def contribute(campaign: Campaign) -> Contribution:
     )
 
 
-def _blocks(study: Study) -> list[Block]:
+def _blocks(study: StudyResults) -> list[Block]:
     layout: _Layout = {}
     for method, results in shared.by_label(study, "task", "outliers").items():
         for result in results:
@@ -49,7 +50,7 @@ def _percent(share: float) -> str:
     return f"{100 * share:g}%"
 
 
-def _tables(study: Study, layout: _Layout) -> list[Table]:
+def _tables(study: StudyResults, layout: _Layout) -> list[Table]:
     shares = sorted({result.cell.settings["outliers"] for result in shared.started(study)})
     lines = [(task, *line) for task, methods in layout.items() for line in methods.items()]
     header = ["Method", *map(_percent, shares)]
@@ -86,7 +87,7 @@ def _chosen(result: CellResult | None) -> Entry:
     return Entry(texts[0], texts[1:]) if texts else Entry("–", faint=True)
 
 
-def _figure(study: Study, layout: _Layout) -> Figure:
+def _figure(study: StudyResults, layout: _Layout) -> Figure:
     names = list(dict.fromkeys(name for methods in layout.values() for name in methods))
     # Dashes let a line show through that lies under the last one, as hard trimming's often does.
     styles: dict[str, dict[str, Any]] = {
@@ -142,7 +143,7 @@ def _objective(record: Record) -> Figure:
     )
 
 
-def _claim(study: Study | None, rival: str, words: str, source: str) -> Claim:
+def _claim(study: StudyResults | None, rival: str, words: str, source: str) -> Claim:
     cells = {
         tuple(result.cell.settings[key] for key in ("task", "method", "outliers")): result
         for result in (study.results if study else [])

@@ -2,26 +2,27 @@
 
 from collections.abc import Callable, Sequence
 
-from sortsweep.report.campaign import Campaign, Study, settings_of
+from sortsweep.report.campaign import Campaign, StudyResults, settings_of
 from sortsweep.report.document import Block, Entry, Section
 from sortsweep.report.entries import status_entry, why_not_run
 from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
-from sortsweep.store.results import CellResult, plural
+from sortsweep.store.results import CellResult
+from sortsweep.text import plural
 
 SOURCE = "Fast Sort slides"
 
 
-def started(study: Study) -> list[CellResult]:
+def started(study: StudyResults) -> list[CellResult]:
     return [result for result in study.results if result.status != "not_run"]
 
 
-def shipped(campaign: Campaign, kind: str) -> Study | None:
+def shipped(campaign: Campaign, kind: str) -> StudyResults | None:
     """The study that claims are judged from. A user's own studies of its kind only get tables."""
     return next((study for study in campaign.of_kind(kind) if study.name == kind), None)
 
 
-def block_name(study: Study) -> str:
+def block_name(study: StudyResults) -> str:
     return study.name if study.name == study.manifest.kind else f"study_{study.name}"
 
 
@@ -29,7 +30,7 @@ def section(
     title: str,
     kind: str,
     campaign: Campaign,
-    blocks_of: Callable[[Study], list[Block]],
+    blocks_of: Callable[[StudyResults], list[Block]],
     last: Sequence[Block] = (),
 ) -> Section:
     """The blocks of each study that has results, and a line on whatever has none."""
@@ -42,7 +43,7 @@ def section(
     return Section(title, [*(blocks or [f"Not run. It comes from sweeps/{kind}.yaml."]), *last])
 
 
-def by_label(study: Study, *without: str) -> dict[str, list[CellResult]]:
+def by_label(study: StudyResults, *without: str) -> dict[str, list[CellResult]]:
     """The started cells, by their method and whichever other axes tell them apart."""
     results = started(study)
     keys = [key for key in varying(results, study.manifest.axes) if key not in without]

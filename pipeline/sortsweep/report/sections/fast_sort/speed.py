@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from sortsweep.experiments.speed.lengths import lengths
 from sortsweep.report import plotting
-from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.document import (
     Block,
     Claim,
@@ -25,7 +25,8 @@ from sortsweep.report.intervals import Interval
 from sortsweep.report.names import listed
 from sortsweep.report.sections.curves import mean_curve
 from sortsweep.report.sections.fast_sort import shared
-from sortsweep.store.results import CellResult, plural
+from sortsweep.store.results import CellResult
+from sortsweep.text import plural
 
 _KIND = "speed"
 _QUANTITIES = {"ms": "time (ms)", "mb": "peak memory (MB)"}
@@ -43,7 +44,7 @@ def contribute(campaign: Campaign) -> Contribution:
     )
 
 
-def _cells(study: Study) -> _Cells:
+def _cells(study: StudyResults) -> _Cells:
     return [(name, r) for name, results in shared.by_label(study).items() for r in results]
 
 
@@ -55,7 +56,7 @@ def _why_dropped(result: CellResult) -> str:
     return listed(filter(None, (record.details["dropped"] for record in result.finished.values())))
 
 
-def _cell_rows(study: Study) -> Iterator[dict[str, object]]:
+def _cell_rows(study: StudyResults) -> Iterator[dict[str, object]]:
     """A row for each sorter and length."""
     for result in study.results:
         whole = cell_row(study.manifest.table, study.name, result)
@@ -71,7 +72,7 @@ def _cell_rows(study: Study) -> Iterator[dict[str, object]]:
                 yield shared | {"n": n}
 
 
-def _blocks(study: Study) -> list[Block]:
+def _blocks(study: StudyResults) -> list[Block]:
     cells = _cells(study)
     records = [record for _, result in cells for record in result.finished.values()]
     machines = listed(
@@ -109,7 +110,7 @@ def _figures(value: float) -> str:
     return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
 
-def _figure(study: Study, cells: _Cells, caption: str) -> Figure:
+def _figure(study: StudyResults, cells: _Cells, caption: str) -> Figure:
     methods = [result.cell.settings["method"] for _, result in cells]
     styles: list[dict[str, Any]] = [
         {
@@ -144,7 +145,7 @@ def _excess(result: CellResult) -> Interval | None:
     return Interval(slope, slope - reach, slope + reach)
 
 
-def _claim(study: Study | None) -> Claim:
+def _claim(study: StudyResults | None) -> Claim:
     statement = "Fast Sort's time grows as n log n"
     cells = [(name, r) for name, r in (_cells(study) if study else []) if _is_fast_sort(r)]
     if not cells:

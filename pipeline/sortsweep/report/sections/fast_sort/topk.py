@@ -1,7 +1,7 @@
 """The report's part for the kind `topk`."""
 
 from sortsweep.report import plotting
-from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.document import Block, Contribution, Figure, Table, row
 from sortsweep.report.entries import study_rows
 from sortsweep.report.intervals import ACCURACY_RESOLUTION, differences, t_interval
@@ -20,7 +20,7 @@ def contribute(campaign: Campaign) -> Contribution:
     )
 
 
-def _blocks(study: Study) -> list[Block]:
+def _blocks(study: StudyResults) -> list[Block]:
     cells = [(name, r) for name, results in shared.by_label(study).items() for r in results]
     problems = listed("{task}, k = {k}".format_map(result.cell.settings) for _, result in cells)
     rows = [
@@ -50,7 +50,7 @@ def _fastest(result: CellResult, metric: str) -> str:
     return f"{min(times):,.2f}" if times else "–"
 
 
-def _against_cross_entropy(result: CellResult, study: Study) -> str:
+def _against_cross_entropy(result: CellResult, study: StudyResults) -> str:
     baselines = [
         other
         for other in shared.started(study)
@@ -64,7 +64,7 @@ def _against_cross_entropy(result: CellResult, study: Study) -> str:
     return interval.text() if interval else "–"
 
 
-def _curves(study: Study, cells: list[tuple[str, CellResult]]) -> Figure:
+def _curves(study: StudyResults, cells: list[tuple[str, CellResult]]) -> Figure:
     colours = plotting.colours(len(cells))
     legend = [
         plotting.legend_key(name, color=c) for (name, _), c in zip(cells, colours, strict=True)

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 
-from sortsweep.report.campaign import Study, settings_of
+from sortsweep.report.campaign import StudyResults, settings_of
 from sortsweep.report.document import Contribution, Section, Table, row
 from sortsweep.report.entries import status_entry, study_rows, why_not_run
 from sortsweep.report.names import key_name, value_name
 
 
-def contribute(studies: Sequence[Study]) -> Contribution:
+def contribute(studies: Sequence[StudyResults]) -> Contribution:
     sections = [Section("Other experiments", list(map(metrics_table, studies)))] if studies else []
     return Contribution(sections, cells=[cell for study in studies for cell in study_rows(study)])
 
 
-def metrics_table(study: Study, metrics: Sequence[str] = ()) -> Table:
+def metrics_table(study: StudyResults, metrics: Sequence[str] = ()) -> Table:
     """A row for each cell, and a column for each of `metrics`, or else for all of them."""
     manifest, results = study.manifest, study.results
     metrics = metrics or list(dict.fromkeys(name for result in results for name in result.means))

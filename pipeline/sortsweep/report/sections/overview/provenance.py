@@ -7,7 +7,7 @@ from sortsweep.report.campaign import Campaign, compute_seconds
 from sortsweep.report.document import Row, Section, Table, row
 from sortsweep.report.names import duration
 from sortsweep.store.records import Record
-from sortsweep.store.results import plural
+from sortsweep.text import plural
 
 _PRECISIONS: dict[object, str] = {True: "mixed precision, with bfloat16", False: "float32"}
 

@@ -11,7 +11,7 @@ from sortsweep.report import plotting
 from sortsweep.report.document import Figure
 from sortsweep.report.names import key_name, paper_order
 from sortsweep.report.trials import ScoredTrial, Search
-from sortsweep.store.results import plural, setting_text
+from sortsweep.text import plural, setting_text
 
 _WHOLE: dict[str, Any] = {"marker": "o", "linestyle": "", "color": plotting.BLUE}
 _CUT_SHORT: dict[str, Any] = _WHOLE | {"color": plotting.GREY, "markerfacecolor": "none"}

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.document import Block, Dot, Entry, Section, Table, row
 from sortsweep.report.names import key_name, listed
 from sortsweep.report.sections.overview.search_plots import trials_figure
 from sortsweep.report.trials import Search, searches
 from sortsweep.store.manifests import SearchSummary
-from sortsweep.store.results import plural, setting_text
+from sortsweep.text import plural, setting_text
 
 _EDGE = 0.05  # of a range, on its own scale
 _UNFOLDED_ROWS = 15
@@ -54,7 +54,7 @@ def _budget_text(summary: SearchSummary) -> str:
     return f"{text}, to maximise {summary.objective}"
 
 
-def _table(study: Study, found: list[Search]) -> Table:
+def _table(study: StudyResults, found: list[Search]) -> Table:
     ranges: dict[str, set[str]] = {}
     for search in found:
         for key, extent in search.summary.space.items():

@@ -1,6 +1,6 @@
 """The report's part for the kind `sorting`."""
 
-from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.document import Block, Contribution, Section
 from sortsweep.report.entries import study_rows
 from sortsweep.report.published import MAIN_TABLES, paper_tables
@@ -46,6 +46,6 @@ def contribute(campaign: Campaign) -> Contribution:
     return Contribution(sections, claims, [*cells, *(cell for part in ours for cell in part.cells)])
 
 
-def _own_table(study: Study) -> str:
+def _own_table(study: StudyResults) -> str:
     """A study that extends a table of the paper does not add rows to that table."""
     return study.name if study.manifest.table in paper_tables() else study.manifest.table

@@ -9,7 +9,7 @@ from sortsweep.report import plotting
 from sortsweep.report.document import Figure
 from sortsweep.report.published import Place
 from sortsweep.report.reproduction import Reproduction, Slot
-from sortsweep.store.results import setting_text
+from sortsweep.text import setting_text
 
 _OURS: dict[str, Any] = {"color": plotting.BAD, "marker": "o"}
 _THEIRS: dict[str, Any] = {"color": plotting.GREY, "marker": "s", "ls": "--", "mfc": "white"}

@@ -1,6 +1,6 @@
 """Whether it matters that the paper's released Transformer attends across the batch."""
 
-from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.claims import Comparison, accuracy_test, judge
 from sortsweep.report.document import Block, Contribution, Entry, Section, Table, row
 from sortsweep.report.entries import accuracy_entry, fold_reason, study_rows
@@ -25,7 +25,7 @@ _TEST = accuracy_test(
 )
 
 
-def shows(study: Study) -> bool:
+def shows(study: StudyResults) -> bool:
     """One that has gained other axes gets the table of any other study."""
     manifest = study.manifest
     is_plain = "attention" in manifest.axes and set(manifest.axes) <= {*IDENTITY, "attention"}
@@ -58,7 +58,7 @@ def contribute(campaign: Campaign) -> Contribution:
     return Contribution([section], [judge(_TEST, comparisons)], cells)
 
 
-def _table(study: Study, pairs: dict[str, dict[str, CellResult]]) -> Table:
+def _table(study: StudyResults, pairs: dict[str, dict[str, CellResult]]) -> Table:
     rows = [
         row(
             name,

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sortsweep.parts.tasks.lengths import at_length, other_lengths
-from sortsweep.report.campaign import Campaign, Study
+from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.claims import Comparison, accuracy_test, judge
 from sortsweep.report.document import Block, Claim, Contribution, Entry, Row, Section, Table, row
 from sortsweep.report.entries import (
@@ -44,7 +44,7 @@ _HARD_LOSS = accuracy_test(
 )
 
 
-def shows(study: Study) -> bool:
+def shows(study: StudyResults) -> bool:
     return study.manifest.table in (TABLE, ABLATION) and not study.manifest.extends
 
 
@@ -139,7 +139,7 @@ def _main_table(tested: Sequence[tuple[CellResult, CellResult]]) -> Table:
     return Table(TABLE, "Our scorers", caption, header, rows, labels=2, folded=folded)
 
 
-def _against_recipe(study: Study) -> Iterator[tuple[CellResult, CellResult]]:
+def _against_recipe(study: StudyResults) -> Iterator[tuple[CellResult, CellResult]]:
     """Each cell with its recipe, which is the first cell of its task and length."""
     groups: dict[str, list[CellResult]] = {}
     for result in study.results:
@@ -152,7 +152,7 @@ def _changed(result: CellResult, recipe: CellResult) -> list[str]:
     return [key for key in result.cell.axes if ours.get(key) != theirs.get(key)]
 
 
-def _ablation_table(study: Study) -> Table:
+def _ablation_table(study: StudyResults) -> Table:
     rows: list[Row] = []
     for result, recipe in _against_recipe(study):
         is_paired = result is not recipe and "not_run" not in (result.status, recipe.status)
@@ -181,7 +181,7 @@ def _ablation_table(study: Study) -> Table:
     )
 
 
-def _hard_loss(ablations: Sequence[Study]) -> Claim:
+def _hard_loss(ablations: Sequence[StudyResults]) -> Claim:
     comparisons = [
         Comparison(
             f"{problem_name(result.cell.settings)}, {label(result.cell.settings, ['hard_weight'])}",

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sortsweep.report.campaign import Study, settings_of
+from sortsweep.report.campaign import StudyResults, settings_of
 from sortsweep.report.document import Entry, Figure, Row, Table, letters, row
 from sortsweep.report.entries import accuracy_entry, fold_reason, paired_gap
 from sortsweep.report.names import IDENTITY, label, sentence
@@ -18,11 +18,11 @@ _PAIRED = (
 )
 
 
-def _has_baselines(study: Study) -> bool:
+def _has_baselines(study: StudyResults) -> bool:
     return any(result.cell.baseline for result in study.results)
 
 
-def _layout(study: Study) -> Pivot:
+def _layout(study: StudyResults) -> Pivot:
     keys = varying(study.results, [*IDENTITY, *study.manifest.axes])
     columns = choose_columns(study.results, keys)
     if _has_baselines(study):
@@ -31,7 +31,7 @@ def _layout(study: Study) -> Pivot:
     return pivot(study.results, [key for key in keys if key not in columns] or ["method"], columns)
 
 
-def table(study: Study, title: str = "") -> Table:
+def table(study: StudyResults, title: str = "") -> Table:
     layout, manifest = _layout(study), study.manifest
     shown = {*layout.row_keys, *layout.column_keys}
     same = [key for key in dict.fromkeys([*IDENTITY, *manifest.axes]) if key not in shown]
@@ -61,7 +61,7 @@ def _entry(result: CellResult | None) -> Entry:
     return accuracy_entry(result) if result else Entry("–", faint=True)
 
 
-def _paired_rows(study: Study, layout: Pivot) -> list[Row]:
+def _paired_rows(study: StudyResults, layout: Pivot) -> list[Row]:
     own = {
         letters(index).upper(): line.cells
         for index, line in enumerate(line for line in layout.rows if not line.baseline)
@@ -99,7 +99,7 @@ def _gaps(baseline: CellResult, own: Mapping[str, CellResult], keys: Sequence[st
     ]
 
 
-def curves(study: Study) -> list[Figure]:
+def curves(study: StudyResults) -> list[Figure]:
     layout = _layout(study)
     return learning_curves(
         f"curves_study_{study.name}",

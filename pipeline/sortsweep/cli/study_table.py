@@ -1,0 +1,38 @@
+"""A study's results for a terminal."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from sortsweep.store.manifests import Manifest
+from sortsweep.store.records import Record
+from sortsweep.store.results import summarise
+from sortsweep.text import plural, setting_text, terminal_table
+
+
+def text_table(manifest: Manifest, records: Mapping[str, Record], headline: Sequence[str]) -> str:
+    """Cells that were not run are counted, not listed."""
+    results = summarise(manifest, records)
+    shown = [result for result in results if result.status != "not_run"]
+    named = manifest.title and manifest.title != manifest.study
+    lines = [f"{manifest.study}: {manifest.title}" if named else manifest.study]
+
+    if shown and headline:
+        tuned = [key for r in shown if r.cell.search for key in r.cell.search.space]
+        keys = list(dict.fromkeys([*manifest.axes, *tuned]))
+        rows = []
+        for result in shown:
+            values = result.cell.settings | result.cell.axes
+            labels = [setting_text(values.get(key)) for key in keys]
+            rows.append([*labels, *map(result.text, headline), result.count(), result.status])
+        header = [*keys, *headline, f"{manifest.replicate}s", "status"]
+        lines.append(terminal_table(header, rows, labels=len(header)))
+    elif shown:
+        lines.append(f"  {sum(bool(r.finished) for r in shown)} of {len(results)} cells are done.")
+
+    reductions = dict.fromkeys(words for result in shown for words in result.cell.reductions)
+    notes = [f"Reduced: {'; '.join(reductions)}."] if reductions else []
+    skipped = Counter(result.reason for result in results if result.status == "not_run")
+    notes += [f"Not run ({plural(n, 'cell')}): {why.rstrip('.')}." for why, n in skipped.items()]
+    lines += [textwrap.fill(n, 100, initial_indent="  ", subsequent_indent="    ") for n in notes]
+    return "\n".join(lines)
