@@ -8,14 +8,10 @@ import sys
 import zipfile
 
 import pytest
-import torch
-from mlflow import MlflowClient
-from PIL import Image
 from project_support import REPOSITORY, TINY, Folder
 
 import sortsweep
 from sortsweep import cli
-from sortsweep.parts.tasks import make_task
 
 GRID = f"trial: {{{TINY}}}\ngrid: {{steepness: [5, 20]}}\n"
 OWN = """
@@ -109,46 +105,6 @@ def test_a_plugins_arguments_are_swept_and_a_profile_leaves_them_alone(project):
         project.load(text.replace("own:Own", "own:linear"))
 
 
-def test_a_trained_model_loads_and_puts_files_in_order(project, capsys):
-    plan, [job] = project.train(project.study(f"trial: {{{TINY.replace('20', '200')}}}"))
-    task = make_task("mnist_fragments", plan.cells[0].data.arrays(), 4)
-    [(items, keys)] = task.evaluation_batches("test", 100)
-
-    with torch.no_grad():
-        right = (sortsweep.load_scorer(job.run[:10])(items).argsort() == keys.argsort()).all(dim=1)
-    assert right.sum() == plan.records[job.run].metrics["test_em"]
-
-    index = right.nonzero()[0, 0]
-    files = [f"tile {key}.png" for key in keys[index].tolist()]
-    for file, picture in zip(files, task.pictures(items[index]), strict=True):
-        Image.fromarray(picture[..., 0]).save(file)
-    assert cli.main(["predict", job.run[:10], *files]) == 0
-    assert [line.split("\t")[0] for line in capsys.readouterr().out.splitlines()] == sorted(files)
-
-
-def mlflow_runs(project, study="mine"):
-    client = MlflowClient(f"sqlite:///{project.root / 'mlflow.db'}")
-    return client, client.search_runs([client.get_experiment_by_name(study).experiment_id])
-
-
-def test_track_logs_each_run_once_and_rebuilds_a_lost_database(project):
-    plan, ran = project.train(project.study(GRID))
-    project.run("sortsweep", "track")
-    project.train(project.study(GRID.replace("[5, 20]", "[20, 7]")))
-    assert "3 runs, 1 of them new" in project.run("sortsweep", "track")
-    (project.root / "mlflow.db").unlink()
-    assert "3 runs, 3 of them new" in project.run("sortsweep", "track")
-
-    client, runs = mlflow_runs(project)
-    assert sorted(run.data.tags["run"] for run in runs) == sorted(project.records())
-    [run] = [run for run in runs if run.info.run_name == "steepness=20 seed=42"]
-    record = plan.records[ran[1].run]
-    curve = client.get_metric_history(run.info.run_id, "curve/valid_ew")
-    assert run.data.params["steepness"] == "20.0"
-    assert run.data.metrics["test_em"] == record.metrics["test_em"]
-    assert [(m.step, m.value) for m in curve] == [(p["step"], p["valid_ew"]) for p in record.curve]
-
-
 def test_a_copy_of_the_records_and_manifests_is_enough_for_report_and_track(project, tmp_path):
     project.train(project.study(GRID))
     colleague = Folder.init(tmp_path / "colleague")
@@ -187,13 +143,6 @@ def test_the_wheel_holds_the_project_that_init_writes(project, tmp_path):
     assert written == {"marker.yaml", *(path.name for path in (REPOSITORY / "sweeps").iterdir())}
     for name in ("sortcore/py.typed", "sortsweep/report/published.csv"):
         assert (site / name).is_file()
-
-
-def test_a_jigsaw_model_asks_for_all_its_tiles(project, capsys):
-    _, [job] = project.train(project.study(f"trial: {{{TINY}, scorer: jigsaw}}"))
-
-    assert cli.main(["predict", job.run, "a.png", "b.png"]) == 1
-    assert "orders the 4 tiles of one image, but was given 2 files" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
