@@ -16,6 +16,25 @@ Outcome = Literal["finished", "diverged", "stopped"]
 
 
 @dataclass(frozen=True)
+class Update:
+    """How far a trial has come. A figure that is not known yet, or not finite, is None.
+
+    Attributes:
+        steps: The step at which the trial will end, or pause for successive halving.
+        loss: The mean training loss since the last evaluation.
+        best_score: The best value so far of the validation score that selects a checkpoint.
+        curve: The evaluations so far, as in `Result`.
+    """
+
+    step: int
+    steps: int
+    loss: float | None = None
+    best_score: float | None = None
+    seconds_left: float | None = None
+    curve: list[dict[str, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Context:
     """How a trial is run. Nothing here changes the scores that it ends with.
 
@@ -26,6 +45,8 @@ class Context:
         stop_at: Save and return as `stopped` after this step (successive halving).
         deadline: Save and raise `OutOfTime` once `time.time()` passes this.
         checkpoint_seconds: The time between checkpoints.
+        report: Shows the user how far the trial has come. It neither waits nor raises.
+        report_seconds: The time between reports. Each evaluation is reported as well.
     """
 
     device: str = "cpu"
@@ -34,6 +55,8 @@ class Context:
     stop_at: int | None = None
     deadline: float | None = None
     checkpoint_seconds: float = 120.0
+    report: Callable[[Update], None] = lambda _update: None
+    report_seconds: float = 3.0
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import time
 from argparse import Namespace
+from collections.abc import Mapping
 
 from sortsweep.cli.selection import Selection, select
 from sortsweep.cli.study_table import text_table
@@ -9,11 +10,14 @@ from sortsweep.errors import UserError
 from sortsweep.files import locked, write_atomically
 from sortsweep.planning import Plan, datasets
 from sortsweep.running import OptunaSampler
+from sortsweep.running.board import Board
 from sortsweep.running.progress import Progress
 from sortsweep.running.provenance import commit_of
+from sortsweep.store.progress import progress_writer
 from sortsweep.store.rows import runs_csv
 from sortsweep.text import plural
 from sortsweep.tracking.live import live_tracking
+from sortsweep.trial import Update
 
 _MOST_FAILURES_SHOWN = 10
 
@@ -49,9 +53,14 @@ def _sweep(plan: Plan, selection: Selection, options: Namespace, deadline: float
     def publish() -> None:
         plan.write_manifests(project.profile.name)
 
-    with live_tracking(project, plan, publish, enabled=not options.no_track) as track:
+    with (
+        live_tracking(project, plan, publish, enabled=not options.no_track) as track,
+        progress_writer(plan.store) as writer,
+    ):
+        board = Board(plan, writer)
 
-        def on_change(slots: int) -> None:
+        def on_change(slots: int, updates: Mapping[str, Update]) -> None:
+            board.update(updates)
             progress.update(slots)
             track()
 

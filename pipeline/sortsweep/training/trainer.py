@@ -11,7 +11,7 @@ from sortsweep.training.archive import pack, unpack
 from sortsweep.training.learner import BaseLearner
 from sortsweep.training.precision import uses_bfloat16
 from sortsweep.training.schedule import evaluation_steps
-from sortsweep.trial import Context, OutOfTime, Result
+from sortsweep.trial import Context, OutOfTime, Result, Update
 
 
 @dataclass
@@ -26,8 +26,22 @@ class _Progress:
     best_weights: dict[str, Any] = field(default_factory=dict)
 
 
+class _Pace:
+    """Timed from the first report, since the steps before it compile kernels and warm caches."""
+
+    def __init__(self) -> None:
+        self._first: tuple[int, float] | None = None
+
+    def seconds_left(self, step: int, last: int) -> float | None:
+        if self._first is None:
+            self._first = (step, time.monotonic())
+            return None
+        first_step, first_time = self._first
+        return (time.monotonic() - first_time) * (last - step) / (step - first_step)
+
+
 def fit(learner: BaseLearner, context: Context) -> Result:
-    started = saved = time.monotonic()
+    started = saved = reported = time.monotonic()
     settings = learner.settings
     progress = _resume(learner, context)
     earlier = progress.seconds
@@ -40,12 +54,16 @@ def fit(learner: BaseLearner, context: Context) -> Result:
 
     evaluations = set(evaluation_steps(settings))
     last = min(context.stop_at or settings["steps"], settings["steps"])
+    pace = _Pace()
     while progress.step < last:
         progress.step += 1
         progress.loss_sum += learner.step(progress.step)
         if progress.step in evaluations and (fault := _evaluate(learner, progress)):
             reason = {"reason": f"{fault} by step {progress.step:,}"}
             return Result({}, "diverged", progress.curve, reason, earlier_seconds=earlier)
+        if progress.step in evaluations or time.monotonic() - reported > context.report_seconds:
+            context.report(_update(progress, last, pace))
+            reported = time.monotonic()
         if context.deadline and time.time() > context.deadline and progress.step < last:
             save()
             raise OutOfTime
@@ -79,6 +97,20 @@ def _resume(learner: BaseLearner, context: Context) -> _Progress:
     progress.loss_sum = progress.loss_sum.to(context.device)
     learner.load_state(content["learner"], progress.step)
     return progress
+
+
+def _update(progress: _Progress, last: int, pace: _Pace) -> Update:
+    """Reading the loss waits for a GPU, which is why this is not done at every step."""
+    since = progress.step - (progress.curve[-1]["step"] if progress.curve else 0)
+    loss = float(progress.loss_sum) / since if since else progress.curve[-1]["loss"]
+    return Update(
+        step=progress.step,
+        steps=last,
+        loss=loss if math.isfinite(loss) else None,
+        best_score=progress.best_score if math.isfinite(progress.best_score) else None,
+        seconds_left=pace.seconds_left(progress.step, last),
+        curve=list(progress.curve),
+    )
 
 
 def _evaluate(learner: BaseLearner, progress: _Progress) -> str | None:

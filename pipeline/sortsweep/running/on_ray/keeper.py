@@ -1,5 +1,6 @@
 """The actor through which trials reach the store, so that a cluster needs no shared disk."""
 
+import time
 import uuid
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,13 @@ from sortsweep.errors import UserError
 from sortsweep.files import write_atomically
 from sortsweep.store import Store
 from sortsweep.store.records import Record
+from sortsweep.trial import Update
 
 
 class Keeper:
     def __init__(self, folder: Path) -> None:
         self._store = Store(folder)
+        self._updates: dict[str, Update] = {}
 
     def sees(self, path: Path) -> bool:
         return path.exists()
@@ -30,6 +33,33 @@ class Keeper:
 
     def finish(self, record: Record, weights: bytes | None) -> None:
         self._store.write_record(record, weights)
+
+    def report(self, run: str, update: Update) -> None:
+        self._updates[run] = update
+
+    def take_updates(self) -> dict[str, Update]:
+        updates, self._updates = self._updates, {}
+        return updates
+
+
+class Updates:
+    """Fetches the trials' reports for the driver, which never waits for them."""
+
+    def __init__(self, keeper: Any) -> None:
+        self._keeper = keeper
+        self._answer: Any = None
+        self._due = 0.0
+
+    def take(self) -> dict[str, Update]:
+        if self._answer is None and time.monotonic() >= self._due:
+            self._answer = self._keeper.take_updates.remote()
+        if self._answer is None or not ray.wait([self._answer], timeout=0)[0]:
+            return {}
+        answer, self._answer, self._due = self._answer, None, time.monotonic() + 1
+        try:
+            return dict(ray.get(answer))
+        except ray.exceptions.RayError:  # the keeper is being restarted
+            return {}
 
 
 def start_keeper(store: Store) -> Any:

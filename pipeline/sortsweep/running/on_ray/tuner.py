@@ -4,7 +4,7 @@ import logging
 import os
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -22,9 +22,10 @@ from ray.tune.search import Searcher
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.planning import Plan
 from sortsweep.running.on_ray.cluster import Capacity, capacity
-from sortsweep.running.on_ray.keeper import check_keeper, start_keeper
+from sortsweep.running.on_ray.keeper import Updates, check_keeper, start_keeper
 from sortsweep.running.on_ray.worker import Shared, run_job
 from sortsweep.studies.project import Resources
+from sortsweep.trial import Update
 
 log = logging.getLogger(__name__)
 _RETRIES = 3  # after a lost worker or node
@@ -114,7 +115,7 @@ def run_plan(
     wait: bool,
     deadline: float | None,
     commit: str | None,
-    on_change: Callable[[int], None],
+    on_change: Callable[[int, Mapping[str, Update]], None],
 ) -> None:
     """Run jobs until none is left or the deadline passes. Ray must be connected."""
     kinds = {cell.study.kind for cell in plan.cells if cell.seeds}
@@ -124,6 +125,7 @@ def run_plan(
     keeper = start_keeper(plan.store)
     if not is_local:
         check_keeper(keeper, plan.store)
+    updates = Updates(keeper)
     shared = Shared(
         keeper=keeper,
         data={
@@ -163,7 +165,7 @@ def run_plan(
                 name="sweep",
                 storage_path=str(scratch),
                 failure_config=tune.FailureConfig(max_failures=_RETRIES),
-                callbacks=[_Watch(plan, lambda: on_change(room.slots))],
+                callbacks=[_Watch(plan, lambda: on_change(room.slots, updates.take()))],
                 verbose=0,
             ),
         ).fit()

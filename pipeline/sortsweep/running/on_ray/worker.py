@@ -2,13 +2,14 @@
 
 import traceback
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import ray
 
 from sortsweep.planning.jobs import Job
-from sortsweep.trial import Context, OutOfTime
+from sortsweep.trial import Context, OutOfTime, Update
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ def granted_device() -> str:
     return "cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu"
 
 
+def _report(keeper: Any, run: str, update: Update) -> None:
+    with suppress(ray.exceptions.RayError):
+        keeper.report.remote(run, update)
+
+
 def _run(job: Job, shared: Shared) -> None:
     from sortsweep.running.execution import execute
 
@@ -59,6 +65,7 @@ def _run(job: Job, shared: Shared) -> None:
         stop_at=job.stop_at,
         deadline=shared.deadline,
         checkpoint_seconds=shared.checkpoint_seconds,
+        report=lambda update: _report(keeper, job.run, update),
     )
     arrays = ray.get(shared.data[job.data["digest"]]) if job.data else {}
     record, weights = execute(job, arrays, context, threads=shared.threads, commit=shared.commit)
