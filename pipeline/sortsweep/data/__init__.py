@@ -5,7 +5,7 @@ Planning imports this package, so NumPy and Pillow come in only with a data set'
 
 from sortsweep.data.catalog import BUILT_IN, FORMS, is_built_in
 from sortsweep.data.options import parse_options
-from sortsweep.data.preparation import blank, find, needs_download, prepare
+from sortsweep.data.preparation import blank, find, has_source, needs_download, prepare
 from sortsweep.data.prepared import Prepared
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Prepared",
     "blank",
     "find",
+    "has_source",
     "is_built_in",
     "needs_download",
     "parse_options",

@@ -10,7 +10,8 @@ class DataSet:
     """Where a data set's code is.
 
     Its module has `load(source: Source, draft: Draft) -> facts`, which reads the source and
-    writes the arrays. That of a built-in set also has `blank(name) -> Arrays`.
+    writes the arrays. That of a built-in set also has `blank(name) -> Arrays`, and
+    `official_files(name)`, which lists the files that it downloads.
 
     Attributes:
         folder: Its folder under SORTSWEEP_DATA and data/downloads, if that is not its name.

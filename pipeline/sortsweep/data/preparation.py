@@ -48,6 +48,20 @@ def needs_download(need: DataNeed, options: Settings, root: Path) -> bool:
     return source.kind == "download" and find(need, options, root) is None
 
 
+def has_source(need: DataNeed, options: Settings, root: Path) -> bool:
+    """Whether the source's files are on this machine. Nothing is read, fetched or checked."""
+    try:
+        spec, source = _resolve(need, options, root)
+    except UserError:
+        return False
+    if source.kind != "download":
+        return source.path.exists()
+    if not source.folder.is_dir():  # spares the import
+        return False
+    names = importlib.import_module(spec.module).official_files(need.name)
+    return all((source.folder / name).exists() for name in names)
+
+
 def prepare(need: DataNeed, options: Settings, root: Path) -> Prepared:
     """Find the data set, or else fetch it, check it and write its arrays under root/data/."""
     if prepared := find(need, options, root):

@@ -1,5 +1,7 @@
 """CSV files as people save them."""
 
+import random
+
 import pytest
 
 from sortsweep.data.formats import table
@@ -69,9 +71,23 @@ def test_a_mistake_is_named_with_its_place(tmp_path, text, message):
         numbers(tmp_path, text)
 
 
+@pytest.mark.parametrize("block_bytes", [40, 41, 64, 2**20])
+def test_short_and_empty_rows_keep_their_places_across_blocks(tmp_path, monkeypatch, block_bytes):
+    monkeypatch.setattr(table, "BLOCK_BYTES", block_bytes)
+    forms = random.Random(0).choices(["{},1,x", "{},1", "{},1,,,", "", " ", ",,"], k=300)
+    forms[100:130] = ["{},1"] * 30
+    lines = [form.format(number) for number, form in enumerate(forms, 2)]
+    (tmp_path / "table.csv").write_text("\n".join(["row,b,note", *lines, "302,1"]))
+
+    read = read_table(tmp_path / "table.csv", ["row", "b"])
+
+    expected = [number for number, form in enumerate(forms, 2) if "{}" in form] + [302]
+    assert read.numbers(["row"])[:, 0].tolist() == read.row_numbers.tolist() == expected
+
+
 def test_a_table_past_the_limit_is_refused(tmp_path):
     with (tmp_path / "table.csv").open("wb") as file:
         file.truncate(table.MAX_BYTES + 1)
 
-    with pytest.raises(UserError, match="limit of 128 MiB"):
+    with pytest.raises(UserError, match="limit of 4 GiB"):
         read_table(tmp_path / "table.csv")

@@ -47,6 +47,10 @@ def load(source: Source, draft: Draft) -> Facts:
     return write_official(draft, train, test, OFFICIAL)
 
 
+def official_files(name: str) -> list[str]:
+    return [ARCHIVE.name]
+
+
 def blank(name: str) -> Arrays:
     return blank_items(SHAPE)
 

@@ -75,6 +75,10 @@ def load(source: Source, draft: Draft) -> Facts:
     return tabular.write(draft, features, ranks)
 
 
+def official_files(name: str) -> list[str]:
+    return [_FILES.get(name, (f"{name}.csv",))[-1]]
+
+
 def blank(name: str) -> Arrays:
     rows, count, labels, _ = BENCHMARKS[name]
     generator = np.random.default_rng(0)

@@ -70,6 +70,10 @@ def load(source: Source, draft: Draft) -> Facts:
     return write_official(draft, train, test, OFFICIAL)
 
 
+def official_files(name: str) -> list[str]:
+    return [file.name for file in FILES]
+
+
 def blank(name: str) -> Arrays:
     return blank_items(SHAPE)
 

@@ -41,6 +41,10 @@ def load(source: Source, draft: Draft) -> Facts:
     return tabular.write(draft, features, targets)
 
 
+def official_files(name: str) -> list[str]:
+    return [name]
+
+
 def blank(name: str) -> Arrays:
     generator = np.random.default_rng(0)
     features = generator.normal(size=SHAPES[name])

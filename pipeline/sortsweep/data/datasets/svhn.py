@@ -96,6 +96,10 @@ def load(source: Source, draft: Draft) -> Facts:
     return facts
 
 
+def official_files(name: str) -> list[str]:
+    return [file.name for file in FILES]
+
+
 def blank(name: str) -> Arrays:
     return blank_items(SHAPE)
 

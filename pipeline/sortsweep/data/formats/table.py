@@ -1,51 +1,64 @@
-"""A CSV file as people save it: any usual separator, a title above the header, empty rows."""
+"""A CSV file as people save it, read by Arrow. Import this late, since Arrow is slow to load."""
 
 import csv
-import io
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
+from statistics import mode
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 from numpy.typing import NDArray
 
 from sortsweep.data.formats import numerals
 from sortsweep.errors import UserError, not_among, quoted
 from sortsweep.settings.values import spelling
 
-MAX_BYTES = 128 * 2**20
+MAX_BYTES = 4 * 2**30
+MAX_COLUMNS = 10_000
+BLOCK_BYTES = 2**22  # and so the longest row
 _SEPARATORS = "\t;|,"  # the comma comes last, since the others' numbers may hold commas
 _HEADER_WITHIN = 100  # rows
-
-Row = tuple[int, list[str]]  # its line in the file, and its cells up to the last filled one
 
 
 @dataclass(frozen=True)
 class Table:
-    """The rows under a header. Columns are named in any letter case.
+    """The rows under a header, less the empty ones. Columns are named in any letter case.
 
     Attributes:
         columns: The header, as `values.spelling` spells it. A column with no name has "".
-        rows: Each has a cell for every column, stripped of white space.
-        lines: Each row's line in the file.
+        header_row: The header's row. Rows are numbered from 1, as in a spreadsheet.
+        row_numbers: The number of each row under the header.
     """
 
     path: Path
     separator: str
     columns: list[str]
-    rows: list[list[str]]
-    lines: list[int]
+    header_row: int
+    row_numbers: NDArray[np.intp]
+    cells: pa.Table  # as text
 
-    def texts(self, column: str) -> list[str]:
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def index(self, column: str) -> int:
         name = spelling(column)
         if name not in self.columns:
             raise UserError(f"{self.path}: {not_among(column, 'a column', self.columns)}")
         if self.columns.count(name) > 1:
             raise UserError(f"{self.path} has more than one column named {quoted(column)}.")
-        index = self.columns.index(name)
-        return [row[index] for row in self.rows]
+        return self.columns.index(name)
+
+    def is_empty(self, index: int) -> bool:
+        return bool(_blank(self.cells[index]).all())
+
+    def texts(self, column: str, limit: int | None = None) -> list[str]:
+        return list(numerals.trimmed(self.cells[self.index(column)][:limit]).to_pylist())
 
     def numbers(self, columns: Sequence[str], decimal: str | None = None) -> NDArray[np.float64]:
         """Finite numbers of shape (rows, len(columns)).
@@ -53,17 +66,22 @@ class Table:
         Args:
             decimal: "point" or "comma". By default the cells have to show which it is.
         """
-        cells = [cell for row in zip(*map(self.texts, columns), strict=True) for cell in row]
+        cells = [self.cells[self.index(column)] for column in columns]
+        numbers = np.empty((len(self), len(columns)), order="F")
         try:
-            parsed = numerals.parse_all(cells, decimal, points_are_decimal=self.separator == ",")
-        except numerals.BadNumber as error:
-            row, column = divmod(error.index, len(columns))
-            raise self.mistake(row, columns[column], str(error)) from None
-        return np.array(parsed, dtype=np.float64).reshape(len(self.rows), len(columns))
+            mark = decimal or numerals.shown_mark(cells, self.separator == ",")
+        except numerals.Ambiguous as doubt:
+            raise self.mistake(doubt.row, columns[doubt.column], str(doubt)) from None
+        for place, column in enumerate(cells):
+            numbers[:, place] = numerals.read(column, mark)
+            for row in np.flatnonzero(~np.isfinite(numbers[:, place]))[:1]:
+                cell = self.texts(columns[place], row + 1)[-1]
+                raise self.mistake(row, columns[place], numerals.fault(cell, decimal))
+        return numbers
 
     def mistake(self, row: int, column: str, cause: str) -> UserError:
-        """An error in one cell. `row` indexes `rows`."""
-        return UserError(f"{self.path}, row {self.lines[row]}, column {column}: {cause}")
+        """An error in one cell. `row` counts the table's rows from 0."""
+        return UserError(f"{self.path}, row {self.row_numbers[row]}, column {column}: {cause}")
 
 
 def read_table(path: Path, required: Sequence[str] = ()) -> Table:
@@ -72,81 +90,126 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Table:
     Args:
         required: Columns that the header must have. They also tell it from a title.
     """
-    text = _read_text(path)
-    wanted = set(map(spelling, required))
-    candidates = [
-        (separator, row)
-        for separator in _SEPARATORS
-        if (row := _find_header(path, text, separator, wanted))
-    ]
-    if not candidates:
-        first = next((line for line in text.splitlines() if line.strip()), None)
-        names = f"the columns {' and '.join(required)}" if required else "two or more columns"
-        found = f"Its first line is {quoted(first)}." if first else "It is empty."
-        raise UserError(f"{path} needs a header row that names {names}. {found}")
-    separator, (header_line, header) = candidates[0]
-    if all(map(numerals.is_number, filter(None, header))):
-        raise UserError(
-            f"{path}, row {header_line}: this must name the columns, but holds numbers."
-        )
-
-    rows, lines = [], []
-    for line, cells in _rows(path, text, separator):
-        if line <= header_line:
-            continue
-        if len(cells) > len(header):
-            raise UserError(
-                f"{path}, row {line}: there are {len(cells)} cells under {len(header)} columns. "
-                f'Put a cell that holds {separator!r} in "quotes".'
-            )
-        rows.append(cells + [""] * (len(header) - len(cells)))
-        lines.append(line)
-    if not rows:
+    blocks = list(read_blocks(path, required))
+    if not blocks:
         raise UserError(f"{path} has no rows under its header.")
-    return Table(path, separator, list(map(spelling, header)), rows, lines)
-
-
-def _read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB for a table.")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise UserError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-
-
-def _find_header(path: Path, text: str, separator: str, wanted: set[str]) -> Row | None:
-    """The first row with the wanted names, or else the first that is as wide as most."""
-    top = list(islice(_rows(path, text[: 1 << 22], separator, strict=False), _HEADER_WITHIN))
-    if wanted:
-        return next((row for row in top if wanted <= set(map(spelling, row[1]))), None)
-    widths = Counter(len(cells) for _, cells in reversed(top))
-    usual = max(widths, key=widths.__getitem__, default=0)
-    return next(row for row in top if len(row[1]) >= usual) if usual >= 2 else None
-
-
-def _rows(path: Path, text: str, separator: str, strict: bool = True) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            while cells and not cells[-1]:
-                cells.pop()
-            # An unclosed quote takes in the rest of the file, and those rows would be lost.
-            if strict and reader.line_num > line and _swallows_rows(row, separator):
-                raise csv.Error("a cell runs on over later rows")
-            if cells:
-                yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        if strict:
-            raise UserError(f"{path}, row {line}: {error}. Is a quote left open?") from error
-
-
-def _swallows_rows(row: list[str], separator: str) -> bool:
-    return any(
-        later.count(separator) >= max(1, len(row) - 1)
-        for cell in row
-        for later in cell.split("\n")[1:]
+    return replace(
+        blocks[0],
+        row_numbers=np.concatenate([block.row_numbers for block in blocks]),
+        cells=pa.concat_tables(block.cells for block in blocks),
     )
+
+
+def read_blocks(path: Path, required: Sequence[str] = ()) -> Iterator[Table]:
+    """As `read_table`, a few megabytes of rows at a time."""
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB for a table.")
+    try:
+        separator, header_row, header = _find_header(path, required)
+        columns = list(map(spelling, header))
+        for cells, numbers in _numbered_rows(path, separator, header_row, len(header)):
+            empty = np.arange(len(numbers))
+            for column in cells.columns:
+                empty = empty[_blank(column.take(empty))] if len(empty) else empty
+            kept = np.setdiff1d(np.flatnonzero(numbers > header_row), empty)
+            if len(kept):
+                block = Table(path, separator, columns, header_row, numbers[kept], cells.take(kept))
+                _check_quotes(block)
+                yield block
+    except (UnicodeDecodeError, pa.ArrowInvalid, csv.Error) as error:
+        if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
+            raise UserError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+        raise UserError(f"Cannot read {path} ({str(error)[:100]}). Is a quote left open?") from None
+
+
+def _find_header(path: Path, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, number and cells of the first row with these names, or as wide as most.
+
+    The libraries that guess this (DuckDB's among them) also skip data rows that do not fit.
+    """
+    with path.open(encoding="utf-8-sig") as file:
+        lines = file.read(BLOCK_BYTES).split("\n")
+    wanted = set(map(spelling, required))
+    for separator in _SEPARATORS:
+        filled = ((n, row) for n, row in enumerate(_split(lines, separator), 1) if row)
+        rows: list[tuple[int, list[str]]] = []
+        with suppress(csv.Error):  # with the wrong separator, a cell can be too long
+            rows.extend(islice(filled, _HEADER_WITHIN))
+        usual = 2 if wanted else mode([len(row) for _, row in reversed(rows)] or [0])
+        for number, row in rows:
+            if len(row) >= usual >= 2 and wanted <= set(map(spelling, row)):
+                if numerals.are_numbers([cell for cell in row if cell]).all():
+                    raise UserError(
+                        f"{path}, row {number}: this must name the columns, but holds numbers."
+                    )
+                if len(row) > MAX_COLUMNS:
+                    raise UserError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns.")
+                return separator, number, row
+    first = next(filter(None, map(str.strip, lines)), None)
+    names = f"the columns {' and '.join(required)}" if required else "two or more columns"
+    found = f"Its first line is {quoted(first)}." if first else "It is empty."
+    raise UserError(f"{path} needs a header row that names {names}. {found}")
+
+
+def _numbered_rows(
+    path: Path, separator: str, header_row: int, width: int
+) -> Iterator[tuple[pa.Table, NDArray[np.intp]]]:
+    """Blocks of cells, with each row's number. Short rows, which Arrow skips, are filled up."""
+    schema = pa.schema((str(index), pa.string()) for index in range(width))
+    skipped: deque[pa.csv.InvalidRow] = deque()
+
+    def skip(row: pa.csv.InvalidRow) -> str:
+        skipped.append(row)
+        return "skip"
+
+    reader = pa.csv.open_csv(
+        path,
+        pa.csv.ReadOptions(column_names=schema.names, use_threads=False, block_size=BLOCK_BYTES),
+        pa.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=skip,
+        ),
+        pa.csv.ConvertOptions(column_types=schema),
+    )
+    first = 1
+    for batch in chain(reader, [pa.RecordBatch.from_pylist([], schema)]):
+        uneven: dict[int, dict[str, str]] = {}
+        while skipped and skipped[0].number <= first + len(batch) + len(uneven):
+            row = skipped.popleft()
+            cells = next(_split([row.text], separator))
+            if len(cells) > width and row.number > header_row:
+                raise UserError(
+                    f"{path}, row {row.number}: there are {len(cells)} cells under {width} "
+                    f'columns. Put a cell that holds {separator!r} in "quotes".'
+                )
+            uneven[row.number] = dict(zip(schema.names, cells + [""] * width, strict=False))
+        numbers = np.arange(len(batch) + len(uneven)) + first
+        rows = pa.Table.from_batches(
+            [batch, pa.RecordBatch.from_pylist([*uneven.values()], schema)]
+        )
+        yield rows.take(np.argsort(np.argsort(np.isin(numbers, [*uneven]), kind="stable"))), numbers
+        first += len(numbers)
+
+
+def _check_quotes(table: Table) -> None:
+    """An unclosed quote takes in the rows after it, and those would be lost."""
+    for index, column in enumerate(table.cells.columns):
+        if pc.max(pc.binary_length(column)).as_py() > index:
+            later_row = rf"[\r\n]([^\r\n]*[{table.separator}]){{{min(max(1, index), 20)}}}"
+            for row in np.flatnonzero(pc.match_substring_regex(column, later_row))[:1]:
+                raise UserError(
+                    f"{table.path}, row {table.row_numbers[row]}: a cell runs on over later "
+                    "rows. Is a quote left open?"
+                )
+
+
+def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    """Each row's cells, up to the last one that is filled."""
+    for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+        yield row[: max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=0)]
+
+
+def _blank(cells: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return np.asarray(pc.equal(numerals.trimmed(cells), ""))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sortsweep.data.catalog import is_built_in
 from sortsweep.data.draft import Draft
-from sortsweep.data.formats.numerals import is_number
+from sortsweep.data.formats.numerals import are_numbers
 from sortsweep.data.formats.table import Table, read_table
 from sortsweep.data.source import Source
 from sortsweep.data.splits import Facts
@@ -78,11 +78,11 @@ def _columns(table: Table, source: Source) -> list[str]:
     """Those that are to be read. A first one with no name is the row numbers of pandas or R."""
     ignored = list(map(spelling, source.options.get("ignore_columns", [])))
     for column in ignored:
-        table.texts(column)  # names the nearest column if there is no such one
+        table.index(column)  # names the nearest column if there is no such one
     if len(table.columns) > MAX_COLUMNS:
         raise UserError(f"{table.path} has more than the limit of {MAX_COLUMNS:,} columns.")
     for index, column in enumerate(table.columns[1:], 1):
-        if not column and any(row[index] for row in table.rows):
+        if not column and not table.is_empty(index):
             raise UserError(f"{table.path}: column {index + 1} has values but no name.")
     columns = [column for column in table.columns if column and column not in ignored]
     if not columns:
@@ -96,8 +96,8 @@ def _split(table: Table, source: Source, answers: list[str]) -> tuple[Floats, Fl
     if not features:
         raise UserError(f"{table.path} has no column of features.")
     for column in features:
-        cells = table.texts(column)[:_ROWS_THAT_SHOW_TEXT]
-        texts = [row for row, cell in enumerate(cells) if not is_number(cell)]
+        cells = table.texts(column, _ROWS_THAT_SHOW_TEXT)
+        texts = np.flatnonzero(~are_numbers(cells))
         if 2 * len(texts) > len(cells):
             cause = (
                 f"must be a number, but is {quoted(cells[texts[0]] or None)}. To leave the column "

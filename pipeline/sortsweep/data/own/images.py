@@ -52,7 +52,7 @@ def load(path: Path, source: Source, draft: Draft) -> Facts:
 def _splits(table: Table) -> list[str]:
     words = table.texts("split") if "split" in table.columns else []
     if not any(words):
-        return ["train"] * len(table.rows)
+        return ["train"] * len(table)
     splits = []
     for row, word in enumerate(words):
         if (split := split_named(word)) is None:
@@ -74,6 +74,7 @@ def _files(table: Table, column: str, names: list[str], source: Source) -> list[
             raise table.mistake(row, column, f"there is no file {source.folder / name}.")
         first = first_rows.setdefault(os.path.abspath(file), row)
         if first != row:
-            raise table.mistake(row, column, f"{quoted(name)} is in row {table.lines[first]} too.")
+            cause = f"{quoted(name)} is in row {table.row_numbers[first]} too."
+            raise table.mistake(row, column, cause)
         files.append(file)
     return files
