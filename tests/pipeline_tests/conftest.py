@@ -56,8 +56,9 @@ def digits(tmp_path_factory):
 def real(unpacked, tmp_path_factory):
     root = tmp_path_factory.mktemp("real")
 
-    def arrays(cell):
-        need = SORTING.data(cell)
-        return data.prepare(need, {"source": str(unpacked / need.name)}, root).arrays()
+    def arrays(cell, kind=SORTING):
+        need = kind.data(cell)
+        folder = need.name if need.form == "items" else need.form
+        return data.prepare(need, {"source": str(unpacked / folder)}, root).arrays()
 
     return arrays

@@ -38,7 +38,7 @@ def main(options: Namespace) -> None:
 
     records = plan.records.of(manifests)
     for study, manifest in zip(selection.studies, manifests, strict=True):
-        print(f"\n{text_table(manifest, records, study.kind.headline)}")
+        print(f"\n{text_table(manifest, records, study.kind)}")
     if options.csv:
         write_atomically(options.csv, runs_csv(manifests, records).encode())
     _report_shortfall(plan, out_of_time=deadline is not None and time.time() > deadline)

@@ -2,18 +2,20 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
+from sortsweep.experiments.kind import Kind
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
 from sortsweep.store.results import summarise
 from sortsweep.text import plural, setting_text, terminal_table
 
 
-def text_table(manifest: Manifest, records: Mapping[str, Record], headline: Sequence[str]) -> str:
+def text_table(manifest: Manifest, records: Mapping[str, Record], kind: Kind) -> str:
     """Cells that were not run are counted, not listed."""
     results = summarise(manifest, records)
     shown = [result for result in results if result.status != "not_run"]
+    headline = list(dict.fromkeys(m for r in shown for m in kind.headline(r.cell.settings)))
     named = manifest.title and manifest.title != manifest.study
     lines = [f"{manifest.study}: {manifest.title}" if named else manifest.study]
 

@@ -1,36 +1,48 @@
 """What the kinds share that are cross-validated on a table."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
+from sortsweep.data.need import DataNeed
 from sortsweep.errors import Invalid
+from sortsweep.experiments.kind import Kind
 from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 FOLD_SETTINGS = {
-    "task": Setting(lambda value: values.spelling(values.text(value))),
-    "inner_folds": Setting(values.integer(at_least=2, at_most=100), 5),
+    "task": Setting(values.name),
+    "inner_folds": Setting(values.integer(at_least=2, at_most=100), 5, always_named=True),
     "folds": Setting(values.integer(at_least=2, at_most=100)),
     "fold": Setting(values.integer(at_least=0, at_most=99)),
 }
 
 
-def check_rows(settings: Settings, facts: Mapping[str, Any]) -> None:
-    """Every test and validation fold needs two rows, or it has no correlation and no R²."""
-    folds, inner = settings["folds"], settings["inner_folds"]
-    least = max(2 * folds, -(-2 * inner * folds // (folds - 1)) + 1)
-    if facts["rows"] < least:
-        raise Invalid(
-            f"{folds} folds, with {inner} inner ones, need at least {least} rows, "
-            f"but {settings['task']} has {facts['rows']}.",
-            "folds",
-        )
+class CrossValidated(Kind):
+    """Its data sets have the form that is named like the kind."""
 
+    replicate = "fold"
+    full_folds: ClassVar[int]  # in the protocol of its built-in data sets
 
-def fold_reductions(settings: Settings, folds: int) -> list[str]:
-    full = {"folds": folds, "inner_folds": FOLD_SETTINGS["inner_folds"].default}
-    return [
-        f"{settings[key]} {key.replace('_', ' ')}, not {count}"
-        for key, count in full.items()
-        if settings[key] < count
-    ]
+    def data(self, settings: Settings) -> DataNeed:
+        return DataNeed(settings["task"], self.name)
+
+    def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
+        """Every test and validation fold needs two rows, or it has no correlation and no R²."""
+        folds, inner = settings["folds"], settings["inner_folds"]
+        least = max(2 * folds, -(-2 * inner * folds // (folds - 1)) + 1)
+        if facts["rows"] < least:
+            raise Invalid(
+                f"{folds} folds, with {inner} inner ones, need at least {least} rows, "
+                f"but {settings['task']} has {facts['rows']}.",
+                "folds",
+            )
+
+    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
+        if settings["task"] not in self.tasks:
+            return []
+        full = {"folds": self.full_folds, "inner_folds": FOLD_SETTINGS["inner_folds"].default}
+        return [
+            f"{settings[key]} {key.replace('_', ' ')}, not {count}"
+            for key, count in full.items()
+            if settings[key] < count
+        ]

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from sortsweep.data.need import DataNeed
-from sortsweep.errors import Invalid
-from sortsweep.settings import Setting
+from sortsweep.settings import Setting, choose
 from sortsweep.settings.values import Settings
 from sortsweep.store.naming import run_name
 
 
 class Kind:
-    """A kind of experiment. Subclass it in one file, and list it in `catalog.KINDS`.
+    """A kind of experiment. Give it a folder, and list it in `catalog.KINDS`.
 
     Planning imports every kind, so such a file imports no torch, NumPy or scikit-learn.
     """
@@ -19,14 +18,13 @@ class Kind:
     name: ClassVar[str]
     trial: ClassVar[str]  # "module:function", a sortsweep.trial.Trial
     revision: ClassVar[int] = 1  # raise it when results change by more than rounding
-    settings: ClassVar[Mapping[str, Setting]]
+    settings: ClassVar[Mapping[str, Setting]]  # every key that its studies may hold
     tasks: ClassVar[tuple[str, ...]] = ()  # the built-in values of the setting `task`
     # The settings under whose values a profile may give defaults. A later one's win.
     scopes: ClassVar[tuple[str, ...]] = ()
     # The setting that a study's `seeds` fill. With "fold", the study lists `folds` instead.
     replicate: ClassVar[str] = "seed"
-    headline: ClassVar[tuple[str, ...]] = ()  # the metrics that `run` prints
-    objective: ClassVar[str | None] = None  # the validation metric that a search maximises
+    searchable: ClassVar[bool] = False  # it has an `objective`
     uses_gpu: ClassVar[bool] = False
     runs_alone: ClassVar[bool] = False  # timings: nothing else may run meanwhile
     supporting: ClassVar[bool] = False  # data for a figure, not a result of a table
@@ -35,7 +33,7 @@ class Kind:
     probe: ClassVar[str | None] = None
 
     def keys(self, given: Settings) -> Mapping[str, Setting]:
-        """The settings that a cell may have. Its plug-ins can add some."""
+        """The settings that a cell may have, as its own parts and plug-ins declare them."""
         return self.settings
 
     def resolve(self, given: Settings, defaults: Settings) -> Settings:
@@ -48,25 +46,28 @@ class Kind:
         Raises:
             Invalid: The settings do not go together. It carries the key to blame.
         """
-        settings = {key: setting.default for key, setting in self.settings.items()}
-        settings |= defaults | given
-        for key, value in settings.items():
-            if value is None:
-                raise Invalid("is missing.", key)
-        return settings
+        return choose(self.settings, defaults | given)
 
     def revisions(self, settings: Settings) -> dict[str, int | str]:
         """The revision of each part of the code that the run depends on."""
         return {self.name: self.revision}
 
     def run_name(self, settings: Settings, data_digest: str | None) -> str:
-        known = self.settings
+        known = self.keys(settings)
         named = {
             key: value
             for key, value in settings.items()
-            if not (key in known and known[key].added_later and value == known[key].default)
+            if key not in known or known[key].always_named or value != known[key].default
         }
         return run_name(self.name, named, data_digest, self.revisions(settings))
+
+    def headline(self, settings: Settings) -> tuple[str, ...]:
+        """The metrics that sum a run up, the most telling one first."""
+        return ()
+
+    def objective(self, settings: Settings) -> str:
+        """The validation metric that a search maximises."""
+        raise NotImplementedError
 
     def data(self, settings: Settings) -> DataNeed | None:
         return None

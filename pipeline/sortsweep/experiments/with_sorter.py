@@ -1,64 +1,52 @@
 """What the kinds share whose `method` is any sorter, or a baseline that needs none."""
 
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from typing import ClassVar
 
-from sortsweep.errors import Invalid, not_among
+from sortsweep.errors import Invalid
 from sortsweep.experiments.kind import Kind
-from sortsweep.experiments.sorting.kind import Sorting
-from sortsweep.parts import plugins
+from sortsweep.parts import plugins, settings_of_all
 from sortsweep.parts.methods import METHODS
-from sortsweep.settings import Setting, values
+from sortsweep.settings import Setting, choose
 from sortsweep.settings.values import Settings
 
-_ARGUMENTS = dict.fromkeys(key for method in METHODS.values() for key in method.arguments)
 
-
-def sorter_settings(*baselines: str, **defaults: Any) -> dict[str, Setting]:
-    """`method`, and the arguments of the built-in sorters with these defaults."""
-    names = [*baselines, *METHODS]
-
-    def parse(value: object) -> str:
-        if plugins.is_plugin(value):
-            return str(Sorting.settings["method"].parse(value))
-        if values.spelling(value) not in names:
-            raise Invalid(not_among(value, "a method", names, "module:attribute"))
-        return values.spelling(value)
-
-    settings = {key: Sorting.settings[key] for key in _ARGUMENTS}
-    for key, default in ({"steepness": 10.0} | defaults).items():
-        settings[key] = replace(settings[key], default=default)
-    return {"method": Setting(parse, "fast_sort"), **settings}
+def sorter_settings(kind: str, *baselines: str) -> dict[str, Setting]:
+    """`method`, and the settings of all the built-in sorters."""
+    parse = plugins.name_or_plugin("method", [*baselines, *METHODS])
+    sorters = {
+        key: each
+        for key, each in settings_of_all(METHODS).items()
+        if each.only_if is None or each.only_if({"kind": kind})
+    }
+    return {"method": Setting(parse, "fast_sort", always_named=True, searchable=False), **sorters}
 
 
 class KindWithSorter(Kind):
-    """Its settings include `sorter_settings`. A cell keeps only those of its own method."""
+    """A cell has the kind's `own_settings`, and those of its method."""
+
+    own_settings: ClassVar[Mapping[str, Setting]]
+    sorter_defaults: ClassVar[Mapping[str, Settings]] = {}  # by method, in place of its own
 
     def keys(self, given: Settings) -> Mapping[str, Setting]:
-        return {**self.settings, **self._plugin_arguments(given)}
+        method = METHODS.get(given.get("method", ""))
+        theirs = method.settings() if method else plugins.arguments(given)
+        return {**self.settings, **theirs, **self.own_settings}
 
     def resolve(self, given: Settings, defaults: Settings) -> Settings:
-        chosen = super().resolve(given, defaults)
-        settings = {key: chosen[key] for key in self.settings if key not in _ARGUMENTS}
-        if method := METHODS.get(chosen["method"]):
-            chosen["sigmoid"] = method.sigmoid or chosen["sigmoid"]
-            return settings | {key: chosen[key] for key in method.arguments}
-        for key, argument in self._plugin_arguments(chosen).items():
-            if (value := given.get(key, argument.default)) is not None:
-                settings[key] = value
-            elif key in plugins.describe(chosen["method"], "method").required:
-                raise Invalid("is missing.", key)
-        return settings
+        chosen = defaults | given | {"kind": self.name}
+        settings = choose({"method": self.settings["method"], **self.own_settings}, chosen)
+        name = settings["method"]
+        if method := METHODS.get(name):
+            chosen = self.sorter_defaults.get(name, {}) | chosen | method.fixed
+            return settings | method.choose(chosen)
+        if plugins.is_plugin(name) and plugins.describe(name, "method").is_loss:
+            message = f"is a loss function, but {self.name} needs a subclass of sortcore.Sorter."
+            raise Invalid(message, "method")
+        return settings | plugins.choose(settings, given)
 
     def revisions(self, settings: Settings) -> dict[str, int | str]:
         name, revisions = settings["method"], super().revisions(settings)
         if plugins.is_plugin(name):
             return revisions | {"method": plugins.describe(name, "method").revision}
         return revisions | ({"method": METHODS[name].revision} if name in METHODS else {})
-
-    def _plugin_arguments(self, settings: Settings) -> dict[str, Setting]:
-        if not plugins.is_plugin(settings.get("method")):
-            return {}
-        arguments = plugins.describe(settings["method"], "method").settings()
-        return {k: s for k, s in arguments.items() if k in _ARGUMENTS or k not in self.settings}

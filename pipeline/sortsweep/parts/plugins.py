@@ -1,26 +1,28 @@
-"""Users' sorters and scorers, which a study names as `module:attribute`."""
+"""Users' sorters, loss functions and scorers, which a study names as `module:attribute`."""
 
-import hashlib
 import importlib
 import inspect
 import json
+import logging
 import math
 import pkgutil
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import asdict, dataclass
-from functools import cache
-from importlib.machinery import PathFinder
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
 from sortsweep.errors import Invalid, not_among
 from sortsweep.files import write_atomically
+from sortsweep.parts import plugin_files
 from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
+from sortsweep.store.records import Record
 
+log = logging.getLogger(__name__)
 Role = Literal["method", "scorer"]
 ROLES: tuple[Role, ...] = ("method", "scorer")
 _folder: Path | None = None
@@ -29,14 +31,19 @@ _notes: Path | None = None
 
 @dataclass(frozen=True)
 class Plugin:
-    revision: int | str  # the one it declares, or else its file's SHA-256
+    revision: int | str  # the one it declares, or else a SHA-256 of its files
     defaults: dict[str, Any]  # each argument -> its default if that is a scalar, or else None
     required: list[str]
     code: list[str]  # the top-level modules and packages that a worker needs for it
+    is_loss: bool = False  # a plain function, and not a sorter
+    takes_any: bool = False  # it has **settings
 
     def settings(self) -> dict[str, Setting]:
         return {
-            values.spelling(name): Setting(_parser(default), default)
+            # The first release left `steepening: 1` out of every name, a plug-in's too.
+            values.spelling(name): Setting(
+                _parser(default), default, always_named=(name, default) != ("steepening", 1)
+            )
             for name, default in self.defaults.items()
         }
 
@@ -49,6 +56,7 @@ def look_in(folder: Path, notes: Path | None = None) -> None:
         sys.path.append(str(folder))
     importlib.invalidate_caches()
     describe.cache_clear()
+    _files.cache_clear()
 
 
 def is_plugin(name: object) -> bool:
@@ -62,12 +70,60 @@ def code_of(settings: Iterable[Settings]) -> list[Path]:
     return sorted(path for top in tops for path in locations(top))
 
 
-def build(name: str, settings: Settings, **fixed: object) -> Any:
-    """Call a plug-in with the settings that it has arguments for."""
-    factory = pkgutil.resolve_name(name)
-    spelled = {argument: values.spelling(argument) for argument in _arguments(factory)}
+def name_or_plugin(role: Role, names: Iterable[str]) -> Callable[[object], str]:
+    """A parser of the setting `method` or `scorer`."""
+
+    def parse(value: object) -> str:
+        if isinstance(value, str) and is_plugin(value):
+            describe(value.strip(), role)
+            return value.strip()
+        if values.spelling(value) not in names:
+            raise Invalid(not_among(value, f"a {role}", names, "module:attribute"))
+        return values.spelling(value)
+
+    return parse
+
+
+def named_by(settings: Settings) -> list[Plugin]:
+    return [describe(settings[role], role) for role in ROLES if is_plugin(settings.get(role))]
+
+
+def arguments(settings: Settings) -> dict[str, Setting]:
+    """The arguments of the plug-ins that a cell names, as settings."""
+    return {key: each for plugin in named_by(settings) for key, each in plugin.settings().items()}
+
+
+def choose(settings: Settings, given: Settings, without: Container[str] = ()) -> Settings:
+    """The values of the plug-ins' arguments, but for those that `settings` holds already."""
+    chosen = {
+        key: value
+        for key, each in arguments(settings).items()
+        if key not in settings and key not in without
+        if (value := given.get(key, each.default)) is not None
+    }
+    for plugin in named_by(settings):
+        for key in plugin.required:
+            if key not in settings and key not in chosen:
+                raise Invalid("is missing.", key)
+    return chosen
+
+
+def is_loss_function(name: str) -> bool:
+    return not isinstance(pkgutil.resolve_name(name), type)
+
+
+def bound(name: str, settings: Settings, skip: int = 0) -> Callable[..., Any]:
+    """The plug-in, with the settings that it has arguments for filled in, after `skip`."""
+    code = pkgutil.resolve_name(name)
+    names = _arguments(code).keys() - list(inspect.signature(code).parameters)[:skip]
+    spelled = {argument: values.spelling(argument) for argument in names}
     given = {argument: settings[key] for argument, key in spelled.items() if key in settings}
-    return factory(**given | fixed)
+    return partial(code, **given)
+
+
+def is_here(name: str) -> bool:
+    """Whether the plug-in's module is on this machine."""
+    return plugin_files.find_module(name.split(":")[0]) is not None
 
 
 @cache
@@ -75,30 +131,48 @@ def describe(name: str, role: Role) -> Plugin:
     """What planning needs to know. It imports the module, and so torch, once for each edit."""
     if not re.fullmatch(r"\w+(\.\w+)*:\w+", name):
         raise Invalid(f'"{name}" is not of the form module:attribute, such as my_module:MySorter.')
-    digest = hashlib.sha256(source_file(name).read_bytes()).hexdigest()
+    files = _files(name)
+    plugin_files.forget_earlier_versions(files)
     if _notes is None:
-        return _inspect(name, role, digest)
-    note = _notes / f"{role}-{name.replace(':', '-')}-{digest}.json"
-    if not note.is_file():
-        write_atomically(note, json.dumps(asdict(_inspect(name, role, digest))).encode())
-    return Plugin(**json.loads(note.read_bytes()))
+        return _inspect(name, role, files)
+    note = _notes / f"{role}-{name.replace(':', '-')}-{plugin_files.combined_digest(files)}.json"
+    try:
+        return Plugin(**json.loads(note.read_bytes()))
+    except FileNotFoundError:
+        pass
+    except (ValueError, TypeError):
+        log.warning("%s is damaged, so it is written again.", note)
+    plugin = _inspect(name, role, files)
+    write_atomically(note, json.dumps(asdict(plugin)).encode())
+    return plugin
 
 
-def source_file(name: str) -> Path:
-    """The plug-in's file, found without importing it or its packages."""
+def file_digests(settings: Settings, roles: Iterable[Role] = ROLES) -> dict[str, str]:
+    """The digest of each of the user's files that the run's plug-ins are made of."""
+    names = (settings[role] for role in roles if is_plugin(settings.get(role)))
+    return {file.name: file.digest for name in names for file in _files(name)}
+
+
+def edited_files(record: Record, role: Role) -> list[str]:
+    """The files of the run's plug-in that are no longer as they were when it was trained."""
+    now, then = file_digests(record.settings, [role]), record.details.get("plugin_files")
+    if then is not None:
+        return [name for name, digest in now.items() if then.get(name) != digest]
+    # A record of the first release knows only the plug-in's own file, as its revision.
+    revision = str(record.revisions.get(role))
+    return [n for n in list(now)[:1] if not revision.startswith("revision") and now[n] != revision]
+
+
+@cache
+def _files(name: str) -> list[plugin_files.SourceFile]:
     module = name.split(":")[0]
-    top, *parts = module.split(".")
-    spec = find_spec(top)
-    for part in parts:
-        folders = spec and spec.submodule_search_locations
-        spec = PathFinder.find_spec(part, list(folders)) if folders else None
-    if spec is None or spec.origin is None or not spec.has_location:
+    if not is_here(name):
         file = module.replace(".", "/") + ".py"
         raise Invalid(f'there is no module "{module}": put {file} in the project, or install it.')
-    return Path(spec.origin)
+    return plugin_files.source_files(module)
 
 
-def _inspect(name: str, role: Role, digest: str) -> Plugin:
+def _inspect(name: str, role: Role, files: list[plugin_files.SourceFile]) -> Plugin:
     module_name, attribute = name.split(":")
     try:
         module = importlib.import_module(module_name)
@@ -109,14 +183,20 @@ def _inspect(name: str, role: Role, digest: str) -> Plugin:
         raise Invalid(not_among(attribute, f"in {module_name}", own))
     factory = getattr(module, attribute)
     _check_role(name, factory, role)
-    arguments = {k: v for k, v in _arguments(factory).items() if k != "item_shape"}
+    is_loss = role == "method" and not isinstance(factory, type)
+    supplied = list(inspect.signature(factory).parameters)[:3] if is_loss else ["item_shape"]
+    arguments = {k: v for k, v in _arguments(factory).items() if k not in supplied}
     # Its own attribute only: a revision inherited from another class says nothing of this code.
     declared = getattr(factory, "__dict__", {}).get("revision")
     return Plugin(
-        revision=digest if declared is None else f"revision {declared}",
+        revision=plugin_files.combined_digest(files)
+        if declared is None
+        else f"revision {declared}",
         defaults={k: v if _is_recordable(v) else None for k, v in arguments.items()},
         required=[values.spelling(k) for k, v in arguments.items() if v is inspect.Parameter.empty],
-        code=sorted({module_name.partition(".")[0], *_project_modules()}),
+        code=sorted({file.module.partition(".")[0] for file in files} | _project_modules()),
+        is_loss=is_loss,
+        takes_any=is_loss and inspect.getfullargspec(factory).varkw is not None,
     )
 
 
@@ -140,13 +220,26 @@ def locations(top: str) -> list[Path]:
 def _check_role(name: str, factory: Any, role: Role) -> None:
     from sortcore import Sorter
 
-    if role == "method" and not (isinstance(factory, type) and issubclass(factory, Sorter)):
-        raise Invalid(f"{name} must be a subclass of sortcore.Sorter.")
+    if role == "method" and not (
+        issubclass(factory, Sorter) if isinstance(factory, type) else _takes_three(factory)
+    ):
+        raise Invalid(
+            f"{name} must be a subclass of sortcore.Sorter, or a loss function whose first "
+            "arguments are scores, keys and mask."
+        )
     if role == "scorer":
         try:
             inspect.signature(factory).bind_partial(item_shape=(1,))
         except (TypeError, ValueError):
             raise Invalid(f"{name} must be callable with the keyword item_shape.") from None
+
+
+def _takes_three(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind_partial("scores", "keys", "mask")
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def _arguments(factory: Any) -> dict[str, Any]:
@@ -168,7 +261,7 @@ def _parser(default: object) -> values.Parser:
         int: _int_or_float,
         str: values.text,
     }
-    return by_type.get(type(default), _any_scalar)
+    return by_type.get(type(default), any_scalar)
 
 
 def _int_or_float(value: object) -> float:
@@ -177,7 +270,7 @@ def _int_or_float(value: object) -> float:
     return int(number) if number.is_integer() else number
 
 
-def _any_scalar(value: object) -> object:
+def any_scalar(value: object) -> object:
     if isinstance(value, bool):
         return value
     return _int_or_float(value) if isinstance(value, int | float) else values.text(value)

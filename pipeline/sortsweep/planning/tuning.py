@@ -18,7 +18,7 @@ from sortsweep.store.manifests import SearchSummary, SearchTrial
 from sortsweep.store.naming import digest
 from sortsweep.store.records import DamagedFile, read_versioned
 from sortsweep.studies import Search
-from sortsweep.training.schedule import evaluation_steps
+from sortsweep.training.recipe import Recipe
 
 FORMAT = 1
 
@@ -65,8 +65,7 @@ class Tuning:
         job_for: Callable[[Settings, Settings], Job],
         records: Records,
     ) -> None:
-        assert kind.objective is not None
-        self.search, self._objective = search, kind.objective
+        self.search, self._objective = search, kind.objective(settings)
         self._job_for, self._records = job_for, records
         self.settings = shortened(search, kind, settings)
         self._rungs = _rung_steps(search, self.settings)
@@ -198,7 +197,7 @@ def shortened(search: Search, kind: Kind, settings: Settings) -> Settings:
 
 def _rung_steps(search: Search, settings: Settings) -> list[int]:
     """The steps at which trials are compared: evaluations, the last of them the run's end."""
-    steps = evaluation_steps(settings)
+    steps = Recipe.of(settings).evaluation_steps()
     if search.halving is None:
         return steps[-1:]
     shares = (search.halving.factor**-rung for rung in range(search.halving.rungs))

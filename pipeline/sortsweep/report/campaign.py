@@ -1,8 +1,11 @@
 """Everything that one profile's manifests and records say."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from sortsweep.parts.tasks import task_of, task_type
+from sortsweep.parts.tasks.task import Metric
 from sortsweep.settings.values import Settings
 from sortsweep.store import Store
 from sortsweep.store.manifests import Manifest
@@ -61,3 +64,12 @@ def natural_order(name: str) -> list[str]:
 def settings_of(result: CellResult) -> Settings:
     """A cell's settings, with those of its axes that its method ignores."""
     return result.cell.settings | result.cell.axes
+
+
+def metrics_of(results: Iterable[CellResult]) -> list[Metric]:
+    """What the tasks of these sorting cells are scored by, each task's first metric first."""
+    return list(dict.fromkeys(m for r in results for m in task_type(r.cell.settings).metrics))
+
+
+def selected_by(result: CellResult) -> Metric:
+    return task_of(result.cell.settings).selects

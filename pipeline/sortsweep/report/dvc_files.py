@@ -4,7 +4,7 @@ import json
 import statistics
 from collections.abc import Iterator, Sequence
 
-from sortsweep.report.campaign import Campaign, settings_of
+from sortsweep.report.campaign import Campaign, metrics_of, selected_by, settings_of
 from sortsweep.report.document import Claim
 from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
@@ -38,6 +38,7 @@ _LINES = {
 
 
 def dvc_files(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, str]:
+    # Released dvc.yaml files name these columns. They hold each task's own metric.
     plots = {
         "learning_curves": ("step", "valid_ew", _learning_curves(campaign)),
         "length": ("n", "acc_em", _against(campaign, "n")),
@@ -63,13 +64,12 @@ def _metrics(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, object]:
         "claims_held": verdicts.count("holds"),
         "claims_refuted": verdicts.count("does not hold"),
     }
-    for study in campaign.studies:
-        scored = [r for r in study.results if "test_em" in r.means and not r.cell.baseline]
+    for study in campaign.of_kind("sorting"):
+        scored = [r for r in study.results if r.finished and not r.cell.baseline]
         if scored:
-            metrics[study.name] = {
-                "cells": len(scored),
-                "acc_em": round(statistics.fmean(r.means["test_em"] for r in scored), 2),
-            }
+            first = metrics_of(scored)[0]
+            mean = statistics.fmean(r.means[first.test] for r in scored if first.test in r.means)
+            metrics[study.name] = {"cells": len(scored), first.label: round(mean, first.digits + 1)}
     return metrics
 
 
@@ -83,14 +83,14 @@ def _series(campaign: Campaign, without: str = "") -> Iterator[tuple[str, CellRe
 
 def _learning_curves(campaign: Campaign) -> _Rows:
     for name, result in _series(campaign):
-        for step, value in mean_curve(result.finished.values(), "valid_ew").items():
+        for step, value in mean_curve(result.finished.values(), selected_by(result).valid).items():
             yield name, step, round(value, 3)
 
 
 def _against(campaign: Campaign, axis: str) -> _Rows:
     for name, result in _series(campaign, without=axis):
         if axis in result.cell.axes:
-            yield name, result.cell.axes[axis], round(result.means["test_em"], 3)
+            yield name, result.cell.axes[axis], round(result.means[metrics_of([result])[0].test], 3)
 
 
 def _best_so_far(campaign: Campaign) -> _Rows:

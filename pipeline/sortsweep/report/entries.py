@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sortsweep.report.campaign import StudyResults, settings_of
+from sortsweep.report.campaign import StudyResults, metrics_of, settings_of
 from sortsweep.report.document import Entry
-from sortsweep.report.intervals import ACCURACY_RESOLUTION, differences, share_interval, t_interval
+from sortsweep.report.intervals import differences, share_interval, t_interval
 from sortsweep.report.names import is_fragments, listed, sentence
 from sortsweep.store.results import CellResult
 
@@ -16,7 +16,6 @@ CELL_COLUMNS = (
     *("verdict", "study", "steepness", "lr", "log10_lr", "hard_weight", "steps"),
     *("planned_seeds", "diverged_seeds", "baseline"),
 )
-_CSV_METRICS = {"test_em": "acc_em", "test_ew": "acc_ew"}
 
 
 def not_run(reason: str) -> Entry:
@@ -31,8 +30,15 @@ def status_entry(result: CellResult, text: str, details: Sequence[str] = ()) -> 
     return Entry(text if result.finished else "diverged", details, note=note)
 
 
+def first_and_others(texts: Sequence[str]) -> str:
+    """Such as "acc_em (acc_ew)"."""
+    return f"{texts[0]} ({', '.join(texts[1:])})" if len(texts) > 1 else "".join(texts)
+
+
 def accuracy_entry(result: CellResult) -> Entry:
-    entry = status_entry(result, f"{result.text('test_em')} ({result.text('test_ew')})")
+    """The test score on each metric of the cell's task."""
+    scores = [result.text(metric.test, metric.digits) for metric in metrics_of([result])]
+    entry = status_entry(result, first_and_others(scores))
     if result.status == "not_run":
         return entry
     details = [seeds_text(result)]
@@ -52,12 +58,13 @@ def _few_test_images(result: CellResult) -> int | None:
 
 
 def paired_gap(result: CellResult, other: CellResult) -> str:
-    """The lead in test acc_em over the other cell, with its interval."""
+    """The lead in the task's first metric over the other cell, with its interval."""
     if result.diverged or other.diverged:
         return "a seed diverged"
-    sample = list(differences([(1, result), (-1, other)], "test_em").values())
-    interval = t_interval(sample, resolution=ACCURACY_RESOLUTION)
-    return interval.text() if interval else "needs 2 shared seeds"
+    metric = metrics_of([result])[0]
+    sample = list(differences([(1, result), (-1, other)], metric.test).values())
+    interval = t_interval(sample, resolution=10.0**-metric.digits)
+    return interval.text(metric.digits) if interval else "needs 2 shared seeds"
 
 
 def cpu_minutes(result: CellResult) -> float | None:
@@ -102,8 +109,9 @@ def cell_row(table: str, study: str, result: CellResult) -> dict[str, object]:
     if images := _few_test_images(result):
         interval = share_interval(result.means["test_em"], images)
         row |= {"acc_em_low": round(interval.low, 2), "acc_em_high": round(interval.high, 2)}
+    labels = {metric.test: metric.label for metric in metrics_of([result])}
     for suffix, figures in (("", result.means), ("_std", result.deviations)):
-        row |= {_CSV_METRICS.get(m, m) + suffix: float(f"{x:.8g}") for m, x in figures.items()}
+        row |= {labels.get(m, m) + suffix: float(f"{x:.8g}") for m, x in figures.items()}
     taken = {*row, "verdict", "published_em", "published_ew"}
     return row | {f"setting_{k}" if k in taken else k: v for k, v in settings_of(result).items()}
 

@@ -3,22 +3,16 @@
 from collections.abc import Iterable
 from typing import Any
 
-from sortsweep.parts.tasks import task_spec
+from sortsweep.parts.methods import METHODS
+from sortsweep.parts.scorers import SCORERS
+from sortsweep.parts.tasks import TASKS, task_type
 from sortsweep.settings.values import Settings
 from sortsweep.text import setting_text
 
 # In the order of the paper's rows and columns.
 NAMES: dict[str, dict[str, str]] = {
     "method": {
-        "neuralsort": "NeuralSort",
-        "sinkhorn": "Sinkhorn Sort",
-        "fast_sort": "Fast Sort & Rank",
-        "diffsort_logistic": "Diffsort, logistic",
-        "diffsort_logistic_art": "Diffsort, logistic with ART",
-        "diffsort_reciprocal": "Diffsort, reciprocal",
-        "diffsort_cauchy": "Diffsort, Cauchy",
-        "diffsort_optimal": "Diffsort, optimal",
-        "error_free": "Error-free",
+        **{name: method.title for name, method in METHODS.items()},
         # The baselines and models of the slides' experiments.
         "cross_entropy": "Cross-entropy",
         "least_squares": "Least squares",
@@ -27,22 +21,10 @@ NAMES: dict[str, dict[str, str]] = {
         "hard_trimming": "Hard trimming",
         "soft_trimming": "Soft trimming",
     },
-    "scorer": {
-        "cnn": "CNN",
-        "transformer": "Transformer",
-        "transformer_s": "Transformer-S",
-        "transformer_l": "Transformer-L",
-        "digit_cells": "Digit cells",
-        "jigsaw": "Jigsaw",
-    },
+    "scorer": {name: scorer.title for name, scorer in SCORERS.items()},
     "regularizer": {"l2": "L2", "kl": "entropic"},
     "network": {"odd_even": "odd-even", "bitonic": "bitonic"},
-    "task": {
-        "mnist_digits": "Four-digit MNIST",
-        "svhn": "SVHN",
-        "mnist_fragments": "MNIST fragments",
-        "cifar10_fragments": "CIFAR-10 fragments",
-    },
+    "task": {name: task.title for name, task in TASKS.items()},
 }
 IDENTITY = ("task", "n", "method", "scorer")  # of a cell in the paper's Tables 1 to 3
 _TILES = {4: "2×2", 9: "3×3"}
@@ -68,7 +50,7 @@ def label(settings: Settings, keys: Iterable[str]) -> str:
 
 
 def is_fragments(settings: Settings) -> bool:
-    return task_spec(settings.get("task", "")).family == "fragments"
+    return task_type(settings).family == "fragments"
 
 
 def problem_name(settings: Settings) -> str:

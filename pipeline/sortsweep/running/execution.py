@@ -14,6 +14,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from sortsweep.experiments.catalog import KINDS
+from sortsweep.parts import plugins
 from sortsweep.planning.jobs import Job
 from sortsweep.store.records import Record
 from sortsweep.trial import Arrays, Context, Result, Trial
@@ -38,7 +39,7 @@ def execute(
         settings=job.settings,
         data=job.data,
         revisions=job.revisions,
-        **_findings(result),
+        **_findings(result, plugins.file_digests(job.settings)),
         seconds=round(result.earlier_seconds + time.perf_counter() - start, 3),
         finished_at=datetime.now(UTC).isoformat(timespec="seconds"),
         versions=_versions(),
@@ -70,7 +71,7 @@ def hardware(device: str, threads: int) -> dict[str, Any]:
     }
 
 
-def _findings(result: Result) -> dict[str, Any]:
+def _findings(result: Result, plugin_files: dict[str, str]) -> dict[str, Any]:
     """A result in strict JSON: a metric that is not finite makes the run a diverged one."""
     finite = {name: float(v) for name, v in result.metrics.items() if math.isfinite(v)}
     lost = [name for name in result.metrics if name not in finite]
@@ -79,7 +80,9 @@ def _findings(result: Result) -> dict[str, Any]:
         "outcome": "diverged" if lost else result.outcome,
         "metrics": finite,
         "curve": result.curve,
-        "details": result.details | reason,
+        "details": result.details
+        | reason
+        | ({"plugin_files": plugin_files} if plugin_files else {}),
     }
 
 

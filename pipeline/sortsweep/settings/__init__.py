@@ -1,9 +1,12 @@
 """Settings: how a part declares them, and how the values that people type are read."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from typing import Any, Self
 
-from sortsweep.settings.values import Parser
+from sortsweep.errors import Invalid
+from sortsweep.settings.values import Parser, Settings
 
 
 @dataclass(frozen=True)
@@ -12,12 +15,56 @@ class Setting:
 
     Attributes:
         default: None if a study has to give the value, or if the kind works it out.
-        added_later: The default gives the behaviour from before this setting existed, so it is
-            left out of the run's name, and stored runs keep theirs.
+        always_named: It is part of a run's name even at its default, as the settings of the first
+            release are. Any other setting is left out of the name while it has its default, so
+            adding one renames no run. That default must therefore give the old behaviour.
         counts_steps: A search that trains for a share of the steps scales this value too.
+        searchable: False if it changes what is measured, so that trials would not compare.
+        only_if: Whether a cell with these values uses it. The key `kind` is among them.
     """
 
     parse: Parser
     default: Any = None
-    added_later: bool = False
+    always_named: bool = False
     counts_steps: bool = False
+    searchable: bool = True
+    only_if: Callable[[Settings], bool] | None = None
+
+
+def setting(parse: Parser, default: Any = None, **options: Any) -> Any:
+    """Declare a field of a `HasSettings`. The options are the other attributes of `Setting`."""
+    return field(default=default, metadata={"setting": Setting(parse, default, **options)})
+
+
+def always_named(settings: Mapping[str, Setting]) -> dict[str, Setting]:
+    return {key: replace(each, always_named=True) for key, each in settings.items()}
+
+
+def choose(settings: Mapping[str, Setting], given: Settings) -> Settings:
+    """The value of each setting that the cell uses: the given one, or else its default."""
+    known = {key: each.default for key, each in settings.items()} | given
+    used = [key for key, each in settings.items() if each.only_if is None or each.only_if(known)]
+    for key in used:
+        if known[key] is None:
+            raise Invalid("is missing.", key)
+    return {key: known[key] for key in used}
+
+
+@dataclass(frozen=True)
+class HasSettings:
+    """A part whose fields are its settings. Declaring a field is all that it takes to add one."""
+
+    @classmethod
+    @cache
+    def settings(cls) -> Mapping[str, Setting]:
+        return {each.name: each.metadata["setting"] for each in fields(cls)}
+
+    @classmethod
+    def choose(cls, given: Settings) -> Settings:
+        """This part's share of a cell's settings. Raises Invalid if they do not go together."""
+        return choose(cls.settings(), given)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """The part as a run has it. A setting that its record predates gets the default."""
+        return cls(**{key: settings[key] for key in cls.settings() if key in settings})

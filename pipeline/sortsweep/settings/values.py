@@ -62,10 +62,10 @@ def choice(what: str, choices: Iterable[str]) -> Callable[[object], str]:
     names = list(choices)
 
     def parse(value: object) -> str:
-        name = spelling(value)
-        if name not in names:
+        spelled = spelling(value)
+        if spelled not in names:
             raise Invalid(not_among(value, what, names))
-        return name
+        return spelled
 
     return parse
 
@@ -82,10 +82,18 @@ def text(value: object) -> str:
     return str(value).strip()
 
 
-def spelling(name: object) -> str:
+def spelling(written: object) -> str:
     """The one spelling of a key or a choice: `Error-Free` is `error_free`."""
-    return re.sub(r"[- ]", "_", str(name).strip().lower())
+    return re.sub(r"[- ]", "_", str(written).strip().lower())
 
 
 positive = number(above=0)
 seed = integer(at_least=0, at_most=2**32 - 1)
+
+
+def count(most: int) -> Callable[[object], int]:
+    return integer(at_least=1, at_most=most)
+
+
+def name(value: object) -> str:
+    return spelling(text(value))

@@ -34,13 +34,14 @@ class CellResult:
         """The metric of each finished run, by seed or fold."""
         return {s: r.metrics[metric] for s, r in self.finished.items() if metric in r.metrics}
 
-    def text(self, metric: str) -> str:
+    def text(self, metric: str, digits: int | None = None) -> str:
         """Mean ± deviation, or a dash."""
         if metric not in self.means:
             return "–"
         mean = self.means[metric]
         percent = metric.removesuffix("_ties").endswith(("_em", "_ew"))
         style = ".1f" if percent else ",.0f" if abs(mean) >= 1000 else ".4g"
+        style = style if digits is None else f".{digits}f"
         if metric not in self.deviations:
             return f"{mean:{style}}"
         return f"{mean:{style}} ± {self.deviations[metric]:{style.replace('4g', '2g')}}"

@@ -7,6 +7,7 @@ from dataclasses import replace
 from sortsweep import data
 from sortsweep.errors import Invalid, not_among, quoted
 from sortsweep.experiments.kind import Kind
+from sortsweep.parts import plugins
 from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.studies.mistakes import Block, Node
@@ -19,16 +20,18 @@ from sortsweep.studies.searches import read_search
 def known_keys(kind: Kind, outlines: list[Outline]) -> dict[str, Setting]:
     """The kind's settings and the arguments of every plug-in that the study names."""
     keys = dict(kind.settings)
-    for outline in outlines:
-        for key, node in outline.entries():
-            if key in kind.settings:
-                # The cells report bad values, since a plug-in may give a key another meaning.
-                try:
-                    keys |= kind.keys({key: kind.settings[key].parse(node.value)}).items() - (
-                        kind.settings.items()
-                    )
-                except Invalid:
-                    continue
+    entries = [entry for outline in outlines for entry in outline.entries()]
+    for key, node in entries:
+        if key not in plugins.ROLES or key not in kind.settings:
+            continue
+        try:
+            named: Settings = {key: kind.settings[key].parse(node.value)}
+        except Invalid:
+            continue  # the cells report it
+        keys |= kind.keys(named).items() - kind.settings.items()
+        if any(plugin.takes_any for plugin in plugins.named_by(named)):
+            written = [*dict(entries), *(key for outline in outlines for key in outline.space)]
+            keys = dict.fromkeys(written, Setting(plugins.any_scalar)) | keys
     return {key: value for key, value in keys.items() if key not in (kind.replicate, "folds")}
 
 

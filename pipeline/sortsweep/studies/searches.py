@@ -9,11 +9,6 @@ from sortsweep.studies.model import Halving, Range, Search
 from sortsweep.studies.outline import Outline
 
 MAX_TRIALS = 10_000
-# Each changes what is measured or which other settings exist, so scores would not compare.
-_NOT_SEARCHABLE = (
-    *("task", "n", "method", "scorer", "steps", "protocol", "selection"),
-    *("evaluations", "valid_sequences", "test_sequences"),
-)
 
 
 def read_search(
@@ -23,12 +18,12 @@ def read_search(
         return None
     block = Block(top.child("search"))
     block.update(outline.search)
-    if kind.objective is None:
+    if not kind.searchable:
         block.node.complain(f"cannot tune {kind.name}, which has no validation score.")
         return None
     space = {}
     for key, node in outline.space.items():
-        if key in _NOT_SEARCHABLE:
+        if key in keys and not keys[key].searchable:
             node.complain("cannot be searched. Make it an axis of the grid.")
         elif key in keys and (found := _range(node, keys[key])):
             space[key] = found

@@ -1,1 +1,1 @@
-"""Train a scorer through a sorter. Only `schedule` can be imported without torch."""
+"""The training loop, which every kind that trains a neural network shares."""

@@ -8,36 +8,37 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sortsweep.parts.tasks.sequences.source import Task
+from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
 from sortsweep.training.images import shifted
 from sortsweep.training.optimizer import Optimizer
+from sortsweep.training.recipe import Recipe
 from sortsweep.trial import Arrays
 
 
 class BaseLearner(ABC):
-    """A task, a scorer, a sorter and their optimiser. A subclass says what is learnt."""
+    """Sequences, a scorer, a sorter and their optimiser. A subclass says what is learnt."""
 
     def __init__(self, settings: Settings, arrays: Arrays, device: str) -> None:
-        self.settings, self.device = settings, device
-        seed = settings["seed"]
+        self.settings, self.recipe, self.device = settings, Recipe.of(settings), device
+        seed = self.recipe.seed
         torch.manual_seed(seed)
         random.seed(seed)  # plug-ins may draw from these two
         np.random.seed(seed)
-        self.task, scorer, sorter = self.build(arrays)
+        self.sequences, scorer, sorter = self.build(arrays)
         self.scorer, self.sorter = scorer.to(device), sorter.to(device)
         # A stream of its own, so that every method and scorer sees the same batches on a seed.
         self._batches = torch.Generator(device).manual_seed(seed + 1)
         parameters = [*self.scorer.parameters(), *self.sorter.parameters()]
-        self._optimizer = Optimizer(parameters, settings)
+        self._optimizer = Optimizer(parameters, self.recipe)
 
     @abstractmethod
-    def build(self, arrays: Arrays) -> tuple[Task, nn.Module, nn.Module]:
-        """The task, the scorer and the sorter."""
+    def build(self, arrays: Arrays) -> tuple[Sequences, nn.Module, nn.Module]:
+        """The source of sequences, the scorer and the sorter."""
 
     @abstractmethod
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
-        """The objective on one of the task's batches."""
+        """The objective on one training batch."""
 
     @abstractmethod
     def validate(self) -> tuple[dict[str, float], float] | None:
@@ -49,9 +50,9 @@ class BaseLearner(ABC):
 
     def step(self, number: int) -> Tensor:
         """Train on one batch. The loss stays on the device, so a GPU is never waited for."""
-        items, keys = self.task.train_batch(self.settings["batch_size"], self._batches)
-        if self.settings["shift"]:
-            items = shifted(items, self.settings["shift"], self._batches)
+        items, keys = self.sequences.train_batch(self.recipe.batch_size, self._batches)
+        if self.recipe.shift:
+            items = shifted(items, self.recipe.shift, self._batches)
         loss = self.loss(items, keys)
         loss.backward()
         self._optimizer.step(number)
@@ -91,7 +92,7 @@ class BaseLearner(ABC):
         np.random.set_state(state["numpy"])
         if state["device"] != self.device:
             # The two kinds of generator share no state. At least do not replay the first batches.
-            self._batches.manual_seed(self.settings["seed"] + 1 + (step << 32) + step)
+            self._batches.manual_seed(self.recipe.seed + 1 + (step << 32) + step)
             return
         self._batches.set_state(state["batches"])
         if state["cuda"] is not None:

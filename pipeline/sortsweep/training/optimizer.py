@@ -6,19 +6,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sortsweep.settings.values import Settings
-from sortsweep.training.schedule import learning_rate
+from sortsweep.training.recipe import Recipe
 
 
 class Optimizer:
-    def __init__(self, parameters: Iterable[Tensor], settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, parameters: Iterable[Tensor], recipe: Recipe) -> None:
+        self._recipe = recipe
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
         hidden = []
-        if settings.get("optimizer") == "muon":
+        if recipe.optimizer == "muon":
             hidden = [weight for weight in self._parameters if _has_dense_rows(weight)][:-1]
         self._matrices = {weight: _as_matrix(weight.detach()) for weight in hidden}
-        options = {key: settings[key] for key in ("lr", "weight_decay")}
+        options: dict[str, Any] = {"lr": recipe.lr, "weight_decay": recipe.weight_decay}
         rest = [parameter for parameter in self._parameters if parameter not in self._matrices]
         # By their keys in a checkpoint.
         self._parts: dict[str, torch.optim.Optimizer] = {
@@ -32,12 +31,12 @@ class Optimizer:
 
     def step(self, number: int) -> None:
         """Use up the gradients of step `number`."""
-        if clip := self._settings.get("clip"):
+        if clip := self._recipe.clip:
             nn.utils.clip_grad_norm_(self._parameters, clip, foreach=True)
         for weight, matrix in self._matrices.items():
             matrix.grad = None if weight.grad is None else _as_matrix(weight.grad)
         for part in self._parts.values():
-            part.param_groups[0]["lr"] = learning_rate(self._settings, number)
+            part.param_groups[0]["lr"] = self._recipe.learning_rate(number)
             part.step()
         for parameter in self._parameters:
             parameter.grad = None

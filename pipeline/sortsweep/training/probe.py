@@ -1,6 +1,7 @@
 """Time a few training steps, for `sortsweep plan`."""
 
 import time
+from dataclasses import replace
 
 from sortsweep.training.learner import BaseLearner
 
@@ -9,10 +10,10 @@ _LONG_ENOUGH = 0.15  # seconds of one step, from which its time grows in line wi
 
 def time_step(learner: BaseLearner) -> float:
     """A step that would take long is timed on a smaller batch, and scaled."""
-    full = learner.settings["batch_size"]
+    full = learner.recipe.batch_size
     size = full if learner.device == "cuda" else min(4, full)
     while True:
-        learner.settings["batch_size"] = size
+        learner.recipe = replace(learner.recipe, batch_size=size)
         seconds = _time_steps(learner)
         if size == full or seconds > _LONG_ENOUGH:
             return float(seconds * full / size)

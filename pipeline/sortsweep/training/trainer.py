@@ -10,7 +10,6 @@ import torch
 from sortsweep.training.archive import pack, unpack
 from sortsweep.training.learner import BaseLearner
 from sortsweep.training.precision import uses_bfloat16
-from sortsweep.training.schedule import evaluation_steps
 from sortsweep.trial import Context, OutOfTime, Result, Update
 
 
@@ -42,7 +41,7 @@ class _Pace:
 
 def fit(learner: BaseLearner, context: Context) -> Result:
     started = saved = reported = time.monotonic()
-    settings = learner.settings
+    recipe = learner.recipe
     progress = _resume(learner, context)
     earlier = progress.seconds
     cpu_origin = time.process_time() - progress.cpu_seconds
@@ -52,8 +51,8 @@ def fit(learner: BaseLearner, context: Context) -> Result:
         progress.seconds = earlier + time.monotonic() - started
         context.save(pack({"learner": learner.state(), "progress": vars(progress)}))
 
-    evaluations = set(evaluation_steps(settings))
-    last = min(context.stop_at or settings["steps"], settings["steps"])
+    evaluations = set(recipe.evaluation_steps())
+    last = min(context.stop_at or recipe.steps, recipe.steps)
     pace = _Pace()
     while progress.step < last:
         progress.step += 1
@@ -71,7 +70,7 @@ def fit(learner: BaseLearner, context: Context) -> Result:
             save()
             saved = time.monotonic()
 
-    if progress.step < settings["steps"]:
+    if progress.step < recipe.steps:
         save()
         return Result(progress.best_metrics, "stopped", progress.curve, earlier_seconds=earlier)
     learner.load_weights(progress.best_weights)
@@ -81,9 +80,9 @@ def fit(learner: BaseLearner, context: Context) -> Result:
         curve=progress.curve,
         details={
             "cpu_seconds": round(time.process_time() - cpu_origin, 3),
-            "bfloat16": uses_bfloat16(settings.get("precision", "float32"), context.device),
+            "bfloat16": uses_bfloat16(recipe.precision, context.device),
         },
-        weights=pack({"item_shape": learner.task.item_shape, **progress.best_weights}),
+        weights=pack({"item_shape": learner.sequences.item_shape, **progress.best_weights}),
         earlier_seconds=earlier,
     )
 

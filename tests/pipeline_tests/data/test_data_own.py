@@ -86,7 +86,7 @@ def test_predict_reads_photographs_of_any_size_as_training_saw_them(folder, pixe
     for i, picture in enumerate(pixels):
         Image.fromarray(picture).convert("RGB").resize((600 + i, 300)).save(folder / f"{i}.jpg")
     write(folder, "path,value", *(f"{i}.jpg,{i}" for i in range(COUNT)))
-    task = tasks.make_task("mine", mine(folder).arrays(), 5, "cpu")
+    task = tasks.make_sequences("mine", mine(folder).arrays(), 5, "cpu")
     items, keys = next(task.evaluation_batches("test", 1))
 
     read = tasks.pictures_to_items("mine", [folder / f"{k:.0f}.jpg" for k in keys[0]], (3, 62, 128))
@@ -155,10 +155,10 @@ def test_feature_vectors_are_standardised_by_the_training_split_alone(tmp_path, 
     np.testing.assert_allclose(arrays["feature_mean"], features[:20].mean(axis=0))
     restored = arrays["test_items"] * arrays["feature_std"] + arrays["feature_mean"]
     np.testing.assert_allclose(restored, features[arrays["test_keys"].astype(int)], atol=1)
-    task = tasks.make_task("mine", arrays, 3, "cpu")
+    task = tasks.make_sequences("mine", arrays, 3, "cpu")
     assert task.pictures(task.train_batch(2, torch.Generator())[0]) is None
     with pytest.raises(Invalid, match="valid split of mine has only 10"):
-        tasks.check_data("mine", 11, prepared.facts)
+        tasks.task_of({"task": "mine", "n": 11}).check_data(prepared.facts)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.settings import Setting
+from sortsweep.training.recipe import Recipe
 
 SORTING = KINDS["sorting"]
 PINNED = json.loads(Path(__file__).with_name("pinned_names.json").read_text())
@@ -32,17 +33,17 @@ def test_spelling_defaults_and_ignored_settings_change_no_name():
 
 def test_settings_data_and_revisions_change_the_name(monkeypatch):
     names = [name(), name(steepness=7), name(seed=1), name(steps=10), name(data="other")]
-    monkeypatch.setattr(type(SORTING), "revision", 99)
+    monkeypatch.setattr(Recipe, "revision", 99)
 
     assert len({*names, name()}) == 6
 
 
 def test_a_later_setting_changes_no_name_while_it_has_its_default(monkeypatch):
     settings = SORTING.resolve({"task": "mnist_digits", "n": 3, "seed": 42}, {})
-    monkeypatch.setitem(SORTING.settings, "clip", Setting(float, 0.0, added_later=True))
+    monkeypatch.setitem(SORTING.settings, "noise", Setting(float, 0.0))
 
-    assert SORTING.run_name(settings | {"clip": 0.0}, "digest") == name()
-    assert SORTING.run_name(settings | {"clip": 1.0}, "digest") != name()
+    assert SORTING.run_name(settings | {"noise": 0.0}, "digest") == name()
+    assert SORTING.run_name(settings | {"noise": 1.0}, "digest") != name()
 
 
 def test_editing_a_plugin_renames_its_runs_and_no_others(project):

@@ -16,7 +16,7 @@ CASES = [(name, n) for name, spec in tasks.TASKS.items() for n in spec.lengths o
 
 
 def blank(name):
-    return data.blank(DataNeed(tasks.task_spec(name).dataset, "items"))
+    return data.blank(DataNeed(tasks.task_of({"task": name}).dataset, "items"))
 
 
 def generator(seed=0):
@@ -41,7 +41,7 @@ def batch_of(task, split, size):
 
 @pytest.mark.parametrize(("name", "n"), CASES)
 def test_a_training_batch_follows_its_generator(name, n):
-    task = tasks.make_task(name, blank(name), n, "cpu")
+    task = tasks.make_sequences(name, blank(name), n, "cpu")
     (items, keys), again, other = (task.train_batch(6, generator(seed)) for seed in (1, 1, 2))
 
     assert (items.shape, items.dtype, keys.shape) == ((6, n, *task.item_shape), torch.float, (6, n))
@@ -52,8 +52,8 @@ def test_a_training_batch_follows_its_generator(name, n):
 
 @pytest.mark.parametrize(("name", "n"), CASES)
 def test_evaluation_sequences_are_fixed_and_fewer_are_a_prefix(name, n):
-    many = evaluation(tasks.make_task(name, blank(name), n, "cpu"), "test", 25, batch_size=7)
-    task = tasks.make_task(name, blank(name), n, "cpu")
+    many = evaluation(tasks.make_sequences(name, blank(name), n, "cpu"), "test", 25, batch_size=7)
+    task = tasks.make_sequences(name, blank(name), n, "cpu")
     task.train_batch(3, generator())
 
     assert len(many[0]) == 25
@@ -63,7 +63,7 @@ def test_evaluation_sequences_are_fixed_and_fewer_are_a_prefix(name, n):
 
 @pytest.mark.parametrize(("name", "n"), CASES)
 def test_an_items_picture_is_read_back_as_that_item(tmp_path, name, n):
-    task = tasks.make_task(name, blank(name), n, "cpu")
+    task = tasks.make_sequences(name, blank(name), n, "cpu")
     items = evaluation(task, "test", 1)[0][0]
     paths = [tmp_path / f"{i}.png" for i in range(n)]
     for path, picture in zip(paths, task.pictures(items), strict=True):
@@ -74,7 +74,7 @@ def test_an_items_picture_is_read_back_as_that_item(tmp_path, name, n):
 
 @pytest.mark.parametrize("split", SPLITS)
 def test_a_number_is_four_digits_of_its_own_split(split):
-    task = tasks.make_task("mnist_digits", digits(), 5, "cpu")
+    task = tasks.make_sequences("mnist_digits", digits(), 5, "cpu")
     labels = keys_by_pixels(digits(), split)
     items, keys = batch_of(task, split, 10)
 
@@ -95,7 +95,7 @@ def test_a_number_is_four_digits_of_its_own_split(split):
 def test_fragments_in_order_of_their_keys_give_back_every_test_image(name, across, kept):
     arrays = blank(name)
     images = arrays["test_items"][:, :, kept, kept].transpose(0, 2, 3, 1)
-    task = tasks.make_task(name, arrays, across**2, "cpu")
+    task = tasks.make_sequences(name, arrays, across**2, "cpu")
     items, keys = evaluation(task, "test", len(images))
 
     whole = set()
@@ -111,7 +111,7 @@ def test_house_numbers_are_cropped_anywhere_in_training_and_else_in_the_centre(t
     y, x = np.mgrid[:64, :64]
     items = np.array([[y, x, np.full_like(x, key)] for key in range(20)], dtype=np.uint8)
     arrays = {f"{s}_items": items for s in SPLITS} | {f"{s}_keys": np.arange(20) for s in SPLITS}
-    task = tasks.make_task("svhn", arrays, 5, "cpu")
+    task = tasks.make_sequences("svhn", arrays, 5, "cpu")
 
     for split, offsets in [("train", set(range(11))), ("test", {5})]:
         batch, keys = batch_of(task, split, 40)
@@ -128,7 +128,7 @@ def test_house_numbers_are_cropped_anywhere_in_training_and_else_in_the_centre(t
 def test_whole_items_never_repeat_and_are_equally_likely_in_every_place(n):
     arrays = {f"{s}_items": np.eye(10, dtype=np.float32) for s in SPLITS}
     arrays |= {f"{s}_keys": np.arange(10) for s in SPLITS}
-    items, keys = tasks.make_task("mine", arrays, n, "cpu").train_batch(10_000, generator())
+    items, keys = tasks.make_sequences("mine", arrays, n, "cpu").train_batch(10_000, generator())
 
     assert torch.equal(items.argmax(-1), keys)
     assert items.sum(1).max() == 1
@@ -140,12 +140,12 @@ def test_whole_items_never_repeat_and_are_equally_likely_in_every_place(n):
     [("mnist_digits", 100), ("mnist_fragments", 60), ("cifar10_fragments", 100), ("svhn", 120)],
 )
 def test_a_small_scorer_learns_the_task_from_real_images(request, tmp_path, name, steps):
-    dataset = tasks.task_spec(name).dataset
+    dataset = tasks.task_of({"task": name}).dataset
     arrays = digits()
     if dataset != "mnist":
         source = request.getfixturevalue("unpacked") / dataset
         arrays = prepare(tmp_path, dataset, source=str(source)).arrays()
-    task = tasks.make_task(name, arrays, 4, "cpu")
+    task = tasks.make_sequences(name, arrays, 4, "cpu")
     torch.manual_seed(0)
     scorer = make_scorer({"task": name, "scorer": "cnn", "width": 0.125}, task.item_shape)
     optimizer, random = torch.optim.Adam(scorer.parameters(), 1e-3), generator()
@@ -167,7 +167,7 @@ def test_a_small_scorer_learns_the_task_from_real_images(request, tmp_path, name
 
 @pytest.mark.parametrize(("task", "n"), [("mnist_fragments", 4), ("cifar10_fragments", 9)])
 def test_the_kernel_for_tiles_gives_the_batch_that_a_gpu_would(real, task, n, monkeypatch):
-    fragments = tasks.make_task(task, real({"task": task, "scorer": "cnn"}), n)
+    fragments = tasks.make_sequences(task, real({"task": task, "scorer": "cnn"}), n)
     fused = fragments.train_batch(50, torch.Generator().manual_seed(0))
     monkeypatch.delattr(type(fragments), "_train_batch")
     plain = fragments.train_batch(50, torch.Generator().manual_seed(0))

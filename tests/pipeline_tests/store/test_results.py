@@ -8,6 +8,7 @@ import pytest
 from invented_store import DIVERGED, MISSING, InventedStore, skipped
 
 from sortsweep.cli.study_table import text_table
+from sortsweep.experiments.catalog import KINDS
 from sortsweep.store.results import summarise
 from sortsweep.store.rows import runs_csv
 
@@ -49,7 +50,9 @@ def test_a_stopped_run_is_never_a_result(store):
 
 def test_terminal_table_shows_diverged_seeds_and_counts_skipped_cells(store):
     cells = [store.cell([90, 92, DIVERGED], n=3), *(skipped("needs a GPU", n=n) for n in (5, 7))]
-    lines = text_table(store.study("mine", cells), store.all_records(), ["test_em"]).splitlines()
+    lines = text_table(
+        store.study("mine", cells), store.all_records(), KINDS["sorting"]
+    ).splitlines()
     assert " ".join(lines[3].split()) == "3 91.0 ± 1.4 2 of 3, 1 diverged diverged"
     assert lines[4:] == ["  Not run (2 cells): needs a GPU."]
 

@@ -6,12 +6,12 @@ from project_support import TINY
 
 import sortsweep
 from sortsweep import cli
-from sortsweep.parts.tasks import make_task
+from sortsweep.parts.tasks import make_sequences
 
 
 def test_a_trained_model_loads_and_puts_files_in_order(project, capsys):
     plan, [job] = project.train(project.study(f"trial: {{{TINY.replace('20', '200')}}}"))
-    task = make_task("mnist_fragments", plan.cells[0].data.arrays(), 4)
+    task = make_sequences("mnist_fragments", plan.cells[0].data.arrays(), 4)
     [(items, keys)] = task.evaluation_batches("test", 100)
 
     with torch.no_grad():

@@ -9,7 +9,7 @@ from sortsweep.experiments.sorting.trial import Learner, train
 from sortsweep.training.archive import pack, unpack
 from sortsweep.training.optimizer import Optimizer
 from sortsweep.training.precision import uses_bfloat16
-from sortsweep.training.schedule import learning_rate
+from sortsweep.training.recipe import Recipe
 from sortsweep.trial import Context
 
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -20,7 +20,7 @@ NUMBERS = {"task": "mnist_digits", "scorer": "digit_cells", "n": 8, "batch_size"
 
 def test_one_cycle_rises_and_falls_and_the_steepness_grows_geometrically(digits):
     chosen = settings(**RECIPE, steps=101, steepness=2.0)
-    rates = [learning_rate(chosen, step) / chosen["lr"] for step in range(1, 102)]
+    rates = [Recipe.of(chosen).learning_rate(step) / chosen["lr"] for step in range(1, 102)]
     learner, seen = Learner(chosen, digits, "cpu"), []
     for step in (1, 51, 101):
         learner.step(step)
@@ -66,7 +66,9 @@ def test_muon_takes_an_orthogonal_step_in_a_channels_last_kernel():
     layers = nn.Sequential(nn.Conv2d(4, 6, 3), nn.Flatten(), nn.Linear(6, 1))
     layers.to(memory_format=torch.channels_last)
     kernel, before = layers[0].weight, layers[0].weight.detach().clone()
-    optimizer = Optimizer(layers.parameters(), settings(optimizer="muon", weight_decay=0.0))
+    optimizer = Optimizer(
+        layers.parameters(), Recipe.of(settings(optimizer="muon", weight_decay=0.0))
+    )
     grad = torch.randn(6, 36, generator=torch.Generator().manual_seed(0))
     grad *= torch.logspace(0, 1, 6)[:, None]
     (kernel.flatten(1) * grad).sum().backward()

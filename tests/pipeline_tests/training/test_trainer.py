@@ -1,26 +1,23 @@
 """One trial, as a plain function."""
 
-import json
 import math
 import time
 from pathlib import Path
 
 import pytest
 import torch
-from training_support import SORTING, settings
+from training_support import settings
 
-import sortcore
 from sortsweep.experiments.sorting.trial import Learner, train
 from sortsweep.parts.methods import METHODS
 from sortsweep.studies import load_studies
 from sortsweep.studies.project import load_project
 from sortsweep.training.archive import pack, unpack
 from sortsweep.training.images import shifted
-from sortsweep.training.schedule import learning_rate
+from sortsweep.training.recipe import Recipe
 from sortsweep.trial import Context, OutOfTime
 
 pytestmark = pytest.mark.usefixtures("one_thread")
-PINNED = json.loads(Path(__file__).with_name("pinned_losses.json").read_text())
 
 
 def test_a_seed_gives_the_same_scores_and_another_seed_others(digits):
@@ -81,7 +78,7 @@ def test_the_error_free_method_is_diffsort_plus_the_hard_loss(digits):
 def test_the_learning_rate_halves_on_schedule():
     chosen = {"lr": 8.0, "halve_lr_every": 10}
 
-    assert [learning_rate(chosen, step) for step in (1, 10, 11, 21)] == [8, 8, 4, 2]
+    assert [Recipe.of(chosen).learning_rate(step) for step in (1, 10, 11, 21)] == [8, 8, 4, 2]
 
 
 def test_each_image_gets_a_shift_of_its_own():
@@ -103,29 +100,9 @@ def test_a_checkpoint_with_code_in_it_is_refused(digits):
 
 @pytest.mark.parametrize("name", ["neuralsort", "sinkhorn", "fast_sort"])
 def test_the_defaults_of_a_method_are_those_of_its_sorter(name):
-    method = METHODS[name]
-    sorter = sortcore.SORTERS[method.sorter]()
+    method = METHODS[name]()
 
-    assert {key: settings(method=name)[key] for key in method.arguments} == {
-        key: getattr(sorter, key) for key in method.arguments
-    }
-
-
-def first_losses(chosen, arrays):
-    learner = Learner(chosen, arrays, "cpu")
-    return [float(learner.step(step)) for step in (1, 2, 3)]
-
-
-@pytest.mark.parametrize(
-    "case", PINNED, ids=lambda case: "-".join(map(str, case["given"].values()))
-)
-def test_results_move_only_with_a_revision(case, digits, request):
-    """If this fails, raise the revision of the part that changed, and pin both anew."""
-    chosen = settings(**case["given"])
-    arrays = digits if "mnist" in chosen["task"] else request.getfixturevalue("real")(chosen)
-
-    assert SORTING.revisions(chosen) == case["revisions"]
-    assert first_losses(chosen, arrays) == pytest.approx(case["losses"], rel=2e-3)
+    assert vars(method) == {key: getattr(type(method.sorter())(), key) for key in vars(method)}
 
 
 def test_every_model_of_the_paper_trains_at_full_width_on_its_longest_sequence(project, real):

@@ -10,8 +10,8 @@ from torch import Tensor
 
 import sortcore
 from sortsweep.experiments.sorting.trial import build_scorer
-from sortsweep.parts.tasks import make_task
-from sortsweep.parts.tasks.sequences.source import Task
+from sortsweep.parts.tasks import make_sequences
+from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
 from sortsweep.training.archive import unpack
 from sortsweep.training.evaluation import evaluating
@@ -21,29 +21,29 @@ _OF_EACH = 2
 
 
 def collect(settings: Settings, arrays: Arrays, context: Context) -> Result:
-    task = make_task(settings["task"], arrays, settings["n"], context.device)
-    scorer = build_scorer(settings, task.item_shape)
+    source = make_sequences(settings["task"], arrays, settings["n"], context.device)
+    scorer = build_scorer(settings, source.item_shape)
     scorer.load_state_dict(unpack(context.load() or b"", f"{settings['of']}/weights.pt")["scorer"])
     scorer.to(context.device)
     found: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
     with evaluating(scorer):
-        for items, keys in task.evaluation_batches("test", settings["test_sequences"]):
+        for items, keys in source.evaluation_batches("test", settings["test_sequences"]):
             scores = scorer(items)
             right = (scores.argsort(stable=True) == keys.argsort(stable=True)).all(dim=1)
             for index, correct in enumerate(right.tolist()):
                 if len(found[correct]) < _OF_EACH:
-                    shown = _describe(task, items[index], keys[index], scores[index], settings)
+                    shown = _describe(source, items[index], keys[index], scores[index], settings)
                     found[correct].append(shown | {"correct": correct})
             if all(len(sequences) == _OF_EACH for sequences in found.values()):
                 break
     sequences = found[True] + found[False]
-    return Result({}, details={"task": settings["task"], "n": task.n, "sequences": sequences})
+    return Result({}, details={"task": settings["task"], "n": source.n, "sequences": sequences})
 
 
 def _describe(
-    task: Task, items: Tensor, keys: Tensor, scores: Tensor, settings: Settings
+    source: Sequences, items: Tensor, keys: Tensor, scores: Tensor, settings: Settings
 ) -> dict[str, Any]:
-    pictures = task.pictures(items)
+    pictures = source.pictures(items)
     # The matrices are the paper's two networks, with the run's settings if it used one.
     is_network = "sigmoid" in settings and ":" not in settings["method"]
     network = {key: settings[key] for key in ("steepness", "sigmoid", "network") if is_network}

@@ -8,7 +8,7 @@ from torch import nn
 from sortsweep import data
 from sortsweep.data.need import DataNeed
 from sortsweep.parts.scorers import make_scorer
-from sortsweep.parts.tasks import TASKS, make_task
+from sortsweep.parts.tasks import make_sequences, task_of
 from sortsweep.settings.values import Settings
 from sortsweep.training.flops import counting, parameters_of
 from sortsweep.trial import Result
@@ -18,8 +18,8 @@ _LAYERS = (nn.Conv2d, nn.MaxPool2d, nn.ReLU, nn.Linear, nn.TransformerEncoder)
 
 def describe(settings: Settings) -> Result:
     """One of Tables 4-13."""
-    arrays = data.blank(DataNeed(TASKS[settings["task"]].dataset, "items"))
-    item_shape = make_task(settings["task"], arrays, settings["n"]).item_shape
+    arrays = data.blank(DataNeed(task_of(settings).dataset, "items"))
+    item_shape = make_sequences(settings["task"], arrays, settings["n"]).item_shape
     scorer = make_scorer(settings, item_shape)
 
     layers: list[dict[str, Any]] = []

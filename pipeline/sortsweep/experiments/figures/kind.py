@@ -1,16 +1,14 @@
 """The kind `figures`: what the report draws from the sorters and scorers themselves."""
 
 import pkgutil
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
 
 from sortsweep.errors import Invalid, not_among
 from sortsweep.experiments.kind import Kind
 from sortsweep.parts.methods import METHODS
-from sortsweep.parts.scorers import SCORERS
+from sortsweep.parts.scorers import SCORERS, name_on_task
 from sortsweep.parts.tasks import TASKS
-from sortsweep.settings import Setting, values
+from sortsweep.settings import Setting, always_named, values
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays, Context, Result
 
@@ -23,6 +21,11 @@ class FigureSpec:
 
 
 _PAPER_SCORERS = [name for name in SCORERS if name != "backbone"]
+# The figures' runs are named after these methods' revisions. A new method is in no figure.
+_DRAWN_METHODS = (
+    *("error_free", "diffsort_logistic", "diffsort_logistic_art", "diffsort_reciprocal"),
+    *("diffsort_cauchy", "diffsort_optimal", "neuralsort", "sinkhorn", "fast_sort"),
+)
 
 FIGURES = {
     "sorting_accuracy": FigureSpec("swap_figures:sorting_accuracy", ("steepness", "lists")),
@@ -41,15 +44,17 @@ class Figures(Kind):
     trial = "sortsweep.experiments.figures.kind:compute"
     supporting = True
     tasks = tuple(TASKS)
-    settings: ClassVar[Mapping[str, Setting]] = {
-        "figure": Setting(values.choice("a figure", FIGURES)),
-        "task": Setting(values.choice("a built-in task", TASKS)),
-        "scorer": Setting(values.choice("a scorer of the paper", _PAPER_SCORERS)),
-        "n": Setting(values.integer(at_least=2, at_most=32)),
-        "steepness": Setting(values.positive, 1.0),
-        "lists": Setting(values.integer(at_least=5, at_most=1_000_000), 10_000),
-        "seed": Setting(values.seed, 42),
-    }
+    settings = always_named(
+        {
+            "figure": Setting(values.choice("a figure", FIGURES)),
+            "task": Setting(values.choice("a built-in task", TASKS)),
+            "scorer": Setting(values.choice("a scorer of the paper", _PAPER_SCORERS)),
+            "n": Setting(values.integer(at_least=2, at_most=32)),
+            "steepness": Setting(values.positive, 1.0),
+            "lists": Setting(values.integer(at_least=5, at_most=1_000_000), 10_000),
+            "seed": Setting(values.seed, 42),
+        }
+    )
 
     def resolve(self, given: Settings, defaults: Settings) -> Settings:
         known = {key: setting.default for key, setting in self.settings.items()} | defaults | given
@@ -63,9 +68,7 @@ class Figures(Kind):
                 raise Invalid(f"is missing, and the figure {known['figure']} needs it.", key)
         if "task" in settings:
             name, task = settings["task"], TASKS[settings["task"]]
-            if settings["scorer"] not in task.scorers:
-                message = not_among(settings["scorer"], f"a scorer for {name}", task.scorers)
-                raise Invalid(message, "scorer")
+            settings["scorer"] = name_on_task(settings)
             if task.lengths and settings["n"] not in task.lengths:
                 message = not_among(settings["n"], f"a length of {name}", map(str, task.lengths))
                 raise Invalid(message, "n")
@@ -76,7 +79,7 @@ class Figures(Kind):
         if "task" in settings:
             task, scorer = TASKS[settings["task"]], SCORERS[settings["scorer"]]
             return revisions | {"task": task.revision, "scorer": scorer.revision}
-        return revisions | {name: method.revision for name, method in METHODS.items()}
+        return revisions | {name: METHODS[name].revision for name in _DRAWN_METHODS}
 
 
 def compute(settings: Settings, _arrays: Arrays, _context: Context) -> Result:

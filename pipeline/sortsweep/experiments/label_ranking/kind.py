@@ -1,39 +1,25 @@
 """The kind `label_ranking`: a linear model that ranks labels, with or without a soft rank."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
-
 from sortsweep.data.catalog import names_of
-from sortsweep.data.need import DataNeed
-from sortsweep.experiments.cross_validation import FOLD_SETTINGS, check_rows, fold_reductions
+from sortsweep.experiments.cross_validation import FOLD_SETTINGS, CrossValidated
 from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
-from sortsweep.settings import Setting
 from sortsweep.settings.values import Settings
 
 # What the inner folds choose from. Each fit starts from the one before it.
 PENALTIES = tuple(10.0**power for power in range(2, -6, -1))
 
 
-class LabelRanking(KindWithSorter):
+class LabelRanking(CrossValidated, KindWithSorter):
     name = "label_ranking"
     trial = "sortsweep.experiments.label_ranking.trial:run"
     probe = "sortsweep.experiments.label_ranking.trial:seconds_per_path"
     tasks = names_of("label_ranking")
-    replicate = "fold"
-    headline = ("test_spearman",)
-    settings: ClassVar[Mapping[str, Setting]] = {
-        **FOLD_SETTINGS,
-        **sorter_settings("least_squares"),
-    }
+    full_folds = 5
+    own_settings = FOLD_SETTINGS
+    settings = FOLD_SETTINGS | sorter_settings(name, "least_squares")
 
-    def data(self, settings: Settings) -> DataNeed:
-        return DataNeed(settings["task"], "label_ranking")
-
-    def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
-        check_rows(settings, facts)
-
-    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
-        return fold_reductions(settings, 5) if settings["task"] in self.tasks else []
+    def headline(self, settings: Settings) -> tuple[str, ...]:
+        return ("test_spearman",)
 
     def work(self, settings: Settings) -> float:
         """In paths through the penalties."""

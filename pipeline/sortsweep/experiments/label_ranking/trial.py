@@ -12,7 +12,7 @@ import sortcore
 from sortsweep.estimators.linear import Floats, PrincipalAxes
 from sortsweep.experiments.folds import Rows, split, splits
 from sortsweep.experiments.label_ranking.kind import PENALTIES
-from sortsweep.experiments.sorting.trial import build_sorter
+from sortsweep.parts.methods import method_of
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays, Context, Result
 
@@ -58,7 +58,7 @@ def seconds_per_path(settings: Settings, arrays: Arrays, _device: str) -> float:
 
 
 def _sorter(settings: Settings) -> sortcore.Sorter | None:
-    return None if settings["method"] == "least_squares" else build_sorter(settings)
+    return None if settings["method"] == "least_squares" else method_of(settings).sorter()
 
 
 def _predict(

@@ -1,14 +1,10 @@
 """The kind `robust_regression`: linear models on a table with corrupted training targets."""
 
-from collections.abc import Mapping
 from itertools import product
-from typing import Any, ClassVar
 
 from sortsweep.data.catalog import names_of
-from sortsweep.data.need import DataNeed
-from sortsweep.experiments.cross_validation import FOLD_SETTINGS, check_rows, fold_reductions
-from sortsweep.experiments.kind import Kind
-from sortsweep.settings import Setting, values
+from sortsweep.experiments.cross_validation import FOLD_SETTINGS, CrossValidated
+from sortsweep.settings import Setting, always_named, values
 from sortsweep.settings.values import Settings
 
 _TRIMS = (0.1, 0.2, 0.3, 0.4, 0.5)
@@ -29,28 +25,22 @@ def candidates(method: str) -> list[dict[str, float]]:
     return [dict(zip(grid, point, strict=True)) for point in product(*grid.values())]
 
 
-class RobustRegression(Kind):
+class RobustRegression(CrossValidated):
     name = "robust_regression"
     trial = "sortsweep.experiments.robust_regression.trial:run"
     probe = "sortsweep.experiments.robust_regression.trial:seconds_per_fit"
     tasks = names_of("regression")
-    replicate = "fold"
-    headline = ("test_r2",)
-    settings: ClassVar[Mapping[str, Setting]] = {
-        **FOLD_SETTINGS,
-        "method": Setting(values.choice("a regression method", GRIDS), "soft_trimming"),
-        "outliers": Setting(values.number(at_least=0, at_most=1), 0.0),
-        "noise": Setting(values.number(above=0, at_most=1e6), 5.0),
-    }
+    full_folds = 10
+    settings = FOLD_SETTINGS | always_named(
+        {
+            "method": Setting(values.choice("a regression method", GRIDS), "soft_trimming"),
+            "outliers": Setting(values.number(at_least=0, at_most=1), 0.0),
+            "noise": Setting(values.number(above=0, at_most=1e6), 5.0),
+        }
+    )
 
-    def data(self, settings: Settings) -> DataNeed:
-        return DataNeed(settings["task"], "regression")
-
-    def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
-        check_rows(settings, facts)
-
-    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
-        return fold_reductions(settings, 10) if settings["task"] in self.tasks else []
+    def headline(self, settings: Settings) -> tuple[str, ...]:
+        return ("test_r2",)
 
     def work(self, settings: Settings) -> float:
         """In fits."""

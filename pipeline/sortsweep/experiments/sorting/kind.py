@@ -1,200 +1,122 @@
 """The error-free paper's experiment: learn to order images from their true order alone."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Mapping
+from typing import Any
 
 from sortsweep.data.need import DataNeed
-from sortsweep.errors import Invalid, not_among
+from sortsweep.errors import Invalid
 from sortsweep.experiments.kind import Kind
-from sortsweep.parts import plugins, scorers, tasks
-from sortsweep.parts.methods import METHODS, SIGMOIDS, starting_steepness
+from sortsweep.parts import plugins, settings_of_all
+from sortsweep.parts.methods import METHODS
+from sortsweep.parts.scorers import SCORERS, name_on_task, scorer_of
+from sortsweep.parts.tasks import TASKS, task_of, task_type
 from sortsweep.parts.tasks.lengths import other_lengths
-from sortsweep.settings import Setting, values
+from sortsweep.settings import Setting, choose, values
 from sortsweep.settings.values import Settings
+from sortsweep.training.recipe import Recipe
 
-_ALWAYS_USED = (
-    *("task", "n", "method", "scorer", "steps", "lr", "batch_size", "halve_lr_every"),
-    *("weight_decay", "shift", "downscale", "selection", "evaluations"),
-    *("valid_sequences", "test_sequences", "seed"),
-    *("precision", "optimizer", "schedule", "clip", "also_test_n"),
-)
-_LENGTH = values.integer(at_least=2, at_most=1024)
-_MOST_LENGTHS = 16
+_PARTS = {
+    "method": Setting(
+        plugins.name_or_plugin("method", METHODS), "error_free", always_named=True, searchable=False
+    ),
+    "scorer": Setting(
+        plugins.name_or_plugin("scorer", SCORERS), "cnn", always_named=True, searchable=False
+    ),
+}
+# What `protocol: released` stands for.
 _RELEASED = {"sigmoid": "cauchy", "attention": "released", "selection": "released"}
-# The paper calls the small Transformer by one name on numbers and by another on fragments.
-_SAME_SCORER = {"transformer": "transformer_s", "transformer_s": "transformer"}
-
-
-def _name_or_plugin(role: plugins.Role, names: Iterable[str]) -> Callable[[object], str]:
-    def parse(value: object) -> str:
-        if isinstance(value, str) and plugins.is_plugin(value):
-            plugins.describe(value.strip(), role)
-            return value.strip()
-        if values.spelling(value) not in names:
-            raise Invalid(not_among(value, f"a {role}", names, "module:attribute"))
-        return values.spelling(value)
-
-    return parse
-
-
-def _count(most: int) -> values.Parser:
-    return values.integer(at_least=1, at_most=most)
-
-
-def _lengths(value: object) -> str:
-    """A list of lengths as one text, since a setting is a single value: "5 32", or "none"."""
-    if values.spelling(value) == "none":
-        return "none"
-    listed = value if isinstance(value, list) else re.split(r"[,;\s]+", str(value).strip())
-    if len(listed) > _MOST_LENGTHS:
-        raise Invalid(f"may list {_MOST_LENGTHS} lengths, but lists {len(listed):,}.")
-    return " ".join(map(str, sorted(set(map(_LENGTH, listed))))) or "none"
 
 
 class Sorting(Kind):
     name = "sorting"
     trial = "sortsweep.experiments.sorting.trial:train"
     probe = "sortsweep.experiments.sorting.trial:seconds_per_step"
-    tasks = tuple(tasks.TASKS)
+    tasks = tuple(TASKS)
     scopes = ("task", "scorer")
-    headline = ("test_em", "test_ew")
-    objective = "valid_ew"
+    searchable = True
     uses_gpu = True
-    settings: ClassVar[Mapping[str, Setting]] = {
-        "task": Setting(lambda value: values.spelling(values.text(value))),
-        "n": Setting(_LENGTH),
-        "method": Setting(_name_or_plugin("method", METHODS), "error_free"),
-        "scorer": Setting(_name_or_plugin("scorer", scorers.SCORERS), "cnn"),
-        "protocol": Setting(values.choice("a protocol", ["text", "released"]), "text"),
-        "steps": Setting(_count(100_000_000), counts_steps=True),
-        "batch_size": Setting(_count(100_000), 100),
-        "lr": Setting(values.positive),
-        "halve_lr_every": Setting(_count(100_000_000), counts_steps=True),
-        "optimizer": Setting(
-            values.choice("an optimizer", ["adamw", "muon"]), "adamw", added_later=True
-        ),
-        "schedule": Setting(
-            values.choice("a schedule", ["halving", "one_cycle"]), "halving", added_later=True
-        ),
-        "clip": Setting(values.number(at_least=0), 0.0, added_later=True),
-        "weight_decay": Setting(values.number(at_least=0), 0.01),
-        "shift": Setting(values.integer(at_least=0, at_most=64), 0),
-        "downscale": Setting(_count(8), 1),  # the smallest built-in item has 9 pixels a side
-        "steepness": Setting(values.positive),
-        "steepening": Setting(values.number(above=0, at_most=1e6), 1.0, added_later=True),
-        "sigmoid": Setting(values.choice("a sigmoid", SIGMOIDS), "optimal"),
-        "network": Setting(values.choice("a network", ["odd_even", "bitonic"]), "odd_even"),
-        "hard_weight": Setting(values.number(at_least=0), 0.1),
-        "temperature": Setting(values.positive, 1.0),
-        "epsilon": Setting(values.positive, 0.005),
-        "max_iterations": Setting(_count(100_000), 6),
-        "strength": Setting(values.positive, 1.0),
-        "regularizer": Setting(values.choice("a regularizer", ["l2", "kl"]), "l2"),
-        **scorers.SETTINGS,
-        "selection": Setting(values.choice("a selection", ["valid_ew", "released"]), "valid_ew"),
-        "evaluations": Setting(_count(10_000), 100),
-        "valid_sequences": Setting(_count(1_000_000), 2_000),
-        "test_sequences": Setting(_count(1_000_000), 10_000),
-        "also_test_n": Setting(_lengths, "none", added_later=True),
-        "precision": Setting(
-            values.choice("a precision", ["float32", "mixed"]), "float32", added_later=True
-        ),
-        "seed": Setting(values.seed),
-    }
+    settings = (
+        settings_of_all(TASKS)
+        | _PARTS
+        | {"protocol": Setting(values.choice("a protocol", ["text", "released"]), searchable=False)}
+        | dict(Recipe.settings())
+        | settings_of_all(METHODS)
+        | settings_of_all(SCORERS)
+    )
 
     def keys(self, given: Settings) -> Mapping[str, Setting]:
-        return {**self.settings, **_arguments(given)}
+        found = dict(self.settings)
+        for part in (METHODS.get(given.get("method", "")), SCORERS.get(given.get("scorer", ""))):
+            found |= part.settings() if part else {}
+        return found | plugins.arguments(given) | _shared(given)
 
     def resolve(self, given: Settings, defaults: Settings) -> Settings:
-        own = {key: setting.default for key, setting in self.settings.items()}
-        chosen = own | defaults | given
-        for key in ("task", "n"):
-            if chosen[key] is None:
-                raise Invalid("is missing.", key)
-        task = tasks.task_spec(chosen["task"])
-        if task.lengths and chosen["n"] not in task.lengths:
-            lengths = " or ".join(map(str, task.lengths))
-            raise Invalid(f"must be {lengths} on {chosen['task']}, but is {chosen['n']}.", "n")
-        if task.lengths and other_lengths(chosen):
-            message = f"cannot be used on {chosen['task']}, whose tiles change their size with n."
-            raise Invalid(message, "also_test_n")
-        if not plugins.is_plugin(chosen["scorer"]) and chosen["scorer"] not in task.scorers:
-            if _SAME_SCORER.get(chosen["scorer"]) not in task.scorers:
-                what = f"a scorer for {chosen['task']}"
-                raise Invalid(not_among(chosen["scorer"], what, task.scorers), "scorer")
-            chosen["scorer"] = _SAME_SCORER[chosen["scorer"]]
+        chosen = defaults | given | {"kind": self.name}
+        chosen |= choose(_PARTS, chosen)
+        method = METHODS.get(chosen["method"])
+        fixed = method.fixed if method else {}
+        chosen |= fixed
+        if chosen.get("protocol") == "released":
+            # The release never passes its sigmoid option on, whatever the method is called.
+            chosen |= {k: v for k, v in _RELEASED.items() if k in fixed or k not in given}
 
-        method, scorer = METHODS.get(chosen["method"]), scorers.SCORERS.get(chosen["scorer"])
-        if scorer is None and "precision" not in given:
+        settings = task_type(chosen).choose(chosen) | choose(_PARTS, chosen)
+        own = method.choose(chosen) if method else {}
+        if chosen["scorer"] in SCORERS:
+            settings["scorer"] = name_on_task(chosen)
+            own |= SCORERS[settings["scorer"]].choose(chosen)
+        elif "precision" not in given:
             # A study has to ask: under autocast a plain last layer rounds scores into ties.
             chosen["precision"] = "float32"
-        if method and method.sigmoid:
-            chosen["sigmoid"] = method.sigmoid
-        if chosen["protocol"] == "released":
-            # The release never passes its sigmoid option on, whatever the method is called.
-            fixed = {"sigmoid"} if method and method.sigmoid else set()
-            chosen |= {k: v for k, v in _RELEASED.items() if k in fixed or k not in given}
-        papers = {
-            "steps": task.steps(chosen["n"]),
-            "halve_lr_every": task.halve_lr_every,
-            "lr": (scorer or scorers.SCORERS["cnn"]).lr,
-            "steepness": starting_steepness(chosen["sigmoid"], chosen["n"]) if method else None,
-        }
-        chosen |= {key: value for key, value in papers.items() if chosen[key] is None}
+        suited = task_of(settings).training_defaults() | {"lr": scorer_of(settings).lr}
+        settings |= Recipe.choose(suited | chosen)
 
-        used = [*_ALWAYS_USED, *(scorer.settings if scorer else ())]
-        if method:
-            used += [*method.arguments, *(["hard_weight"] if method.hard_loss else [])]
-            used += ["steepening"] if "steepness" in method.arguments else []
-        if chosen["schedule"] != "halving":
-            used.remove("halve_lr_every")
-        settings = {key: chosen[key] for key in used}
+        if taken := [key for key in plugins.arguments(settings) if key in own]:
+            message = f"has an argument {taken[0]}, which this cell uses itself. Rename it."
+            raise Invalid(message, "scorer" if method else "method")
         # A plug-in keeps its own defaults: a profile's `width` is not meant for its `width`.
-        for key, argument in _arguments(chosen).items():
-            if key in used:
-                role = "scorer" if method else "method"
-                raise Invalid(
-                    f"has an argument {key}, which this cell uses itself. Rename it.", role
-                )
-            if (value := given.get(key, argument.default)) is not None:
-                settings[key] = value
-        required = [key for plugin in _plugins(chosen) for key in plugin.required]
-        for key in [*used, *required]:
-            if settings.get(key) is None:
-                raise Invalid("is missing.", key)
-        return settings
+        own |= plugins.choose(settings, given, without=_shared(settings))
+        return settings | own | self.extras(given | settings)
+
+    @classmethod
+    def extras(cls, settings: Settings) -> Settings:
+        """What a loss function's **settings get: the keys that nothing else in the cell knows."""
+        if not any(plugin.takes_any for plugin in plugins.named_by(settings)):
+            return {}
+        known = {*cls.settings, *plugins.arguments(settings)}
+        return {key: value for key, value in settings.items() if key not in known}
 
     def revisions(self, settings: Settings) -> dict[str, int | str]:
         found: dict[str, int | str] = {
-            "trainer": self.revision,
-            "task": tasks.task_spec(settings["task"]).revision,
+            "trainer": Recipe.revision,
+            "task": task_type(settings).revision,
         }
         for role in plugins.ROLES:
             name = settings[role]
-            built_in = METHODS.get(name) if role == "method" else scorers.SCORERS.get(name)
+            built_in = METHODS.get(name) if role == "method" else SCORERS.get(name)
             found[role] = built_in.revision if built_in else plugins.describe(name, role).revision
         return found
 
+    def headline(self, settings: Settings) -> tuple[str, ...]:
+        return tuple(metric.test for metric in task_type(settings).metrics)
+
+    def objective(self, settings: Settings) -> str:
+        return task_of(settings).selects.valid
+
     def data(self, settings: Settings) -> DataNeed:
-        dataset = tasks.task_spec(settings["task"]).dataset
-        return DataNeed(dataset, "items", scorers.attachment(settings))
+        return DataNeed(task_of(settings).dataset, "items", scorer_of(settings).attachment())
 
     def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
-        tasks.check_data(settings["task"], settings["n"], facts)
-        for n in other_lengths(settings):
-            tasks.check_data(settings["task"], n, facts, "also_test_n")
-        for key, neutral in (("shift", 0), ("downscale", 1)):
-            if settings[key] != neutral and len(facts["item_shape"]) != 3:
-                raise Invalid(f"needs images, but {settings['task']} has feature vectors.", key)
-        if settings["scorer"] in scorers.SCORERS:
-            scorers.check_data(settings, facts)
+        task = task_of(settings)
+        task.check_data(facts)
+        if settings["shift"] and len(facts["item_shape"]) != 3:
+            raise Invalid(f"needs images, but {settings['task']} has feature vectors.", "shift")
+        scorer_of(settings).check_data(task, facts)
 
     def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
-        if settings["task"] not in tasks.TASKS:
+        if settings["task"] not in TASKS:
             return []
-        scorer = scorers.SCORERS.get(settings["scorer"])
-        found = [] if scorer and scorer.own_recipe else _training_reductions(settings)
+        found = [] if scorer_of(settings).own_recipe else _training_reductions(settings)
         found += _fewer(settings["test_sequences"], 10_000, "test sequences")
         return [*found, *filter(None, [facts.get("shortfall")])]
 
@@ -206,9 +128,13 @@ class Sorting(Kind):
         return float(settings["steps"] + scored / settings["batch_size"] / 3)
 
     def cost_group(self, settings: Settings) -> tuple[object, ...]:
-        sizes = ("task", "n", "scorer", "width", "downscale", "backbone", "frozen", "batch_size")
-        ways = ("attention", "rounds", "precision", "optimizer")
-        return tuple(settings.get(key) for key in (*sizes, *ways))
+        sizes = ("task", "n", "scorer", "downscale", "batch_size", "precision", "optimizer")
+        return (*(settings[key] for key in sizes), scorer_of(settings))
+
+
+def _shared(settings: Settings) -> dict[str, Setting]:
+    """The settings that every cell has. A plug-in's argument of such a name gets its value."""
+    return {**task_type(settings).settings(), **_PARTS, **Recipe.settings()}
 
 
 def _fewer(ours: int, papers: int, unit: str) -> list[str]:
@@ -216,7 +142,7 @@ def _fewer(ours: int, papers: int, unit: str) -> list[str]:
 
 
 def _training_reductions(settings: Settings) -> list[str]:
-    width = settings.get("width", 1) if settings["scorer"] in scorers.SCORERS else 1
+    width = settings.get("width", 1) if settings["scorer"] in SCORERS else 1
     network, steepening = settings.get("network", "odd_even"), settings.get("steepening", 1)
     departures = {
         f"{width:g} of the scorer's width": width != 1,
@@ -229,18 +155,7 @@ def _training_reductions(settings: Settings) -> list[str]:
         f"a steepness that changes {steepening:g}-fold": steepening != 1,
     }
     return [
-        *_fewer(settings["steps"], tasks.TASKS[settings["task"]].steps(settings["n"]), "steps"),
+        *_fewer(settings["steps"], task_of(settings).training_defaults()["steps"], "steps"),
         *_fewer(settings["batch_size"], 100, "sequences a batch"),
         *(words for words, applies in departures.items() if applies),
     ]
-
-
-def _plugins(settings: Settings) -> list[plugins.Plugin]:
-    named = ((settings.get(role), role) for role in plugins.ROLES)
-    return [plugins.describe(name, role) for name, role in named if plugins.is_plugin(name)]
-
-
-def _arguments(settings: Settings) -> dict[str, Setting]:
-    """The plug-ins' arguments. One that is named like a setting of the trainer gets its value."""
-    found = {key: s for plugin in _plugins(settings) for key, s in plugin.settings().items()}
-    return {key: setting for key, setting in found.items() if key not in _ALWAYS_USED}

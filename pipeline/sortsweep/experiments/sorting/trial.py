@@ -5,30 +5,22 @@ from functools import partial
 from torch import Tensor, nn
 
 import sortcore
+from sortsweep.experiments.sorting.kind import Sorting
 from sortsweep.parts import plugins
-from sortsweep.parts.methods import METHODS
+from sortsweep.parts.methods import method_of
 from sortsweep.parts.scorers import make_scorer
-from sortsweep.parts.tasks import make_task
+from sortsweep.parts.tasks import task_of
 from sortsweep.parts.tasks.lengths import at_length, other_lengths
-from sortsweep.parts.tasks.sequences.source import Task
+from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
-from sortsweep.training.evaluation import accuracies, score_split, selection_score
+from sortsweep.training.evaluation import score_split
 from sortsweep.training.flops import flops_of, parameters_of
 from sortsweep.training.images import Downscaled
 from sortsweep.training.learner import BaseLearner
 from sortsweep.training.precision import products_in
 from sortsweep.training.probe import time_step
-from sortsweep.training.schedule import steepness
 from sortsweep.training.trainer import fit
 from sortsweep.trial import Arrays, Context, Result
-
-
-def build_sorter(settings: Settings) -> sortcore.Sorter:
-    if plugins.is_plugin(settings["method"]):
-        own: sortcore.Sorter = plugins.build(settings["method"], settings)
-        return own
-    method = METHODS[settings["method"]]
-    return sortcore.SORTERS[method.sorter](**{key: settings[key] for key in method.arguments})
 
 
 def build_scorer(
@@ -39,7 +31,7 @@ def build_scorer(
     seen = (item_shape[0], *(side // factor for side in item_shape[1:]))
     scorer: nn.Module
     if plugins.is_plugin(settings["scorer"]):
-        scorer = plugins.build(settings["scorer"], settings, item_shape=seen)
+        scorer = plugins.bound(settings["scorer"], settings)(item_shape=seen)
         # Tiles come with their channels last, on which a plug-in's `view` would fail.
         scorer.register_forward_pre_hook(_contiguous)
     else:
@@ -54,19 +46,20 @@ def _contiguous(_scorer: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor,
 class Learner(BaseLearner):
     sorter: sortcore.Sorter
 
-    def build(self, arrays: Arrays) -> tuple[Task, nn.Module, nn.Module]:
-        settings = self.settings
-        self._task_at = partial(make_task, settings["task"], arrays, device=self.device)
-        task = self._task_at(settings["n"])
-        return task, build_scorer(settings, task.item_shape, arrays), build_sorter(settings)
+    def build(self, arrays: Arrays) -> tuple[Sequences, nn.Module, nn.Module]:
+        self.task = task_of(self.settings)
+        self.method = method_of(self.settings, Sorting.extras(self.settings))
+        self._sequences_of = partial(self.task.sequences_type(), arrays, device=self.device)
+        sequences = self._sequences_of(self.task.n)
+        scorer = build_scorer(self.settings, sequences.item_shape, arrays)
+        return sequences, scorer, self.method.sorter()
 
     def step(self, number: int) -> Tensor:
-        if self.settings["method"] in METHODS and self.settings.get("steepening", 1) != 1:
-            setattr(self.sorter, "steepness", steepness(self.settings, number))  # noqa: B010 (only networks have one)
+        self.method.before_step(self.sorter, self.recipe.share_done(number))
         return super().step(number)
 
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
-        with products_in(self.settings["precision"], self.device):
+        with products_in(self.recipe.precision, self.device):
             scores = self.scorer(items)
         if scores.shape != keys.shape:
             raise ValueError(
@@ -76,33 +69,27 @@ class Learner(BaseLearner):
         return self.objective(scores, keys, items)
 
     def objective(self, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
-        method = METHODS.get(self.settings["method"])
-        if method and method.hard_loss and (weight := self.settings["hard_weight"]):
-            assert isinstance(self.sorter, sortcore.ErrorFreeSort)
-            return self.sorter.objective(scores, keys, items, hard_weight=weight)
-        return self.sorter.loss(scores, keys)
+        return self.method.loss(self.sorter, scores, keys, items)
 
     def validate(self) -> tuple[dict[str, float], float] | None:
-        settings = self.settings
-        scores, keys = score_split(self.scorer, self.task, "valid", settings["valid_sequences"])
+        scores, keys = score_split(self.scorer, self.sequences, "valid", self.task.valid_sequences)
         if not scores.isfinite().all():
             return None
-        score = selection_score(settings["selection"], scores, keys)
-        return accuracies(scores, keys, "valid"), score
+        return self.task.measure(scores, keys, "valid"), self.task.selection_score(scores, keys)
 
     def test(self) -> dict[str, float]:
-        metrics = self._test_on(self.task)
+        metrics = self._test_on(self.sequences)
         for n in other_lengths(self.settings):
-            found = self._test_on(self._task_at(n))
+            found = self._test_on(self._sequences_of(n))
             metrics |= {at_length(metric, n): value for metric, value in found.items()}
         return metrics | {"parameters": parameters_of(self.scorer)}
 
-    def _test_on(self, task: Task) -> dict[str, float]:
-        scores, keys = score_split(self.scorer, task, "test", self.settings["test_sequences"])
-        metrics = accuracies(scores, keys, "test") | accuracies(scores, keys, "test", strict=False)
+    def _test_on(self, sequences: Sequences) -> dict[str, float]:
+        scores, keys = score_split(self.scorer, sequences, "test", self.task.test_sequences)
+        metrics = self.task.measure(scores, keys, "test")
         # A plug-in may use operators that the counter does not know.
         if not plugins.is_plugin(self.settings["scorer"]):
-            items, _ = next(task.evaluation_batches("valid", 1))
+            items, _ = next(sequences.evaluation_batches("valid", 1))
             metrics["flops"] = flops_of(self.scorer, items)
         return metrics
 

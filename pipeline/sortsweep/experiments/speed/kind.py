@@ -1,11 +1,11 @@
 """The kind `speed`: one sorter's time and memory as its lists grow."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 from sortsweep.experiments.speed.lengths import SHORTEST
 from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
-from sortsweep.settings import Setting, values
+from sortsweep.settings import Setting, always_named, values
 from sortsweep.settings.values import Settings
 
 
@@ -13,17 +13,21 @@ class Speed(KindWithSorter):
     name = "speed"
     trial = "sortsweep.experiments.speed.trial:run"
     probe = "sortsweep.experiments.speed.trial:seconds_per_cap"
-    headline = ("longest_n", "longest_ms", "longest_mb")
     uses_gpu = True
     runs_alone = True
-    settings: ClassVar[Mapping[str, Setting]] = {
-        **sorter_settings(),
-        "batch_size": Setting(values.integer(at_least=1, at_most=4096), 128),
-        "max_n": Setting(values.integer(at_least=SHORTEST, at_most=2**20), 2**14),
-        "max_seconds": Setting(values.number(above=0, at_most=600), 0.5),
-        "max_megabytes": Setting(values.positive, 500.0),
-        "seed": Setting(values.seed),
-    }
+    own_settings = always_named(
+        {
+            "batch_size": Setting(values.integer(at_least=1, at_most=4096), 128),
+            "max_n": Setting(values.integer(at_least=SHORTEST, at_most=2**20), 2**14),
+            "max_seconds": Setting(values.number(above=0, at_most=600), 0.5),
+            "max_megabytes": Setting(values.positive, 500.0),
+            "seed": Setting(values.seed),
+        }
+    )
+    settings = sorter_settings(name) | own_settings
+
+    def headline(self, settings: Settings) -> tuple[str, ...]:
+        return ("longest_n", "longest_ms", "longest_mb")
 
     def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
         wording = {

@@ -4,8 +4,8 @@ import torch
 
 import sortcore
 from sortsweep.experiments.measuring import Call, fastest, peak_bytes, seconds
-from sortsweep.experiments.sorting.trial import build_sorter
 from sortsweep.experiments.speed.lengths import SHORTEST, lengths
+from sortsweep.parts.methods import method_of
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays, Context, Result
 
@@ -16,7 +16,7 @@ _CAPS_IN_A_RUN = 12
 def run(settings: Settings, _arrays: Arrays, context: Context) -> Result:
     """Double the length until a pass is over a cap. That length is the first one dropped."""
     device, cap = context.device, settings["max_seconds"]
-    sorter = build_sorter(settings).to(device)
+    sorter = method_of(settings).sorter().to(device)
     _forward_and_backward(sorter, settings, SHORTEST, device)()  # compiles
     curve: list[dict[str, float]] = []
     dropped = None

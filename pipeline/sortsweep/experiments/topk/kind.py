@@ -1,16 +1,18 @@
 """The kind `topk`: classify images with a loss on the true class's soft rank."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from sortsweep.data.need import DataNeed
-from sortsweep.experiments.sorting.kind import Sorting
 from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
-from sortsweep.settings import Setting, values
+from sortsweep.settings import Setting, always_named, values
 from sortsweep.settings.values import Settings
+from sortsweep.training.recipe import Recipe
 
 CLASSES = 10
 _FULL_STEPS = 35_000  # 100 passes over CIFAR-10
+_RECIPE = Recipe.settings()
 
 
 class TopK(KindWithSorter):
@@ -18,24 +20,36 @@ class TopK(KindWithSorter):
     trial = "sortsweep.experiments.topk.trial:run"
     probe = "sortsweep.experiments.topk.trial:seconds_per_step"
     tasks = ("cifar10", "mnist")
-    headline = ("test_top1", "test_top5", "step_ms")
-    objective = "valid_topk"
+    searchable = True
     uses_gpu = True
-    settings: ClassVar[Mapping[str, Setting]] = {
-        "task": Setting(values.choice("a data set with classes", tasks)),
-        # The sorters see scores in (0, 1), so these are sharper than their own defaults.
-        **sorter_settings("cross_entropy", strength=0.1, temperature=0.3, epsilon=0.05),
-        "k": Setting(values.integer(at_least=1, at_most=CLASSES - 1), 1),
-        "width": Setting(values.number(above=0, at_most=8), 1.0),
-        "steps": Setting(Sorting.settings["steps"].parse, _FULL_STEPS, counts_steps=True),
-        "halve_lr_every": Setting(Sorting.settings["steps"].parse, 7_000, counts_steps=True),
-        "batch_size": Setting(values.integer(at_least=2, at_most=100_000), 128),
-        "lr": Setting(values.positive, 3e-3),
-        **{key: Sorting.settings[key] for key in ("weight_decay", "shift", "evaluations", "seed")},
+    own_settings = always_named(
+        {
+            "task": Setting(values.choice("a data set with classes", tasks), searchable=False),
+            "k": Setting(values.integer(at_least=1, at_most=CLASSES - 1), 1),
+            "width": Setting(values.number(above=0, at_most=8), 1.0),
+            "steps": replace(_RECIPE["steps"], default=_FULL_STEPS),
+            "halve_lr_every": replace(_RECIPE["halve_lr_every"], default=7_000, only_if=None),
+            "batch_size": Setting(values.integer(at_least=2, at_most=100_000), 128),
+            "lr": Setting(values.positive, 3e-3),
+            **{key: _RECIPE[key] for key in ("weight_decay", "shift", "evaluations", "seed")},
+        }
+    )
+    settings = sorter_settings(name, "cross_entropy") | own_settings
+    # The sorters see scores in (0, 1), so these are sharper than their own defaults.
+    sorter_defaults: ClassVar[Mapping[str, Settings]] = {
+        "fast_sort": {"strength": 0.1},
+        "neuralsort": {"temperature": 0.3},
+        "sinkhorn": {"epsilon": 0.05},
     }
 
+    def headline(self, settings: Settings) -> tuple[str, ...]:
+        return ("test_top1", "test_top5", "step_ms")
+
+    def objective(self, settings: Settings) -> str:
+        return "valid_topk"
+
     def revisions(self, settings: Settings) -> dict[str, int | str]:
-        return super().revisions(settings) | {"trainer": Sorting.revision}
+        return super().revisions(settings) | {"trainer": Recipe.revision}
 
     def data(self, settings: Settings) -> DataNeed:
         return DataNeed(settings["task"], "items")

@@ -9,9 +9,9 @@ from torch.nn.functional import cross_entropy
 import sortcore
 from sortcore.scorers.layers import Convolutions, Embedding
 from sortsweep.experiments.measuring import fastest, own_clock
-from sortsweep.experiments.sorting.trial import build_sorter
 from sortsweep.experiments.topk.kind import CLASSES
-from sortsweep.parts.tasks.sequences.source import Batch, Pool, Task
+from sortsweep.parts.methods import method_of
+from sortsweep.parts.tasks.sequences.source import Batch, Pool, Sequences
 from sortsweep.settings.values import Settings
 from sortsweep.training.evaluation import score_split
 from sortsweep.training.learner import BaseLearner
@@ -23,7 +23,7 @@ _CHANNELS, _HIDDEN = (64, 128, 256), 512
 _TIMING_SECONDS = 0.1
 
 
-class _Images(Task):
+class _Images(Sequences):
     """Sequences of one image, whose key is its class."""
 
     pixel_range = (-1.0, 1.0)
@@ -64,25 +64,25 @@ def topk_accuracy(scores: Tensor, classes: Tensor, k: int) -> float:
 
 
 class Classifier(BaseLearner):
-    def build(self, arrays: Arrays) -> tuple[Task, nn.Module, nn.Module]:
-        settings, task = self.settings, _Images(arrays, self.device)
+    def build(self, arrays: Arrays) -> tuple[Sequences, nn.Module, nn.Module]:
+        settings, images = self.settings, _Images(arrays, self.device)
         self._counts = {split: len(arrays[f"{split}_keys"]) for split in ("valid", "test")}
-        network = _network(task.item_shape, settings["width"])
+        network = _network(images.item_shape, settings["width"])
         plain = settings["method"] == "cross_entropy"
-        return task, network, nn.Identity() if plain else build_sorter(settings)
+        return images, network, nn.Identity() if plain else method_of(settings).sorter()
 
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
         return self._loss_of_scores(self.scorer(items), keys)
 
     def validate(self) -> tuple[dict[str, float], float] | None:
-        scores, classes = score_split(self.scorer, self.task, "valid", self._counts["valid"])
+        scores, classes = score_split(self.scorer, self.sequences, "valid", self._counts["valid"])
         if not scores.isfinite().all():
             return None
         metrics = self._accuracies(scores, classes, "valid")
         return metrics, metrics["valid_topk"]
 
     def test(self) -> dict[str, float]:
-        scores, classes = score_split(self.scorer, self.task, "test", self._counts["test"])
+        scores, classes = score_split(self.scorer, self.sequences, "test", self._counts["test"])
         size = self.settings["batch_size"]
         batch = scores[:size].clone().requires_grad_()
 

@@ -7,13 +7,15 @@ import io
 import os
 import textwrap
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sortsweep.data.source import file_digest
 from sortsweep.errors import Invalid, UserError, quoted
-from sortsweep.settings import values
-from sortsweep.settings.values import Settings
+from sortsweep.parts.scorers.scorer import Scorer
+from sortsweep.parts.tasks.task import Task
+from sortsweep.settings import setting, values
 from sortsweep.trial import Arrays
 
 if TYPE_CHECKING:
@@ -60,41 +62,53 @@ def parse_weights(value: object) -> str:
     return name
 
 
-def attachment(settings: Settings) -> Path | None:
-    """The weights file that has to travel to a run's trial with its data, if there is one."""
-    return _files.get(settings.get("backbone_weights", ""))
+@dataclass(frozen=True)
+class Backbone(Scorer):
+    title = "backbone"
+    lr = 1e-4
 
+    backbone: str = setting(values.choice("a backbone", NAMES), "resnet18", always_named=True)
+    # No default: a download has to be asked for, and random weights are seldom what is meant.
+    backbone_weights: str = setting(parse_weights)
+    frozen: bool = setting(values.flag, True, always_named=True)
 
-def build(settings: Settings, item_shape: Sequence[int], arrays: Arrays | None) -> nn.Module:
-    """The model without its last layer, under a new head. See `scorers.make_scorer`."""
-    from torch import nn
-    from torchvision import models
+    def attachment(self) -> Path | None:
+        return _files.get(self.backbone_weights)
 
-    from sortcore.scorers import BackboneScorer
+    def check_data(self, task: Task, facts: Mapping[str, Any]) -> None:
+        if len(facts["item_shape"]) != 3:
+            raise Invalid(f"needs images, but {task.task} has feature vectors.", "scorer")
 
-    name, weights = settings["backbone"], settings["backbone_weights"]
-    model = models.get_model(name, weights=None)
-    last = [key for key, layer in model.named_modules() if isinstance(layer, nn.Linear)][-1]
-    model.set_submodule(last, nn.Identity())
-    # Not DEFAULT, which torchvision may point at other weights in any release.
-    imagenet = models.get_model_weights(name)["IMAGENET1K_V1"]
-    if arrays is not None and weights != "none":
-        state = _download(name, imagenet) if weights == "download" else _read(weights, arrays)
-        _load(model, name, state, without=last)
+    def build(self, task: Task, item_shape: Sequence[int], arrays: Arrays | None) -> nn.Module:
+        """The model without its last layer, under a new head."""
+        from torch import nn
+        from torchvision import models
 
-    height, width = (max(side, _SMALLEST_SIDE) for side in item_shape[1:])
-    if hasattr(model, "image_size"):  # a Vision Transformer takes no other
-        height = width = model.image_size
-    preprocessing = imagenet.transforms()
-    return BackboneScorer(
-        item_shape,
-        model,
-        frozen=settings["frozen"],
-        from_scratch=weights == "none",
-        size=(height, width),
-        mean=preprocessing.mean,
-        std=preprocessing.std,
-    )
+        from sortcore.scorers import BackboneScorer
+
+        name, weights = self.backbone, self.backbone_weights
+        model = models.get_model(name, weights=None)
+        last = [key for key, layer in model.named_modules() if isinstance(layer, nn.Linear)][-1]
+        model.set_submodule(last, nn.Identity())
+        # Not DEFAULT, which torchvision may point at other weights in any release.
+        imagenet = models.get_model_weights(name)["IMAGENET1K_V1"]
+        if arrays is not None and weights != "none":
+            state = _download(name, imagenet) if weights == "download" else _read(weights, arrays)
+            _load(model, name, state, without=last)
+
+        height, width = (max(side, _SMALLEST_SIDE) for side in item_shape[1:])
+        if hasattr(model, "image_size"):  # a Vision Transformer takes no other
+            height = width = model.image_size
+        preprocessing = imagenet.transforms()
+        return BackboneScorer(
+            item_shape,
+            model,
+            frozen=self.frozen,
+            from_scratch=weights == "none",
+            size=(height, width),
+            mean=preprocessing.mean,
+            std=preprocessing.std,
+        )
 
 
 def _download(name: str, weights: Any) -> object:

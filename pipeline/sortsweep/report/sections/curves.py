@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.ticker import EngFormatter
 
 from sortsweep.report import plotting
-from sortsweep.report.campaign import settings_of
+from sortsweep.report.campaign import selected_by, settings_of
 from sortsweep.report.document import Figure
 from sortsweep.report.names import label
 from sortsweep.settings.values import Settings
@@ -57,14 +57,16 @@ def learning_curves(
     )
     for axes, (heading, group) in zip(panels, groups.items(), strict=False):
         for result in group:
+            metric = selected_by(result)
             style = styles[label(settings_of(result), line_keys)]
-            if curve := mean_curve(result.finished.values(), "valid_ew"):
+            if curve := mean_curve(result.finished.values(), metric.valid):
                 marker = "o" if len(curve) == 1 else ""
                 axes.plot(list(curve), list(curve.values()), marker=marker, **style)
             for record in result.diverged.values():
-                if curve := mean_curve([record], "valid_ew"):
+                if curve := mean_curve([record], metric.valid):
                     axes.plot(list(curve), list(curve.values()), **style | _DIVERGED)
-        axes.set(title=plotting.short(heading, 44), xlabel="step", ylabel="validation acc_ew (%)")
+        ylabel = f"validation {metric.label}{' (%)' * metric.percent}"
+        axes.set(title=plotting.short(heading, 44), xlabel="step", ylabel=ylabel)
         axes.set_xlim(left=0)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 

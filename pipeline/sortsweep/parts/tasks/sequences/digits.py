@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from sortsweep.parts.tasks.sequences.source import Batch, Pool, Task
+from sortsweep.parts.tasks.sequences.source import Batch, Pool, Sequences
 from sortsweep.trial import Arrays
 
 _DIGITS = 4
 
 
-class FourDigits(Task):
+class FourDigits(Sequences):
     """An item is four random digits side by side, and its key is the number that they spell."""
 
     def __init__(self, arrays: Arrays, n: int, device: str | torch.device) -> None:

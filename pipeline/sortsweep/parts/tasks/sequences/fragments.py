@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sortcore.kernels.cpu import kernel
-from sortsweep.parts.tasks.sequences.source import Batch, Pool, Task
+from sortsweep.parts.tasks.sequences.source import Batch, Pool, Sequences
 from sortsweep.trial import Arrays
 
 
@@ -31,7 +31,7 @@ def _draw_tiles(
                 tile[index] = np.float32(pixels[index]) / np.float32(255)
 
 
-class Fragments(Task):
+class Fragments(Sequences):
     """A sequence is an image cut into 2×2 or 3×3 tiles. A key is the tile's place, row by row."""
 
     def __init__(self, arrays: Arrays, n: int, device: str | torch.device) -> None:

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor
 
 from sortsweep.errors import UserError
-from sortsweep.parts.tasks.sequences.source import Batch, Pool, Task
+from sortsweep.parts.tasks.sequences.source import Batch, Pool, Sequences
 from sortsweep.trial import Arrays
 
 
-class WholeItems(Task):
+class WholeItems(Sequences):
     """A sequence is n different items of one split."""
 
     def __init__(self, arrays: Arrays, n: int, device: str | torch.device) -> None:

@@ -1,4 +1,4 @@
-"""What all tasks share: sequences are a function of random integers."""
+"""What all sources of sequences share: sequences are a function of random integers."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -30,7 +30,7 @@ class Pool(NamedTuple):
     order: Tensor
 
 
-class Task(ABC):
+class Sequences(ABC):
     """A source of sequences to be ordered.
 
     A subclass turns rows of random integers into sequences. Training draws them on the device;

@@ -3,17 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sortsweep.report.campaign import StudyResults, settings_of
+from sortsweep.report.campaign import StudyResults, metrics_of, settings_of
 from sortsweep.report.document import Entry, Figure, Row, Table, letters, row
-from sortsweep.report.entries import accuracy_entry, fold_reason, paired_gap
+from sortsweep.report.entries import accuracy_entry, first_and_others, fold_reason, paired_gap
 from sortsweep.report.names import IDENTITY, label, sentence
 from sortsweep.report.pivot import Pivot, choose_columns, pivot, varying
 from sortsweep.report.sections.curves import learning_curves
 from sortsweep.store.results import CellResult
 
-_ACCURACIES = "acc_em (acc_ew)"
 _PAIRED = (
-    "Under a baseline, “A:” gives row A's acc_em less the baseline's, paired by seed, with its 95% "
+    "Under a baseline, “A:” gives row A's {} less the baseline's, paired by seed, with its 95% "
     "interval. A baseline is paired with the rows whose settings are nearest to its own."
 )
 
@@ -36,11 +35,15 @@ def table(study: StudyResults, title: str = "") -> Table:
     shown = {*layout.row_keys, *layout.column_keys}
     same = [key for key in dict.fromkeys([*IDENTITY, *manifest.axes]) if key not in shown]
     fixed = sentence(label(settings_of(study.results[0]), same)) if study.results else ""
-    caption = f"{fixed} Test {_ACCURACIES} in percent, as mean ± deviation over seeds.".strip()
-    header, labels = layout.header(_ACCURACIES), len(layout.row_keys)
+    metrics = metrics_of(study.results)
+    scores = first_and_others([metric.label for metric in metrics])
+    unit = " in percent" if all(metric.percent for metric in metrics) else ""
+    caption = f"{fixed} Test {scores}{unit}, as mean ± deviation over seeds.".strip()
+    header, labels = layout.header(scores), len(layout.row_keys)
     if _has_baselines(study):
         rows = _paired_rows(study, layout)
-        header, labels, caption = ["", *header[labels:]], 1, f"{caption} {_PAIRED}"
+        header, labels = ["", *header[labels:]], 1
+        caption += f" {_PAIRED.format(metrics[0].label)}"
     else:
         rows = [
             row(*line.labels, *(_entry(line.cells.get(column)) for column in layout.columns))

@@ -1,0 +1,39 @@
+"""What every method has. Planning imports the methods, so they import torch late."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from sortsweep.settings import HasSettings
+from sortsweep.settings.values import Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sortcore import Sorter
+
+
+@dataclass(frozen=True)
+class Method(HasSettings):
+    """A sorter under its name in a study. Its fields are its settings.
+
+    Attributes:
+        title: Its name in the report.
+        revision: Raise it when results change by more than rounding.
+        fixed: Settings that the method's name decides, whatever the study says.
+    """
+
+    title: ClassVar[str]
+    revision: ClassVar[int] = 1
+    fixed: ClassVar[Settings] = {}
+
+    def sorter(self) -> Sorter:
+        raise NotImplementedError
+
+    def before_step(self, sorter: Sorter, share_done: float) -> None:
+        """Change the sorter as training goes on. `share_done` rises from 0 to 1."""
+
+    def loss(self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
+        """What a scorer is trained on to learn the order of `keys`."""
+        return sorter.loss(scores, keys)

@@ -1,0 +1,128 @@
+"""What every task has. Planning imports the tasks, so they import torch late."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from sortsweep.errors import Invalid
+from sortsweep.parts.tasks.lengths import LENGTH, other_lengths, parse_lengths
+from sortsweep.settings import HasSettings, setting, values
+from sortsweep.settings.values import Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from sortsweep.parts.tasks.sequences.source import Sequences
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One score of a task. Higher is better.
+
+    Attributes:
+        key: Records hold it as valid_<key> and test_<key>.
+        label: Its name in tables, and its column in cells.csv.
+        percent: It runs to 100, and not to 1.
+    """
+
+    key: str
+    label: str
+    percent: bool = True
+
+    @property
+    def valid(self) -> str:
+        return f"valid_{self.key}"
+
+    @property
+    def test(self) -> str:
+        return f"test_{self.key}"
+
+    @property
+    def digits(self) -> int:
+        return 1 if self.percent else 3
+
+
+@dataclass(frozen=True)
+class Task(HasSettings):
+    """What is put in order, and how the result is scored. Its fields are its settings.
+
+    Attributes:
+        title: Its name in the report.
+        revision: Raise it when results change by more than rounding.
+        metrics: What it is scored by. Rows of a table are compared on the first.
+        selects: The metric whose validation score picks checkpoints and the winners of searches.
+        source: Its subclass of `Sequences`, as "file:Class" in sequences/.
+        family: Which scorers fit it, and which of the paper's architectures they have.
+        lengths: The allowed n, or None for any.
+        whole_items: A sequence is n different items of the data set.
+    """
+
+    title: ClassVar[str]
+    revision: ClassVar[int] = 1
+    metrics: ClassVar[tuple[Metric, ...]]
+    selects: ClassVar[Metric]
+    source: ClassVar[str]
+    family: ClassVar[str]
+    lengths: ClassVar[tuple[int, ...] | None] = None
+    whole_items: ClassVar[bool] = False
+
+    task: str = setting(values.name, searchable=False)
+    n: int = setting(LENGTH, searchable=False)
+    # The smallest built-in item has 9 pixels a side.
+    downscale: int = setting(values.count(8), 1, always_named=True)
+    valid_sequences: int = setting(
+        values.count(1_000_000), 2_000, always_named=True, searchable=False
+    )
+    test_sequences: int = setting(
+        values.count(1_000_000), 10_000, always_named=True, searchable=False
+    )
+    also_test_n: str = setting(parse_lengths, "none")
+
+    @classmethod
+    def choose(cls, given: Settings) -> Settings:
+        chosen = super().choose(given)
+        name, n = chosen["task"], chosen["n"]
+        if cls.lengths and n not in cls.lengths:
+            raise Invalid(
+                f"must be {' or '.join(map(str, cls.lengths))} on {name}, but is {n}.", "n"
+            )
+        if cls.lengths and other_lengths(chosen):
+            message = f"cannot be used on {name}, whose tiles change their size with n."
+            raise Invalid(message, "also_test_n")
+        return chosen
+
+    @property
+    def dataset(self) -> str:
+        """The name of its data set in params.yaml."""
+        return self.task
+
+    def training_defaults(self) -> Settings:
+        """The settings of training that suit it, such as the paper's number of steps."""
+        raise NotImplementedError
+
+    def measure(self, scores: Tensor, keys: Tensor, split: str) -> dict[str, float]:
+        """Each of its metrics as "<split>_<key>", from scores and keys of shape (count, n)."""
+        raise NotImplementedError
+
+    def selection_score(self, scores: Tensor, keys: Tensor) -> float:
+        """The validation score by which a run's checkpoint is chosen."""
+        return self.measure(scores, keys, "valid")[self.selects.valid]
+
+    @classmethod
+    def sequences_type(cls) -> type[Sequences]:
+        found: type[Sequences] = pkgutil.resolve_name(f"{__package__}.sequences.{cls.source}")
+        return found
+
+    def check_data(self, facts: Mapping[str, Any]) -> None:
+        """Raise Invalid if the data set that `facts` describe cannot serve these settings."""
+        lengths = [("n", self.n), *(("also_test_n", n) for n in other_lengths(vars(self)))]
+        for key, n in lengths if self.whole_items else []:
+            for split in ("train", "valid", "test"):
+                if facts[split] < n:
+                    size = f"the {split} split of {self.dataset} has only {facts[split]} items"
+                    raise Invalid(f"is {n}, but {size}.", key)
+        if self.downscale != 1 and len(facts["item_shape"]) != 3:
+            raise Invalid(f"needs images, but {self.task} has feature vectors.", "downscale")

@@ -1,0 +1,50 @@
+"""The settings of the training loop. This is the one module here that needs no torch."""
+
+from dataclasses import dataclass
+
+from sortsweep.settings import HasSettings, setting, values
+
+_WARM_UP = 0.15  # of a one-cycle schedule
+_STEPS = values.count(100_000_000)
+
+
+@dataclass(frozen=True)
+class Recipe(HasSettings):
+    """How a model is trained.
+
+    Attributes:
+        revision: That of the training loop. Raise it when results change by more than rounding.
+    """
+
+    revision = 1
+
+    steps: int = setting(_STEPS, counts_steps=True, searchable=False)
+    batch_size: int = setting(values.count(100_000), 100, always_named=True)
+    lr: float = setting(values.positive)
+    schedule: str = setting(values.choice("a schedule", ["halving", "one_cycle"]), "halving")
+    halve_lr_every: int = setting(
+        _STEPS, counts_steps=True, only_if=lambda cell: cell["schedule"] == "halving"
+    )
+    optimizer: str = setting(values.choice("an optimizer", ["adamw", "muon"]), "adamw")
+    clip: float = setting(values.number(at_least=0), 0.0)
+    weight_decay: float = setting(values.number(at_least=0), 0.01, always_named=True)
+    shift: int = setting(values.integer(at_least=0, at_most=64), 0, always_named=True)
+    precision: str = setting(values.choice("a precision", ["float32", "mixed"]), "float32")
+    evaluations: int = setting(values.count(10_000), 100, always_named=True, searchable=False)
+    seed: int = setting(values.seed)
+
+    def evaluation_steps(self) -> list[int]:
+        """Evenly spaced steps, of which the last is the run's last."""
+        count = min(self.evaluations, self.steps)
+        return [self.steps * index // count for index in range(1, count + 1)]
+
+    def learning_rate(self, step: int) -> float:
+        """The rate of step number `step`, counted from 1."""
+        if self.schedule == "one_cycle":
+            done = (step - 0.5) / self.steps
+            return self.lr * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))
+        return self.lr * 0.5 ** ((step - 1) // self.halve_lr_every)
+
+    def share_done(self, step: int) -> float:
+        """0 at the first step, and 1 at the last."""
+        return (step - 1) / max(self.steps - 1, 1)
