@@ -18,13 +18,12 @@ FOLD_SETTINGS = {
 
 
 class CrossValidated(Kind):
-    """Its data sets have the form that is named like the kind."""
-
     replicate = "fold"
+    form: ClassVar[str]  # of its data sets
     full_folds: ClassVar[int]  # in the protocol of its built-in data sets
 
     def data(self, settings: Settings) -> DataNeed:
-        return DataNeed(settings["task"], self.name)
+        return DataNeed(settings["task"], self.form)
 
     def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
         """Every test and validation fold needs two rows, or it has no correlation and no R²."""

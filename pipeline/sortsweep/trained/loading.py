@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,12 @@ def load_run(project: Project, run: str) -> tuple[nn.Module, Record, tuple[int, 
             plugins.describe(record.settings["scorer"], "scorer")
         except Invalid as error:
             raise UserError(f"Run {run} needs its scorer's code, but {error}") from error
+        if edited := plugins.edited_files(record, "scorer"):
+            warnings.warn(
+                f"{' and '.join(edited)} {'has' if len(edited) == 1 else 'have'} changed since run "
+                f"{record.run[:12]} was trained, so its weights may give other scores now.",
+                stacklevel=3,
+            )
 
     from sortsweep.experiments.sorting.trial import build_scorer
     from sortsweep.training.archive import unpack

@@ -54,13 +54,7 @@ def test_editing_a_plugin_renames_its_runs_and_no_others(project):
 
     def names(text):
         project.write("own.py", text)
-        script = (
-            "from project_support import *;"
-            f"plan = Folder(Path.cwd()).plan(Path('{study}'));"
-            "print(*(cell.finals[42].run for cell in plan.cells))"
-        )
-        tests = str(Path(__file__).parents[1])
-        return project.run("python", "-B", "-c", script, env={"PYTHONPATH": tests}).split()
+        return [cell.finals[42].run for cell in project.plan(study).cells]
 
     first, edited = names(source), names(source + "# edited\n")
     declared = source.replace("pass", "revision = 1")

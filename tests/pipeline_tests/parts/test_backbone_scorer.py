@@ -17,7 +17,7 @@ from sortsweep.parts.scorers import backbones
 from sortsweep.parts.tasks import task_of
 
 NAME, SHAPE = "shufflenet_v2_x0_5", (1, 14, 14)
-parse_weights = scorers.SETTINGS["backbone_weights"].parse
+parse_weights = backbones.parse_weights
 
 
 def settings(weights, backbone=NAME, frozen=True):

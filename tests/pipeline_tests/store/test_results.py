@@ -53,7 +53,7 @@ def test_terminal_table_shows_diverged_seeds_and_counts_skipped_cells(store):
     lines = text_table(
         store.study("mine", cells), store.all_records(), KINDS["sorting"]
     ).splitlines()
-    assert " ".join(lines[3].split()) == "3 91.0 ± 1.4 2 of 3, 1 diverged diverged"
+    assert " ".join(lines[3].split()) == "3 91.0 ± 1.4 92.6 ± 1.4 2 of 3, 1 diverged diverged"
     assert lines[4:] == ["  Not run (2 cells): needs a GPU."]
 
 

@@ -13,7 +13,8 @@ class LabelRanking(CrossValidated, KindWithSorter):
     name = "label_ranking"
     trial = "sortsweep.experiments.label_ranking.trial:run"
     probe = "sortsweep.experiments.label_ranking.trial:seconds_per_path"
-    tasks = names_of("label_ranking")
+    form = "label_ranking"
+    tasks = names_of(form)
     full_folds = 5
     own_settings = FOLD_SETTINGS
     settings = FOLD_SETTINGS | sorter_settings(name, "least_squares")

@@ -29,7 +29,8 @@ class RobustRegression(CrossValidated):
     name = "robust_regression"
     trial = "sortsweep.experiments.robust_regression.trial:run"
     probe = "sortsweep.experiments.robust_regression.trial:seconds_per_fit"
-    tasks = names_of("regression")
+    form = "regression"
+    tasks = names_of(form)
     full_folds = 10
     settings = FOLD_SETTINGS | always_named(
         {
