@@ -118,6 +118,6 @@ def _execute(plan, job):
         save=lambda content: write_atomically(checkpoint, content),
         stop_at=job.stop_at,
     )
-    arrays = plan.data_in_use()[job.data["digest"]].arrays()
+    arrays = plan.data_in_use()[job.data["digest"]].arrays() if job.data else {}
     store.write_record(*execute(job, arrays, context, threads=1, commit=None))
     plan.end(job.run)
