@@ -3,6 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
+from sortsweep import data
+from sortsweep.data.summary import summarise
 from sortsweep.files import write_atomically
 from sortsweep.planning import datasets
 from sortsweep.studies import Where, load_studies
@@ -15,15 +17,13 @@ def main(options: Namespace) -> None:
     found = datasets.gather(
         project, studies, everything, "local" if options.defer_downloads else "all"
     )
-    lines = []
-    for need in datasets.needs(studies, everything):
-        if need in found:
-            shortfall = found[need].facts.get("shortfall")
-            state = f"ready, {found[need].digest[:12]}" + (f" ({shortfall})" if shortfall else "")
-        else:
-            state = "downloaded when a run needs it"
-        lines.append(f"{need.name}: {state}\n")
-    listing = "".join(dict.fromkeys(lines))
+    descriptions = [
+        summarise(found[need], brief=data.is_built_in(need.name, need.form))
+        if need in found
+        else f"{need.name}: it will be downloaded when a run needs it\n"
+        for need in datasets.needs(studies, everything)
+    ]
+    listing = "".join(dict.fromkeys(descriptions))
     print(listing, end="")
     # DVC orders the stages by this file.
     write_atomically(project.root / "data" / f"{project.profile.name}.txt", listing.encode())

@@ -53,7 +53,7 @@ BUILT_IN = {
 
 # For each form, what reads a user's own files.
 OWN = {
-    "items": DataSet("own", "items", "sortsweep.data.own.items"),
+    "items": DataSet("own", "items", "sortsweep.data.own.items", revision=2),
     "regression": _table("own", "regression"),
     "label_ranking": _table("own", "label_ranking"),
 }

@@ -1,18 +1,23 @@
-"""Fetch official files, whole and checked or not at all."""
+"""Fetch official files. A transfer that breaks off goes on from where it stopped."""
 
 import hashlib
 import http.client
+import urllib.error
 import urllib.request
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import tenacity
 from tqdm import tqdm
 
 from sortsweep.data.source import Source
 from sortsweep.errors import UserError
 
 TIMEOUT_SECONDS = 20
+ATTEMPTS = 4  # in a row that bring nothing new
+FIRST_PAUSE_SECONDS = 1.0
+_BUSY = (408, 429, 500, 502, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,10 @@ class _Failed(Exception):
     """This address did not deliver the file."""
 
 
+class _Interrupted(_Failed):
+    """It may well deliver the file if it is asked again."""
+
+
 def download(source: Source, mirrors: Sequence[str], files: Sequence[Remote]) -> None:
     """If the source is the download, see that its folder has these files.
 
@@ -69,7 +78,7 @@ def download(source: Source, mirrors: Sequence[str], files: Sequence[Remote]) ->
         causes = []
         for mirror in mirrors:
             try:
-                _fetch(mirror + file.name, file, source.folder)
+                _Transfer(mirror + file.name, file, source.folder).finish()
                 break
             except _Failed as error:
                 causes.append(f"  {mirror}{file.name}: {error}")
@@ -88,28 +97,78 @@ def download(source: Source, mirrors: Sequence[str], files: Sequence[Remote]) ->
             )
 
 
-def _fetch(url: str, file: Remote, folder: Path) -> None:
-    partial = folder / f".{file.name}.partial"  # one name: the caller holds the data set's lock
-    try:
+class _Transfer:
+    """One file from one address. What has arrived stays in a hidden file, for a later command."""
+
+    def __init__(self, url: str, file: Remote, folder: Path) -> None:
+        self.url, self.file = url, file
+        self.partial = folder / f".{file.name}.partial"  # the caller holds the data set's lock
+        self.most_received, self.fruitless, self.can_resume = self.received, 0, True
+
+    @property
+    def received(self) -> int:
+        return self.partial.stat().st_size if self.partial.exists() else 0
+
+    def finish(self) -> None:
         try:
-            response = urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS)
+            tenacity.Retrying(
+                retry=tenacity.retry_if_exception_type(_Interrupted),
+                after=self._count_attempt,
+                stop=lambda _state: self.fruitless >= ATTEMPTS,
+                wait=lambda _state: FIRST_PAUSE_SECONDS * (2**self.fruitless - 1),
+                reraise=True,
+            )(self._attempt)
+            self.partial.replace(self.partial.with_name(self.file.name))
+        finally:
+            if not (self.can_resume and self.received):
+                self.partial.unlink(missing_ok=True)
+
+    def _count_attempt(self, _state: tenacity.RetryCallState) -> None:
+        self.fruitless = 0 if self.received > self.most_received else self.fruitless + 1
+        self.most_received = max(self.most_received, self.received)
+
+    def _attempt(self) -> None:
+        start = self.received
+        if response := self._request(start):
+            if start and response.status != http.HTTPStatus.PARTIAL_CONTENT:
+                start, self.can_resume = 0, False  # the server sends the whole file
+            self._receive(response, start)
+        if not self.file.matches(self.partial):
+            self.partial.unlink()
+            # Its first part may have come from another copy of the file.
+            raise (_Interrupted if start else _Failed)(self.file.mismatch)
+
+    def _request(self, start: int) -> http.client.HTTPResponse | None:
+        """The server's answer, or None if the file has nothing after `start`."""
+        try:
+            headers = {"Range": f"bytes={start}-"} if start else {}
+            request = urllib.request.Request(self.url, headers=headers)
+            response: http.client.HTTPResponse = urllib.request.urlopen(
+                request, timeout=TIMEOUT_SECONDS
+            )
+        except urllib.error.HTTPError as error:
+            if start and error.code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                return None
+            raise (_Interrupted if error.code in _BUSY else _Failed)(error) from error
         except (OSError, ValueError, http.client.HTTPException) as error:
-            raise _Failed(error) from error
-        size, received = response.length, 0
-        bar = tqdm(desc=file.name, total=size, unit="B", unit_scale=True, mininterval=1)
-        with response, bar, partial.open("wb") as target:
+            # A machine with no network should hear so at once.
+            never_connected = isinstance(error, urllib.error.URLError | ValueError) and not start
+            raise (_Failed if never_connected else _Interrupted)(error) from error
+        return response
+
+    def _receive(self, response: http.client.HTTPResponse, start: int) -> None:
+        size = None if response.length is None else start + response.length
+        bar = tqdm(
+            desc=self.file.name, initial=start, total=size, unit="B", unit_scale=True, mininterval=1
+        )
+        with response, bar, self.partial.open("ab" if start else "wb") as target:
             while block := _read(response):
-                received += target.write(block)
-                bar.update(len(block))
-                if received > file.max_bytes:
+                bar.update(target.write(block))
+                if target.tell() > self.file.max_bytes:
+                    self.can_resume = False
                     raise _Failed("it is larger than the official file")
-        if size is not None and received < size:
-            raise _Failed(f"the connection ended after {received:,} of {size:,} bytes")
-        if not file.matches(partial):
-            raise _Failed(file.mismatch)
-        partial.replace(folder / file.name)
-    finally:
-        partial.unlink(missing_ok=True)
+        if size is not None and self.received < size:
+            raise _Interrupted(f"the connection ended after {self.received:,} of {size:,} bytes")
 
 
 def _read(response: http.client.HTTPResponse) -> bytes:
@@ -117,4 +176,4 @@ def _read(response: http.client.HTTPResponse) -> bytes:
     try:
         return response.read1(1 << 20)
     except (OSError, http.client.HTTPException) as error:
-        raise _Failed(error) from error
+        raise _Interrupted(error) from error

@@ -4,6 +4,7 @@ import hashlib
 import math
 import os
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,14 @@ from numpy.lib import format as npy
 from numpy.typing import DTypeLike, NDArray
 
 from sortsweep.errors import UserError
+
+_BLOCK_NUMBERS = 2**19
+
+
+def blocks(array: NDArray[Any], row_size: int | None = None) -> Iterator[NDArray[Any]]:
+    """Slices of a few megabytes. For an array of indices, give the size of the rows they name."""
+    step = max(1, _BLOCK_NUMBERS // (row_size or math.prod(array.shape[1:]) or 1))
+    return (array[first : first + step] for first in range(0, len(array), step))
 
 
 @dataclass(frozen=True)
@@ -59,7 +68,7 @@ class Draft:
         if size > free:
             raise UserError(
                 f"{self.scratch.parent} has {free / 1e9:.1f} GB free, "
-                f"but the array {name} takes {size / 1e9:.1f} GB."
+                f"but the prepared array {name} takes {size / 1e9:.1f} GB. Free some space."
             )
         path = self.folder / f"{name}.npy"
         with path.open("wb") as file:

@@ -48,6 +48,8 @@ _OWN_OPTIONS: dict[str, Parser] = {
     "color": values.choice("a color mode", ["rgb", "gray"]),
     "path_column": values.text,
     "value_column": values.text,
+    "split_column": values.text,
+    "pixel_max": values.positive,
     "rank_columns": _names,
     "ignore_columns": _names,
     "decimal": values.choice("a decimal mark", ["point", "comma"]),

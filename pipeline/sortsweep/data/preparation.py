@@ -7,39 +7,30 @@ names its folder and stamps the files on both sides. The receipt is written last
 import hashlib
 import importlib
 import json
-import os
+import logging
 import shutil
 from pathlib import Path
 
+from sortsweep.data import receipts
 from sortsweep.data.catalog import OWN, DataSet, built_in
 from sortsweep.data.need import DataNeed
 from sortsweep.data.prepared import Prepared
-from sortsweep.data.source import Source, locate, stamp
+from sortsweep.data.source import Source, locate
 from sortsweep.errors import UserError
-from sortsweep.files import locked, write_atomically
+from sortsweep.files import locked
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays
+
+log = logging.getLogger(__name__)
 
 
 def find(need: DataNeed, options: Settings, root: Path) -> Prepared | None:
     """The data set, if it is prepared and neither its source nor its arrays have changed since."""
     spec, source = _resolve(need, options, root)
-    path = _receipt_path(spec, source, root)
-    try:
-        receipt = json.loads(path.read_bytes())
-        folder = path.parent / receipt["folder"]
-        stamps = [(folder, receipt["arrays"]), (source.folder, receipt["source"])]
-        if any(
-            stamp(os.path.join(base, name)) != recorded
-            for base, files in stamps
-            for name, recorded in files.items()
-        ):
-            return None
-        names = tuple(name.removesuffix(".npy") for name in receipt["arrays"])
-        prepared = Prepared(need.name, receipt["digest"], receipt["facts"], folder, names)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return None  # no receipt, or a damaged one
-    return prepared if need.attachment is None else prepared.with_attachment(need.attachment)
+    prepared = receipts.read(_receipt_path(spec, source, root), source)
+    if prepared is None or need.attachment is None:
+        return prepared
+    return prepared.with_attachment(need.attachment)
 
 
 def needs_download(need: DataNeed, options: Settings, root: Path) -> bool:
@@ -63,9 +54,25 @@ def has_source(need: DataNeed, options: Settings, root: Path) -> bool:
 
 
 def prepare(need: DataNeed, options: Settings, root: Path) -> Prepared:
-    """Find the data set, or else fetch it, check it and write its arrays under root/data/."""
-    if prepared := find(need, options, root):
-        return prepared
+    """Find the data set, or else fetch it, check it and write its arrays under root/data/.
+
+    Either way, its warnings are logged.
+    """
+    prepared = find(need, options, root) or _make(need, options, root)
+    for warning in prepared.warnings:
+        log.warning("Warning about %s: %s", need.name, warning)
+    return prepared
+
+
+def blank(need: DataNeed) -> Arrays:
+    """A few random items of a built-in set's shape, for timing steps before any download."""
+    spec = built_in(need.name, need.form)
+    assert spec is not None, "only a built-in data set is ever downloaded"
+    arrays: Arrays = importlib.import_module(spec.module).blank(need.name)
+    return arrays
+
+
+def _make(need: DataNeed, options: Settings, root: Path) -> Prepared:
     spec, source = _resolve(need, options, root)
     if source.kind == "local" and not source.path.exists():
         named_by = "SORTSWEEP_DATA" if options.get("source", "download") == "download" else None
@@ -88,14 +95,6 @@ def prepare(need: DataNeed, options: Settings, root: Path) -> Prepared:
     if prepared is None:
         raise UserError(f"{source.path} changed while it was being read. Run the command again.")
     return prepared
-
-
-def blank(need: DataNeed) -> Arrays:
-    """A few random items of a built-in set's shape, for timing steps before any download."""
-    spec = built_in(need.name, need.form)
-    assert spec is not None, "only a built-in data set is ever downloaded"
-    arrays: Arrays = importlib.import_module(spec.module).blank(need.name)
-    return arrays
 
 
 def _resolve(need: DataNeed, options: Settings, root: Path) -> tuple[DataSet, Source]:
@@ -136,11 +135,6 @@ def _write(spec: DataSet, source: Source, receipt: Path) -> None:
         draft.folder.rename(folder)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    content = {
-        "folder": folder.name,
-        "digest": digest,
-        "facts": facts,
-        "arrays": {path.name: stamp(path) for path in sorted(folder.iterdir())},
-        "source": source.watched,
-    }
-    write_atomically(receipt, json.dumps(content).encode())
+    for option in sorted(source.options.keys() - source.consulted):
+        source.warn(f"The option {option} does not apply to this source, and has no effect.")
+    receipts.write(receipt, source, folder, digest, facts)

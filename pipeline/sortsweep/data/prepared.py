@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sortsweep.data.source import file_digest
+from sortsweep.data.stamps import file_digest
 from sortsweep.errors import UserError
 from sortsweep.trial import Arrays
 
@@ -20,6 +20,8 @@ class Prepared:
         array_names: Each is a file NAME.npy in `folder`.
         attachment: A file that a trial needs too, such as a backbone's weights. Its bytes are
             the array "attachment", so they reach a worker the way that the data does.
+        notes: Sentences that say how its source was understood.
+        warnings: Sentences about what was left out of it, or may not be what the user meant.
     """
 
     name: str
@@ -28,6 +30,8 @@ class Prepared:
     folder: Path
     array_names: tuple[str, ...]
     attachment: Path | None = None
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     def with_attachment(self, path: Path) -> "Prepared":
         digest = hashlib.sha256(f"{self.digest} {file_digest(path)}".encode()).hexdigest()

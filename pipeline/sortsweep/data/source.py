@@ -1,39 +1,18 @@
-"""Where a data set's files are, and which of them were looked at."""
+"""Where a data set's files are, and how they were read."""
 
-import hashlib
 import importlib.util
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from sortsweep.data.catalog import DataSet
 from sortsweep.data.options import DOWNLOAD, MLXTEND
+from sortsweep.data.stamps import Stamp, stamp
+from sortsweep.data.stamps import file_digest as file_digest
 from sortsweep.errors import UserError
-from sortsweep.settings.values import Settings
-
-Stamp = list[int] | None
-
-
-def stamp(path: str | Path) -> Stamp:
-    """What changes when a file does. None if there is no such file."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return None
-    return [status.st_size, status.st_mtime_ns]
-
-
-def file_digest(path: Path) -> str:
-    """The file's SHA-256. It is read once, unless it changes."""
-    return _file_digest(path, str(stamp(path)))
-
-
-@cache
-def _file_digest(path: Path, _stamp: str) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+from sortsweep.settings.values import Settings, spelling
 
 
 @dataclass
@@ -45,6 +24,9 @@ class Source:
             `mlxtend` that package's folder of data.
         watched: The stamp of every file that was looked for, by its path relative to `folder`.
             The data set is prepared again when one of them appears, changes or goes.
+        notes: Sentences that say how the files were understood.
+        warnings: Sentences about what was left out, or may not be what the user meant.
+        consulted: The options that the reader asked for. The others had no effect.
     """
 
     name: str
@@ -52,6 +34,9 @@ class Source:
     path: Path
     options: Settings
     watched: dict[str, Stamp] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    consulted: set[str] = field(default_factory=lambda: {"source", "url"})
 
     def __post_init__(self) -> None:
         self.folder = self.path.parent if self.path.is_file() else self.path
@@ -73,6 +58,34 @@ class Source:
         if path is None:
             raise UserError(f"{self.folder} has no {names[0]}, which {self.name} needs.")
         return path
+
+    def option(self, name: str, default: Any = None) -> Any:
+        self.consulted.add(name)
+        return self.options.get(name, default)
+
+    def ignores(self, name: str) -> bool:
+        """Whether the user listed this column or array under ignore_columns."""
+        return spelling(name) in map(spelling, self.option("ignore_columns", []))
+
+    def note(self, sentence: str) -> None:
+        self.notes.append(sentence)
+
+    def warn(self, sentence: str) -> None:
+        if sentence not in self.warnings:
+            self.warnings.append(sentence)
+
+    def leave_out(self, noun: str, names: Sequence[str]) -> None:
+        """Name the unused columns, arrays or files: in a warning, unless the user asked for it."""
+        if asked := [name for name in names if self.ignores(name)]:
+            self.note(f"Unused {noun}s, as ignore_columns asks: {listed(asked)}.")
+        if others := [name for name in names if not self.ignores(name)]:
+            self.warn(f"Unused {noun}s: {listed(others)}. They have no effect on any result.")
+
+
+def listed(names: Sequence[str], most: int = 30) -> str:
+    """The names on one line."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(" ".join(name.split())[:60] for name in names[:most]) + more
 
 
 def locate(name: str, spec: DataSet, options: Settings, root: Path) -> Source:

@@ -11,6 +11,15 @@ from sortsweep.errors import UserError
 from sortsweep.trial import Arrays
 
 SPLITS = ("train", "valid", "test")
+SPLIT_WORDS = {"train": "training", "valid": "validation", "test": "test"}
+SPLIT_SPELLINGS = {
+    "train": ("train", "training"),
+    "valid": ("valid", "val", "vali", "validation", "dev"),
+    "test": ("test", "testing"),
+}
+# An array and a fact that a user's items have only if a split has equal values. It tells a trial
+# to allow ties, and gives such data a digest apart from the one that was scored strictly.
+TIES = "ties"
 Facts = dict[str, Any]
 
 
@@ -43,6 +52,12 @@ def held_out(count: int, size: int) -> NDArray[np.bool_]:
     marks = np.zeros(count, dtype=bool)
     marks[shuffled(count)[:size]] = True
     return marks
+
+
+def tied_count(keys: NDArray[Any]) -> int:
+    """How many of the keys equal another."""
+    counts = np.unique(keys, return_counts=True)[1]
+    return int(counts[counts > 1].sum())
 
 
 def write_official(draft: Draft, train: Labelled, test: Labelled, official: Official) -> Facts:

@@ -27,12 +27,10 @@ def gather(
     found = {}
     for need in needs(studies, Where({})):
         arguments = (need, options(project, need), project.home)
-        prepared = data.find(*arguments)
-        missing = not prepared and need in chosen
-        if missing and (prepare == "all" or not data.needs_download(*arguments)):
-            prepared = data.prepare(*arguments)
-        if prepared:
-            found[need] = prepared
+        if need in chosen and (prepare == "all" or not data.needs_download(*arguments)):
+            found[need] = data.prepare(*arguments)  # which also repeats its warnings
+        elif earlier := data.find(*arguments):
+            found[need] = earlier
     return found
 
 

@@ -31,6 +31,7 @@ SPLITS = ("train", "valid", "test")
 def no_official_host(monkeypatch):
     monkeypatch.delenv("SORTSWEEP_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(download, "FIRST_PAUSE_SECONDS", 0)
     for module in (mnist, cifar10, svhn):
         monkeypatch.setattr(module, "MIRRORS", [])
 

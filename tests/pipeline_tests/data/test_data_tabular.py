@@ -153,6 +153,26 @@ def test_the_two_sets_named_housing_stay_apart(tmp_path, unpacked, monkeypatch):
     assert prepare(tmp_path, "housing").digest == values.digest
 
 
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (CLEAN + "7,5,9\n", "1 of the 4 rows have features identical"),
+        (",a,price\nYork,1,2\nBath,2,3\n", "Unused columns: column 1 (no name)"),
+        ("1.5,3,price\n1,2,3\n2,3,1\n", "holds mostly numbers"),
+        (f"a,price\n1,{2**60}\n2,{2**60 + 1}\n3,0\n", "3 distinct values of price"),
+    ],
+)
+def test_what_may_be_misread_in_a_table_is_warned_of(tmp_path, text, warning):
+    [found] = own(tmp_path, text, value_column="price").warnings
+
+    assert warning in found
+
+
+def test_a_column_of_ranks_cannot_count_twice(tmp_path):
+    with pytest.raises(UserError, match="named twice"):
+        own(tmp_path, "a,x,b\n2,7,1\n", "label_ranking", rank_columns=["a", "b", "A"])
+
+
 def test_a_users_table_cannot_pass_for_a_built_in_one(tmp_path):
     (tmp_path / "mine.csv").write_text(CLEAN)
 

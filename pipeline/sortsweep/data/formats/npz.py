@@ -1,58 +1,114 @@
 """Items and keys in .npz files."""
 
+import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sortsweep.data import duplicates
+from sortsweep.data.draft import blocks
+from sortsweep.data.formats.pixels import to_bytes
 from sortsweep.data.source import Source
-from sortsweep.data.splits import Labelled
+from sortsweep.data.splits import SPLIT_SPELLINGS, Labelled
+from sortsweep.data.stamps import data_files
 from sortsweep.errors import UserError
-
-Archive = dict[str, NDArray[Any]]
+from sortsweep.settings.values import spelling
 
 MAX_BYTES = 16 * 2**30
 _ITEMS = ("images", "features", "items", "x")
 _KEYS = ("values", "labels", "keys", "y")
 
 
-def read_archive(path: Path) -> Archive:
-    """Every array of the file, by its name in lower case."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_BYTES:
+class Archive:
+    """An .npz file. An array is read when it is asked for.
+
+    Attributes:
+        names: Those of all its arrays.
+        used: The names of the arrays that went into the data set.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._reading("it"), zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+        if (size := sum(member.file_size for member in members)) > MAX_BYTES:
             raise UserError(f"{path} unpacks to {size / 2**30:.0f} GiB. The limit is 16 GiB.")
-        with np.load(path, allow_pickle=False) as arrays:
-            return {name.lower(): np.asarray(arrays[name]) for name in arrays}
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
-        raise UserError(f"{path} is damaged, or not an .npz of plain arrays: {error}") from error
+        self.names = [member.filename.removesuffix(".npy") for member in members]
+        self.used: list[str] = []
 
+    def read(self, name: str) -> NDArray[Any]:
+        with self._reading(name), np.load(self.path, allow_pickle=False) as arrays:
+            return np.asarray(arrays[name])
 
-def labelled(path: Path, archive: Archive, split: str = "") -> Labelled:
-    """The archive's items and keys; with `split`, those named like train_images or x_train."""
-    items_name, items = _one_of(path, archive, _ITEMS, split)
-    keys_name, keys = _one_of(path, archive, _KEYS, split)
-    if keys.ndim == 2 and keys.shape[1] == 1:
-        keys = keys[:, 0]
-    if items.ndim not in (2, 3, 4) or not items.size:
-        raise UserError(
-            f"{path}: {items_name} has the shape {items.shape}, but must be (items, features), "
-            "(items, height, width) or (items, height, width, channels)."
-        )
-    if keys.shape != items.shape[:1]:
-        raise UserError(
-            f"{path}: {keys_name} has the shape {keys.shape}, "
-            f"but must hold one number for each of the {len(items):,} {items_name}."
-        )
-    return Labelled(items if items.ndim == 2 else _images(path, items_name, items), keys)
+    def unused(self) -> list[str]:
+        return [name for name in self.names if name not in self.used]
 
+    def has_split(self, split: str) -> bool:
+        """Whether it has both items and keys under this split's name."""
+        return bool(self._named(_ITEMS, split) and self._named(_KEYS, split))
 
-def has_split(archive: Archive, split: str) -> bool:
-    return any(name in archive for name in _spellings(_ITEMS, split))
+    def labelled(self, split: str = "") -> tuple[str, Labelled]:
+        """The items' name, the items and the keys; with `split`, those named like x_train."""
+        items_name, items = self._numbers(_ITEMS, split)
+        keys_name, keys = self._numbers(_KEYS, split)
+        if keys.ndim == 2 and keys.shape[1] == 1:
+            keys = keys[:, 0]
+        if items.ndim not in (2, 3, 4) or not items.size:
+            raise UserError(
+                f"{self.path}: {items_name} has the shape {items.shape}, but must be (items, "
+                "features), (items, height, width) or (items, height, width, channels)."
+            )
+        if keys.shape != items.shape[:1]:
+            raise UserError(
+                f"{self.path}: {keys_name} has the shape {keys.shape}, "
+                f"but must hold one number for each of the {len(items):,} items in {items_name}."
+            )
+        return items_name, Labelled(items, keys)
+
+    def _named(self, words: tuple[str, ...], split: str) -> list[str]:
+        word = f"({'|'.join(words)})"
+        if split:
+            part = f"({'|'.join(SPLIT_SPELLINGS[split])})"
+            word = f"{part}_?{word}|{word}_?{part}"
+        return [name for name in self.names if re.fullmatch(word, spelling(name))]
+
+    def _numbers(self, words: tuple[str, ...], split: str) -> tuple[str, NDArray[Any]]:
+        found = self._named(words, split)
+        if len(found) != 1:
+            choices = ", ".join(f"{split}_{word}" if split else word for word in words)
+            raise UserError(
+                f"{self.path} must have exactly one of the arrays {choices}. "
+                f"It has: {', '.join(self.names) or 'none'}."
+            )
+        name, array = found[0], self.read(found[0])
+        self.used.append(name)
+        if array.dtype.kind not in "buif":
+            raise UserError(
+                f"{self.path}: {name} must hold numbers, but its type is {array.dtype}."
+            )
+        if array.ndim and not all(np.isfinite(block).all() for block in blocks(array)):
+            place = np.unravel_index(np.isfinite(array).argmin(), array.shape)
+            raise UserError(
+                f"{self.path}: {name}[{', '.join(map(str, place))}] is {array[place]}, "
+                "but every number must be finite."
+            )
+        return name, array
+
+    @contextmanager
+    def _reading(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
+            raise UserError(
+                f"{self.path} is damaged, or not an .npz of plain arrays: {what} cannot be read "
+                f"({error}). Save arrays of numbers or of text with numpy.savez."
+            ) from error
 
 
 def official_pair(
@@ -63,67 +119,34 @@ def official_pair(
         path = source.require(source.path.name)
         if path.suffix.lower() != ".npz":
             raise UserError(f"The source of {source.name} must be a folder or an .npz, not {path}.")
-        archive = read_archive(path)
-        parts = [(path, labelled(path, archive, split)) for split in ("train", "test")]
+        archive = Archive(path)
+        parts = [(archive, "train"), (archive, "test")]
     elif source.kind == "local" and source.look_for("train.npz"):
-        paths = [source.require(name) for name in ("train.npz", "test.npz")]
-        parts = [(path, labelled(path, read_archive(path))) for path in paths]
+        names = ["train.npz", "test.npz"]
+        parts = [(Archive(source.require(name)), "") for name in names]
+        source.look_for(".")
+        others = [name for name in data_files(source.folder) if name.lower().endswith(".npz")]
+        source.leave_out("file", [name for name in others if name not in names])
     else:
         return None
-    for path, (items, keys) in parts:
-        if items.shape[1:] != item_shape:
-            raise UserError(
-                f"{path} has items of shape {items.shape[1:]}, but {source.name} has {item_shape} "
-                "(channels first)."
-            )
-        if ((keys < 0) | (keys > largest_key) | (keys % 1 != 0)).any():
-            raise UserError(f"{path}: labels must be whole numbers from 0 to {largest_key:,}.")
-    train, test = (Labelled(items, keys.astype(np.int64)) for _, (items, keys) in parts)
+    train, test = (_official(*part, source, item_shape, largest_key) for part in parts)
+    source.leave_out("array", sorted({name for archive, _ in parts for name in archive.unused()}))
+    splits = {"train": train.items, "test": test.items}
+    duplicates.warn_of_overlap(source, {s: duplicates.fingerprints(splits[s]) for s in splits})
     return train, test
 
 
-def _spellings(names: tuple[str, ...], split: str) -> list[str]:
-    if not split:
-        return list(names)
-    splits = ("valid", "val") if split == "valid" else (split,)
-    return [both for name in names for s in splits for both in (f"{s}_{name}", f"{name}_{s}")]
-
-
-def _one_of(
-    path: Path, archive: Archive, names: tuple[str, ...], split: str
-) -> tuple[str, NDArray[Any]]:
-    wanted = _spellings(names, split)
-    found = [name for name in wanted if name in archive]
-    if len(found) != 1:
-        choices = ", ".join(f"{split}_{name}" if split else name for name in names)
+def _official(
+    archive: Archive, split: str, source: Source, item_shape: tuple[int, ...], largest_key: int
+) -> Labelled:
+    name, (items, keys) = archive.labelled(split)
+    if items.ndim > 2:
+        [items] = to_bytes(archive.path, {name: items}, source)
+    if items.shape[1:] != item_shape:
         raise UserError(
-            f"{path} must have exactly one of the arrays {choices}. "
-            f"It has: {', '.join(archive) or 'none'}."
+            f"{archive.path} has items of shape {items.shape[1:]}, "
+            f"but {source.name} has {item_shape} (channels first)."
         )
-    name, array = found[0], archive[found[0]]
-    if array.dtype.kind not in "buif":
-        raise UserError(f"{path}: {name} must hold numbers, but its type is {array.dtype}.")
-    if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
-        place = np.unravel_index(finite.argmin(), array.shape)
-        raise UserError(f"{path}: {name}[{', '.join(map(str, place))}] is {array[place]}.")
-    return name, array
-
-
-def _images(path: Path, name: str, images: NDArray[Any]) -> NDArray[np.uint8]:
-    if images.ndim == 3:
-        images = images[:, None]
-    elif images.shape[3] in (1, 3):
-        images = images.transpose(0, 3, 1, 2)
-    elif images.shape[1] not in (1, 3):
-        raise UserError(f"{path}: {name} has the shape {images.shape}, with no 1 or 3 channels.")
-    if images.dtype == np.uint8:
-        return images
-    low, high = images.min(), images.max()
-    if low >= 0 and high <= 1:
-        return np.asarray(np.rint(images * np.float32(255)), np.uint8)
-    if low >= 0 and high <= 255:
-        return np.asarray(np.rint(images), np.uint8)
-    raise UserError(
-        f"{path}: the pixels of {name} run from {low} to {high}, "
-        "but must lie within 0 to 1 or 0 to 255."
-    )
+    if ((keys < 0) | (keys > largest_key) | (keys % 1 != 0)).any():
+        raise UserError(f"{archive.path}: labels must be whole numbers from 0 to {largest_key:,}.")
+    return Labelled(items, keys.astype(np.int64))

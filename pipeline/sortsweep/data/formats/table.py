@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
@@ -16,6 +17,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from sortsweep.data.formats import numerals
+from sortsweep.data.source import Source
 from sortsweep.errors import UserError, not_among, quoted
 from sortsweep.settings.values import spelling
 
@@ -68,10 +70,7 @@ class Table:
         """
         cells = [self.cells[self.index(column)] for column in columns]
         numbers = np.empty((len(self), len(columns)), order="F")
-        try:
-            mark = decimal or numerals.shown_mark(cells, self.separator == ",")
-        except numerals.Ambiguous as doubt:
-            raise self.mistake(doubt.row, columns[doubt.column], str(doubt)) from None
+        mark = decimal or self._shown_mark(columns)
         for place, column in enumerate(cells):
             numbers[:, place] = numerals.read(column, mark)
             for row in np.flatnonzero(~np.isfinite(numbers[:, place]))[:1]:
@@ -79,9 +78,35 @@ class Table:
                 raise self.mistake(row, columns[place], numerals.fault(cell, decimal))
         return numbers
 
+    def exact_numbers(self, column: str, decimal: str | None = None) -> NDArray[np.object_]:
+        """A column as Decimals, which keep every digit."""
+        self.numbers([column], decimal)  # names any cell that is no number
+        cells = numerals.plain(
+            self.cells[self.index(column)], decimal or self._shown_mark([column])
+        )
+        return np.array(list(map(Decimal, cells.to_pylist())))
+
+    def name_what_is_unused(self, used: Sequence[str], source: Source) -> None:
+        """Tell the user of the rows above the header, and of the columns that are not used."""
+        if self.header_row > 1:
+            source.note(f"Row {self.header_row} is the header. The rows above it are left out.")
+        unused = [i for i, name in enumerate(self.columns) if name not in used]
+        unused = [index for index in unused if self.columns[index] or not self.is_empty(index)]
+        if unused[:1] == [0] and not self.columns[0] and _counts_up(self.cells[0]):
+            source.note("The first column has no name and numbers the rows. It is left out.")
+            unused = unused[1:]
+        source.leave_out("column", [self.columns[i] or f"column {i + 1} (no name)" for i in unused])
+
     def mistake(self, row: int, column: str, cause: str) -> UserError:
         """An error in one cell. `row` counts the table's rows from 0."""
         return UserError(f"{self.path}, row {self.row_numbers[row]}, column {column}: {cause}")
+
+    def _shown_mark(self, columns: Sequence[str]) -> str:
+        cells = (self.cells[self.index(column)] for column in columns)
+        try:
+            return numerals.shown_mark(cells, self.separator == ",")
+        except numerals.Ambiguous as doubt:
+            raise self.mistake(doubt.row, columns[doubt.column], str(doubt)) from None
 
 
 def read_table(path: Path, required: Sequence[str] = ()) -> Table:
@@ -209,6 +234,10 @@ def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
     """Each row's cells, up to the last one that is filled."""
     for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
         yield row[: max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=0)]
+
+
+def _counts_up(cells: pa.ChunkedArray) -> bool:
+    return bool((np.diff(numerals.read(cells, "point")) == 1).all())
 
 
 def _blank(cells: pa.ChunkedArray) -> NDArray[np.bool_]:

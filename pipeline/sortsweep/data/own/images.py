@@ -3,62 +3,120 @@
 import hashlib
 import os
 import unicodedata
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from tqdm import tqdm
 
 from sortsweep.data.draft import Draft
-from sortsweep.data.formats.pictures import chosen_shape, natural_shape, read_picture
+from sortsweep.data.formats import pictures
+from sortsweep.data.formats.pictures import Survey
 from sortsweep.data.formats.table import Table, read_table
-from sortsweep.data.own.splits import assign, split_named
+from sortsweep.data.own.keys import as_keys
+from sortsweep.data.own.splits import assign, find_splits, write
 from sortsweep.data.parallel import stream, workers
 from sortsweep.data.source import Source
-from sortsweep.data.splits import SPLITS, Facts, describe
-from sortsweep.errors import not_among, quoted
+from sortsweep.data.splits import Facts
+from sortsweep.errors import quoted
+from sortsweep.settings.values import spelling
 
 DEFAULT_LONGEST_SIDE = 128
 
 
 def load(path: Path, source: Source, draft: Draft) -> Facts:
-    path_column = source.options.get("path_column", "path")
-    value_column = source.options.get("value_column", "value")
+    path_column = source.option("path_column", "path")
+    value_column = source.option("value_column", "value")
     table = read_table(path, required=[path_column, value_column])
-    keys = table.numbers([value_column], source.options.get("decimal"))[:, 0]
-    given = _splits(table)
+    keys = as_keys(table.exact_numbers(value_column, source.option("decimal")), source)
+    given = _splits(table, [spelling(path_column), spelling(value_column)], source)
     names = [os.path.normpath(name.replace("\\", "/")) for name in table.texts(path_column)]
     files = _files(table, path_column, names, source)
     # By name, so that sorting the table changes nothing and a new row moves few others.
     digests = [hashlib.sha256(unicodedata.normalize("NFC", n).encode()).hexdigest() for n in names]
-    rows = assign(path, given, keys, np.argsort(digests))
+    rows = assign(path, given, keys, np.argsort(digests), source)
 
     with workers(processes=False) as pool:
-        shapes = stream(pool, natural_shape, files)
-        natural = np.array(list(tqdm(shapes, f"Checking {source.name}", len(files), delay=2)))
-        sides = np.median(natural[:, 1:], axis=0)
-        sides = np.rint(sides * min(1, DEFAULT_LONGEST_SIDE / sides.max())).clip(min=1)
-        shape = chosen_shape((natural[:, 0].max(), *sides), source.options)
-        for split, chosen in rows.items():
-            draft.add(f"{split}_keys", keys[chosen])
-            items = draft.rows(f"{split}_items", (len(chosen), *shape), np.uint8)
-            pictures = stream(pool, partial(read_picture, shape=shape), (files[i] for i in chosen))
-            progress = tqdm(pictures, f"Reading {source.name}: {split}", len(chosen), delay=2)
-            for row, pixels in enumerate(progress):
-                items.write(row, pixels[None])
-    return describe({split: len(rows[split]) for split in SPLITS}, shape, None)
+        checks = stream(pool, pictures.survey, files)
+        surveys = list(tqdm(checks, f"Checking {source.name}", len(files), delay=2))
+        shape, white = _shape(surveys, source), _white(surveys, source)
+        _name_losses(names, surveys, shape, source)
+        read_one = partial(pictures.read_picture, shape=shape, white=white)
+
+        def read(split: str) -> Iterator[NDArray[np.uint8]]:
+            items = stream(pool, read_one, (files[row] for row in rows[split]))
+            progress = tqdm(items, f"Reading {source.name}: {split}", len(rows[split]), delay=2)
+            return (pixels[None] for pixels in progress)
+
+        facts = write(source, draft, keys, rows, shape, read)
+    return facts | ({"pixel_max": white} if white else {})
 
 
-def _splits(table: Table) -> list[str]:
-    words = table.texts("split") if "split" in table.columns else []
-    if not any(words):
-        return ["train"] * len(table)
-    splits = []
-    for row, word in enumerate(words):
-        if (split := split_named(word)) is None:
-            raise table.mistake(row, "split", not_among(word or None, "a split", SPLITS))
-        splits.append(split)
-    return splits
+def _splits(table: Table, used: list[str], source: Source) -> NDArray[np.int8]:
+    others = [column for column in table.columns if column not in used]
+    found = find_splits(
+        table.path, others, lambda column: np.array(table.texts(column)), table.mistake, source
+    )
+    roles = f"{used[0]} (the images), {used[1]} (their values)"
+    if found:
+        used, roles = [*used, found[0]], f"{roles}, {found[0]} (their splits)"
+    source.note(f"These columns of {table.path.name} are used: {roles}.")
+    table.name_what_is_unused(used, source)
+    return found[1] if found else np.zeros(len(table), np.int8)
+
+
+def _shape(surveys: list[Survey], source: Source) -> tuple[int, ...]:
+    natural = np.array([survey.shape for survey in surveys])
+    sides = np.median(natural[:, 1:], axis=0)
+    sides = np.rint(sides * min(1, DEFAULT_LONGEST_SIDE / sides.max())).clip(min=1)
+    return pictures.chosen_shape((natural[:, 0].max(), *sides), source)
+
+
+def _white(surveys: list[Survey], source: Source) -> float | None:
+    """One scale for all 16-bit files, so that a dark picture stays darker than a bright one."""
+    deep = [survey.brightest for survey in surveys if survey.brightest is not None]
+    if not deep:
+        return None
+    white: float = source.option("pixel_max") or pictures.white_for(max(deep))
+    source.note(
+        f"The pixels of the 16-bit files ({len(deep):,}) reach {max(deep)}, "
+        f"and {white:g} is taken as white."
+    )
+    return white
+
+
+def _name_losses(
+    names: list[str], surveys: list[Survey], shape: tuple[int, ...], source: Source
+) -> None:
+    of_all = f"of the {len(names):,} files"
+    if resized := sum(survey.shape[1:] != shape[1:] for survey in surveys):
+        source.note(f"{resized:,} {of_all} have another size, and are stretched to that.")
+    if clear := sum(survey.has_transparency for survey in surveys):
+        source.note(f"{clear:,} {of_all} can have transparent parts, which become white.")
+    if stacks := [name for name, s in zip(names, surveys, strict=True) if s.has_more_frames]:
+        source.warn(
+            f"{len(stacks):,} {of_all}, such as {stacks[0]}, have several frames or pages. "
+            "Only the first is used."
+        )
+    unlisted = _unlisted(names, source)
+    if unlisted:
+        source.note(
+            f"Images in the same folders that the table did not list: {len(unlisted):,}, "
+            f"such as {min(unlisted)}."
+        )
+
+
+def _unlisted(names: list[str], source: Source) -> set[str]:
+    suffixes = {Path(name).suffix.lower() for name in names}
+    beside = {
+        unicodedata.normalize("NFC", str(folder / file.name))
+        for folder in {Path(name).parent for name in names}
+        for file in (source.folder / folder).glob("[!.]*")
+        if file.suffix.lower() in suffixes
+    }
+    return beside - {unicodedata.normalize("NFC", name) for name in names}
 
 
 def _files(table: Table, column: str, names: list[str], source: Source) -> list[Path]:
