@@ -10,7 +10,6 @@ from typing import Any, Literal
 from sortsweep.data.catalog import DataSet
 from sortsweep.data.options import DOWNLOAD, MLXTEND
 from sortsweep.data.stamps import Stamp, stamp
-from sortsweep.data.stamps import file_digest as file_digest
 from sortsweep.errors import UserError
 from sortsweep.settings.values import Settings, spelling
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sortsweep.data.source import file_digest
+from sortsweep.data.stamps import file_digest
 from sortsweep.errors import Invalid, UserError, quoted
 from sortsweep.parts.scorers.scorer import Scorer
 from sortsweep.parts.tasks.task import Task
