@@ -30,8 +30,8 @@ def fill(root: Path, curve_points: int) -> int:
     project, everything = load_project(root), Where({})
     studies = load_studies(project, [Path("large")])
     data = datasets.gather(project, studies, everything, "all")
-    plan = Plan(studies, project.store, data, everything, OptunaSampler())
-    plan.write_manifests("quick")
+    plan = Plan(studies, project, data, everything, OptunaSampler())
+    plan.write_manifests()
     [one] = (manifest for manifest in project.store.manifests("quick") if manifest.study == "one")
     real = project.store.record(one.cells[0].runs[0])
     jobs = [job for cell in plan.cells for job in cell.finals.values()]

@@ -49,7 +49,7 @@ class Folder:
         project, where = load_project(self.root), Where(where or {})
         studies = load_studies(project, paths)
         data = datasets.gather(project, studies, where, "all")
-        return Plan(studies, project.store, data, where, OptunaSampler())
+        return Plan(studies, project, data, where, OptunaSampler())
 
     def train(self, *paths, where=None, backwards=False, most=None):
         """Run studies in this process, as a sweep would. Returns the plan and its jobs."""
@@ -60,7 +60,7 @@ class Folder:
                 if len(ran) != most:
                     _execute(plan, job)
                     ran.append(job)
-        plan.write_manifests("quick")
+        plan.write_manifests()
         return plan, ran
 
     def records(self):

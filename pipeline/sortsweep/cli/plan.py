@@ -19,7 +19,7 @@ def main(options: Namespace) -> None:
     selection = select(options)
     project = selection.project
     data = datasets.gather(project, selection.studies, selection.where, "local")
-    plan = Plan(selection.studies, project.store, data, selection.where)
+    plan = Plan(selection.studies, project, data, selection.where, with_history=False)
     rows = {each.study.name: _counts(each) for each in plan.studies}
     needed = datasets.needs(selection.studies, selection.where)
     summary: dict[str, Any] = {

@@ -1,11 +1,14 @@
 """`sortsweep report`."""
 
+import textwrap
 import zlib
 from argparse import Namespace
 from pathlib import Path
 
 from sortsweep.errors import UserError, not_among
 from sortsweep.files import write_atomically
+from sortsweep.planning.notices import notices
+from sortsweep.planning.survey import survey, survey_of_store
 from sortsweep.settings.values import spelling
 from sortsweep.store import Store
 from sortsweep.studies.project import load_project
@@ -15,22 +18,24 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 def main(options: Namespace) -> None:
     if options.source:
-        store, profile = _shipped(options.source, options.profile)
-        out = options.out or options.source
+        found, out = survey_of_store(*_shipped(options.source, options.profile)), options.source
     else:
         project = load_project(Path.cwd(), options.profile)
-        store, profile, out = project.store, project.profile.name, options.out or project.reports
+        found, out = survey(project), project.reports
+    out = options.out or out
     stamp = out / ".built"
-    inputs = _state(
-        *store.folder.glob("*/record.json"),
-        *store.folder.glob(f"manifests/{profile}/*.json"),
+    inputs = zlib.crc32(b"".join(manifest.to_json() for manifest in found.manifests))
+    inputs += _state(
+        *map(found.read.store.record_path, found.records),
         *(path for path in _PACKAGE.rglob("*") if "__pycache__" not in path.parts),
     )
-    if not stamp.is_file() or stamp.read_text() != f"{profile} {inputs} {_outputs(out)}":
+    if not stamp.is_file() or stamp.read_text() != f"{found.profile} {inputs} {_outputs(out)}":
         from sortsweep.report import build
 
-        build(store, profile, out)
-        write_atomically(stamp, f"{profile} {inputs} {_outputs(out)}".encode())
+        build(found, out)
+        write_atomically(stamp, f"{found.profile} {inputs} {_outputs(out)}".encode())
+    for notice in notices(found.manifests):
+        print(textwrap.fill(notice, 100))
     print(f"The report is at {(out / 'index.html').resolve()}")
 
 

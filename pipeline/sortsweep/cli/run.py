@@ -30,11 +30,11 @@ def main(options: Namespace) -> None:
     project = selection.project
     data = datasets.gather(project, selection.studies, selection.where, "all")
     with locked(project.store.folder / ".lock", "sortsweep run"):
-        plan = Plan(selection.studies, project.store, data, selection.where, OptunaSampler())
-        plan.write_manifests(project.profile.name)
+        plan = Plan(selection.studies, project, data, selection.where, OptunaSampler())
+        plan.write_manifests()
         if plan.has_work:
             _sweep(plan, selection, options, deadline)
-        manifests = [study.manifest(project.profile.name) for study in plan.studies]
+        manifests = plan.manifests()
 
     records = plan.records.of(manifests)
     for study, manifest in zip(selection.studies, manifests, strict=True):
@@ -51,7 +51,7 @@ def _sweep(plan: Plan, selection: Selection, options: Namespace, deadline: float
     progress = Progress(plan)
 
     def publish() -> None:
-        plan.write_manifests(project.profile.name)
+        plan.write_manifests()
 
     with (
         live_tracking(project, plan, publish, enabled=not options.no_track) as track,

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from sortsweep.experiments.kind import Kind
+from sortsweep.planning.notices import notices
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
 from sortsweep.store.results import summarise
@@ -14,7 +15,7 @@ from sortsweep.text import plural, setting_text, terminal_table
 def text_table(manifest: Manifest, records: Mapping[str, Record], kind: Kind) -> str:
     """Cells that were not run are counted, not listed."""
     results = summarise(manifest, records)
-    shown = [result for result in results if result.status != "not_run"]
+    shown = [result for result in results if result.started]
     headline = list(dict.fromkeys(m for r in shown for m in kind.headline(r.cell.settings)))
     named = manifest.title and manifest.title != manifest.study
     lines = [f"{manifest.study}: {manifest.title}" if named else manifest.study]
@@ -36,5 +37,6 @@ def text_table(manifest: Manifest, records: Mapping[str, Record], kind: Kind) ->
     notes = [f"Reduced: {'; '.join(reductions)}."] if reductions else []
     skipped = Counter(result.reason for result in results if result.status == "not_run")
     notes += [f"Not run ({plural(n, 'cell')}): {why.rstrip('.')}." for why, n in skipped.items()]
+    notes += notices([manifest])
     lines += [textwrap.fill(n, 100, initial_indent="  ", subsequent_indent="    ") for n in notes]
     return "\n".join(lines)

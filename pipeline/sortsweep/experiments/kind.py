@@ -52,14 +52,17 @@ class Kind:
         """The revision of each part of the code that the run depends on."""
         return {self.name: self.revision}
 
-    def run_name(self, settings: Settings, data_digest: str | None) -> str:
+    def named(self, settings: Settings) -> Settings:
+        """The settings that are part of a run's name."""
         known = self.keys(settings)
-        named = {
+        return {
             key: value
             for key, value in settings.items()
             if key not in known or known[key].always_named or value != known[key].default
         }
-        return run_name(self.name, named, data_digest, self.revisions(settings))
+
+    def run_name(self, settings: Settings, data_digest: str | None) -> str:
+        return run_name(self.name, self.named(settings), data_digest, self.revisions(settings))
 
     def headline(self, settings: Settings) -> tuple[str, ...]:
         """The metrics that sum a run up, the most telling one first."""

@@ -1,15 +1,34 @@
 """The runs of one cell: its search, then the winner on every seed."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 from sortsweep.data import Prepared
 from sortsweep.errors import Invalid, UserError
+from sortsweep.planning.changes import changes_since
 from sortsweep.planning.jobs import Job, Records, make_job
 from sortsweep.planning.tuning import Sampler, Tuning
 from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import ManifestCell
+from sortsweep.store.records import Record
 from sortsweep.studies import Cell, Study, Where
 from sortsweep.text import describe
+
+
+@dataclass(frozen=True)
+class History:
+    """What is known of a cell from before this command.
+
+    Attributes:
+        record: One of the runs that it last showed.
+        left_out: By the --where of the last command that ran its study.
+        unchecked: Why its data had to be taken to be that of `record`.
+        data_fault: Why its data can no longer be prepared.
+    """
+
+    record: Record | None = None
+    left_out: bool = False
+    unchecked: str | None = None
+    data_fault: str | None = None
 
 
 class CellPlan:
@@ -20,10 +39,18 @@ class CellPlan:
     """
 
     def __init__(
-        self, study: Study, cell: Cell, data: Prepared | None, records: Records, where: Where
+        self,
+        study: Study,
+        cell: Cell,
+        data: Prepared | None,
+        records: Records,
+        where: Where,
+        history: History,
     ) -> None:
         self.study, self.cell, self.data, self._records = study, cell, data, records
         self.seeds = chosen_seeds(study, cell, where)
+        self._history = history
+        self._left_out = not cell.skipped and (history.left_out or self.seeds != cell.seeds)
         self.settings = cell.settings
         self.finals: dict[int, Job] = {}
         self.tuning: Tuning | None = None
@@ -79,15 +106,9 @@ class CellPlan:
             runs += (self.tuning_runs - self.tuning_done) * share
         return runs * self.study.kind.work(self.cell.settings)
 
-    def manifest_cell(self, stored: Callable[[], list[ManifestCell]]) -> ManifestCell:
-        if not self._nameable and not self.cell.skipped:
-            # A store that was copied here without its data keeps what it knew of this cell.
-            for old in stored():
-                winner = (old.search and old.search.winner) or {}
-                planned = (self.cell.axes, self.cell.seeds, self.settings | winner)
-                if (old.axes, old.seeds, old.settings) == planned and not old.skipped:
-                    return old
+    def manifest_cell(self) -> ManifestCell:
         facts = self.data.facts if self.data else {}
+        earlier = None if self._has_result() or self.cell.skipped else self._history.record
         return ManifestCell(
             axes=self.cell.axes,
             settings=self.settings,
@@ -97,7 +118,48 @@ class CellPlan:
             reductions=self.study.kind.reductions(self.settings, facts) if self._nameable else [],
             baseline=self.cell.baseline,
             search=self.tuning.summary() if self.tuning else None,
+            why_missing=None if self.cell.skipped else self._why_missing(),
+            left_out=self._left_out,
+            earlier_run=earlier.run if earlier else None,
+            out_of_date=self._changes_since(earlier) if earlier else None,
+            unchecked=self._history.unchecked,
         )
+
+    def _has_result(self) -> bool:
+        return any(self._records.done(job) for job in self.finals.values())
+
+    def _changes_since(self, earlier: Record) -> str | None:
+        kind, search = self.study.kind, self.cell.search
+        if self._history.data_fault:
+            return self._history.data_fault
+        if not self._nameable:
+            return "its data set is not on this machine, so its runs cannot be named"
+        ignored = {kind.replicate, *(search.space if search else ())}
+        digest = self.data.digest if self.data else None
+        found = changes_since(earlier, kind, self.settings, digest, ignored)
+        if search and earlier.settings.get(kind.replicate) in self.cell.seeds:
+            same_run = earlier.run in (job.run for job in self.finals.values())
+            return found or (None if same_run else "its search has changed")
+        return found
+
+    def _why_missing(self) -> str | None:
+        replicate = self.study.kind.replicate
+        jobs = [(f"{replicate} {seed}", job) for seed, job in self.finals.items()]
+        if self.tuning and not self.finals:
+            jobs = [("a tuning run", job) for job in self.tuning.pending]
+        missing = [(label, job) for label, job in jobs if not self._records.done(job)]
+        for label, job in missing:
+            if event := self._records.what_happened(job):
+                return f"{label} {event}"
+        if self.finals and not missing:
+            return None
+        if self._left_out:
+            return "the last `sortsweep run` left it out with --where"
+        if self.tuning and not self.finals and self.tuning.trials_done:
+            return (
+                f"its search has done {self.tuning.trials_done} of {self.tuning.search.trials} runs"
+            )
+        return None
 
     def _job(self, settings: Settings, label: str) -> Job:
         return make_job(self.study.kind, settings, self.data, self.study.name, label)

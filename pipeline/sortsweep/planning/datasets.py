@@ -4,7 +4,9 @@ from typing import Any, Literal
 
 from sortsweep import data
 from sortsweep.data.need import DataNeed
+from sortsweep.errors import UserError
 from sortsweep.planning.cell_plan import chosen_seeds
+from sortsweep.planning.workspace import Workspace
 from sortsweep.studies import Study, Where
 from sortsweep.studies.project import Project
 
@@ -19,18 +21,40 @@ def needs(studies: list[Study], where: Where) -> list[DataNeed]:
     return [need for need in dict.fromkeys(found) if need]
 
 
+class Available(dict[DataNeed, data.Prepared]):
+    """The data sets that are prepared. `faults` says why some others could not be."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.faults: dict[DataNeed, str] = {}
+
+
 def gather(
-    project: Project, studies: list[Study], where: Where, prepare: Literal["all", "local"]
-) -> dict[DataNeed, data.Prepared]:
-    """Prepare what the chosen cells need, and add what is already there for the other cells."""
-    chosen = needs(studies, where)
-    found = {}
+    project: Project,
+    studies: list[Study],
+    where: Where,
+    prepare: Literal["all", "local", "none"],
+) -> Available:
+    """Prepare what the chosen cells need, and add what is already there for the other cells.
+
+    A data set behind earlier results is read again if its files have changed, even for cells that
+    were not chosen: only its content tells whether those results still stand.
+    """
+    workspace, found = Workspace(project), Available()
+    chosen = needs(studies, where) if prepare != "none" else []
+    run_before = [s for s in studies if workspace.has_run and s.name in workspace.studies()]
+    checked = needs(run_before, Where({}))
     for need in needs(studies, Where({})):
         arguments = (need, options(project, need), project.home)
         if need in chosen and (prepare == "all" or not data.needs_download(*arguments)):
             found[need] = data.prepare(*arguments)  # which also repeats its warnings
         elif earlier := data.find(*arguments):
             found[need] = earlier
+        elif need in checked and data.has_source(*arguments):
+            try:
+                found[need] = data.prepare(*arguments)
+            except UserError as error:
+                found.faults[need] = f"the data set {need.name} cannot be read now: {error}"
     return found
 
 

@@ -1,5 +1,6 @@
 """One run to be trained, and what the store already holds of it."""
 
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -58,6 +59,16 @@ class Records(dict[str, Record | None]):
         if record.outcome != "stopped":
             return True
         return job.stop_at is not None and record.curve[-1]["step"] >= job.stop_at
+
+    def what_happened(self, job: Job) -> str | None:
+        """To a run that is not done, as the end of a sentence. None if it was never started."""
+        if cause := self.store.failure(job.run):
+            return f"failed with {textwrap.shorten(cause, 200)}"
+        if self[job.run] is None and self.store.record_path(job.run).exists():
+            return "has a damaged record"
+        if self.store.checkpoint_path(job.run).exists():
+            return "has started and not finished"
+        return None
 
     def of(self, manifests: Iterable[Manifest]) -> dict[str, Record]:
         runs = (run for manifest in manifests for run in manifest.run_names())

@@ -5,21 +5,21 @@ import itertools
 import logging
 import zipfile
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from sortsweep.data import Prepared
-from sortsweep.data.need import DataNeed
 from sortsweep.errors import UserError
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.files import write_atomically
 from sortsweep.planning.cell_plan import CellPlan
+from sortsweep.planning.datasets import Available
 from sortsweep.planning.jobs import Job, Records
 from sortsweep.planning.study_plan import StudyPlan
 from sortsweep.planning.tuning import Sampler
-from sortsweep.store import Store
+from sortsweep.planning.workspace import Workspace
+from sortsweep.store.manifests import Manifest
 from sortsweep.studies import Study, Where
+from sortsweep.studies.project import Project
 
 log = logging.getLogger(__name__)
 
@@ -32,17 +32,26 @@ class Failure:
 
 
 class Plan:
-    """Without a sampler it changes nothing in the store, and no search gets new trials."""
+    """Which runs each cell needs, and which of them exist. Every command asks this class.
+
+    Without a sampler it changes nothing in the store, and no search gets new trials. Without
+    history, a cell whose data is not prepared counts as not done, and none as out of date.
+    """
 
     def __init__(
         self,
         studies: list[Study],
-        store: Store,
-        data: Mapping[DataNeed, Prepared],
+        project: Project,
+        data: Available,
         where: Where,
         sampler: Sampler | None = None,
+        *,
+        with_history: bool = True,
+        records: Records | None = None,
     ) -> None:
-        self.store, self.records, self._sampler = store, Records(store), sampler
+        store, self._workspace = project.store, Workspace(project)
+        self.store, self._sampler = store, sampler
+        self.records = Records(store) if records is None else records
         self.running: dict[str, Job] = {}
         self.failures: dict[str, Failure] = {}
         self.ended = 0
@@ -51,16 +60,20 @@ class Plan:
         self._queued: set[str] = set()
         self._order = itertools.count()
         self._waiting: defaultdict[str, dict[CellPlan, StudyPlan]] = defaultdict(dict)
-        self.studies = []
-        for study in studies:
-            needs = (study.kind.data(cell.settings) for cell in study.cells)
-            cells = [
-                CellPlan(study, cell, data.get(need) if need else None, self.records, where)
-                for cell, need in zip(study.cells, needs, strict=True)
-            ]
-            self.studies.append(StudyPlan(study, cells, self.records))
-            for cell in cells:
-                self._enqueue(cell, self.studies[-1])
+        self.studies = [
+            StudyPlan(
+                study,
+                data,
+                self.records,
+                where,
+                self._workspace.last_manifest(study.name) if with_history else None,
+                is_run=sampler is not None,
+            )
+            for study in studies
+        ]
+        for study_plan in self.studies:
+            for cell in study_plan.cells:
+                self._enqueue(cell, study_plan)
 
     @property
     def cells(self) -> list[CellPlan]:
@@ -86,6 +99,7 @@ class Plan:
         job = heapq.heappop(self._queue)[-1]
         self._queued.remove(job.run)
         self._discard_damaged_checkpoint(job)
+        self.store.failure_path(job.run).unlink(missing_ok=True)
         self.running[job.run] = job
         return job
 
@@ -97,8 +111,8 @@ class Plan:
             self.seconds_trained += max(0.0, after.seconds - (before.seconds if before else 0))
         self.ended += 1
         if not self.records.done(job):
-            kept = self._keep_traceback(run, traceback)
-            self.failures[run] = Failure(job, cause or "it ended without a record", kept)
+            cause = cause or "it ended without a record"
+            self.failures[run] = Failure(job, cause, self._keep_failure(run, cause, traceback))
             log.error("%s %s failed: %s", job.study, job.label, self.failures[run].cause)
             return
         for cell, study in self._waiting.pop(run, {}).items():
@@ -108,9 +122,13 @@ class Plan:
         """Leave a job that ran out of time to a later command."""
         del self.running[run]
 
-    def write_manifests(self, profile: str) -> None:
-        for study in self.studies:
-            self.store.write_manifest(study.manifest(profile))
+    def manifests(self) -> list[Manifest]:
+        return [study.manifest(self._workspace.project.profile.name) for study in self.studies]
+
+    def write_manifests(self) -> None:
+        for manifest in self.manifests():
+            self._workspace.remember(manifest)
+        self._workspace.forget_deleted_studies()
 
     def discard_checkpoints_of_stopped_trials(self) -> None:
         for cell in self.cells:
@@ -132,14 +150,13 @@ class Plan:
                 alone = KINDS[job.kind].runs_alone
                 heapq.heappush(self._queue, (alone, round_, next(self._order), job))
 
-    def _keep_traceback(self, run: str, traceback: str | None) -> Path | None:
-        if traceback is None:
-            return None
+    def _keep_failure(self, run: str, cause: str, traceback: str | None) -> Path | None:
+        """The file that holds its traceback, if it has one."""
         try:
-            write_atomically(self.store.failure_path(run), traceback.encode(errors="replace"))
+            self.store.write_failure(run, cause, traceback)
         except UserError:
             return None  # a full disk may be why the run failed
-        return self.store.failure_path(run)
+        return self.store.failure_path(run) if traceback else None
 
     def _discard_damaged_checkpoint(self, job: Job) -> None:
         path = self.store.checkpoint_path(job.run)

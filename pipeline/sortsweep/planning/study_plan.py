@@ -1,18 +1,35 @@
 """The runs of one study, and its manifest."""
 
 from dataclasses import replace
-from functools import cache
+from pathlib import Path
 
+from sortsweep.data import Prepared
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.planning.cell_plan import CellPlan
+from sortsweep.planning.cell_plan import CellPlan, History
+from sortsweep.planning.datasets import Available
 from sortsweep.planning.jobs import Job, Records, make_job
 from sortsweep.store.manifests import Manifest, ManifestCell
-from sortsweep.studies import Study
+from sortsweep.studies import Cell, Study, Where
 
 
 class StudyPlan:
-    def __init__(self, study: Study, cells: list[CellPlan], records: Records) -> None:
-        self.study, self.cells, self._records = study, cells, records
+    def __init__(
+        self,
+        study: Study,
+        data: Available,
+        records: Records,
+        where: Where,
+        last: Manifest | None,
+        *,
+        is_run: bool,
+    ) -> None:
+        """`last` is its manifest from the last time, and `is_run` says that it is run again now."""
+        self.study, self._records = study, records
+        before = {_place(cell): cell for cell in (last.cells if last else [])}
+        self.cells = cells = [
+            self._plan_cell(cell, before.get(_place(cell)), data, where, is_run)
+            for cell in study.cells
+        ]
         shown = study.examples
         self.showcases = [
             cell_plan
@@ -35,14 +52,9 @@ class StudyPlan:
 
     def manifest(self, profile: str) -> Manifest:
         study = self.study
-
-        @cache
-        def stored() -> list[ManifestCell]:
-            manifest = self._records.store.manifest(profile, study.name)
-            return manifest.cells if manifest else []
-
         return Manifest(
             study=study.name,
+            file=study.file,
             profile=profile,
             kind=study.kind.name,
             title=study.title,
@@ -50,8 +62,30 @@ class StudyPlan:
             extends=study.extends,
             replicate=study.kind.replicate,
             axes=study.axes,
-            cells=[cell_plan.manifest_cell(stored) for cell_plan in self.cells],
+            cells=[cell_plan.manifest_cell() for cell_plan in self.cells],
             examples=[
                 job.run for cell_plan in self.showcases if (job := self.example_job(cell_plan))
             ],
         )
+
+    def _plan_cell(
+        self, cell: Cell, before: ManifestCell | None, data: Available, where: Where, is_run: bool
+    ) -> CellPlan:
+        runs = [*before.runs, before.earlier_run] if before else []
+        record = next((found for run in runs if run and (found := self._records[run])), None)
+        need = self.study.kind.data(cell.settings)
+        prepared, fault = (data.get(need), data.faults.get(need)) if need else (None, None)
+        unchecked = None
+        earlier = record.data if record else None
+        is_absent = not (prepared or fault or cell.skipped)
+        if need and is_absent and earlier and earlier["name"] == need.name:
+            # Its settings and code can still be checked, by naming its runs after their old data.
+            prepared = Prepared(need.name, earlier["digest"], earlier["facts"], Path(), ())
+            unchecked = f"the data set {need.name} is not prepared on this machine"
+        left_out = bool(before and before.left_out and not is_run)
+        history = History(record, left_out, unchecked, fault)
+        return CellPlan(self.study, cell, prepared, self._records, where, history)
+
+
+def _place(cell: Cell | ManifestCell) -> object:
+    return cell.baseline, frozenset(cell.axes.items())

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sortsweep.files import write_atomically
+from sortsweep.planning.survey import Survey
 from sortsweep.report.campaign import Campaign, load_campaign
 from sortsweep.report.document import Figure, Section, Table, file_stem
 from sortsweep.report.dvc_files import dvc_files
@@ -15,16 +16,15 @@ from sortsweep.report.page import page
 from sortsweep.report.plotting import report_style
 from sortsweep.report.sections import KIND_REPORTS
 from sortsweep.report.sections.overview import general, provenance, searches, verdicts
-from sortsweep.store import Store
 from sortsweep.store.rows import csv_text, runs_csv
 
 # The files of the last build. Only these are ever removed, so a user's own are safe.
 _LISTING = ".files"
 
 
-def build(store: Store, profile: str, out: Path) -> Path:
+def build(survey: Survey, out: Path) -> Path:
     """Write the report of a profile's studies into `out`, and return the path of its page."""
-    campaign = load_campaign(store, profile)
+    campaign = load_campaign(survey)
     # Drawing makes much garbage, and each collection would walk every point of every curve.
     gc.freeze()
     try:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from sortsweep.parts.tasks import task_of, task_type
 from sortsweep.parts.tasks.task import Metric
+from sortsweep.planning.survey import Survey
 from sortsweep.settings.values import Settings
-from sortsweep.store import Store
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
 from sortsweep.store.results import CellResult, summarise
@@ -43,11 +43,12 @@ class Campaign:
         ]
 
 
-def load_campaign(store: Store, profile: str) -> Campaign:
-    manifests = sorted(store.manifests(profile), key=lambda m: natural_order(m.study))
-    runs = dict.fromkeys(run for manifest in manifests for run in manifest.run_names())
-    records = {run: record for run in runs if (record := store.record(run))}
-    return Campaign(profile, [StudyResults(m, summarise(m, records)) for m in manifests], records)
+def load_campaign(survey: Survey) -> Campaign:
+    manifests = sorted(survey.manifests, key=lambda manifest: natural_order(manifest.study))
+    records = survey.read.of(manifests)
+    return Campaign(
+        survey.profile, [StudyResults(m, summarise(m, records)) for m in manifests], records
+    )
 
 
 def compute_seconds(record: Record) -> float:

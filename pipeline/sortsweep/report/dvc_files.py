@@ -4,7 +4,8 @@ import json
 import statistics
 from collections.abc import Iterator, Sequence
 
-from sortsweep.report.campaign import Campaign, metrics_of, selected_by, settings_of
+from sortsweep.planning.notices import distinct
+from sortsweep.report.campaign import Campaign, StudyResults, metrics_of, selected_by, settings_of
 from sortsweep.report.document import Claim
 from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
@@ -64,13 +65,30 @@ def _metrics(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, object]:
         "claims_held": verdicts.count("holds"),
         "claims_refuted": verdicts.count("does not hold"),
     }
-    for study in campaign.of_kind("sorting"):
-        scored = [r for r in study.results if r.finished and not r.cell.baseline]
-        if scored:
-            first = metrics_of(scored)[0]
-            mean = statistics.fmean(r.means[first.test] for r in scored if first.test in r.means)
-            metrics[study.name] = {"cells": len(scored), first.label: round(mean, first.digits + 1)}
+    for study in campaign.studies:
+        if summary := _summary(study):
+            metrics[study.name] = summary
     return metrics
+
+
+def _summary(study: StudyResults) -> dict[str, object]:
+    """The mean score of the study's own cells, and whatever keeps it from being the whole story."""
+    own = [result for result in study.results if not result.cell.baseline]
+    scored = [result for result in own if result.finished]
+    summary: dict[str, object] = {}
+    if scored and study.manifest.kind == "sorting":
+        first = metrics_of(scored)[0]
+        mean = statistics.fmean(r.means[first.test] for r in scored if first.test in r.means)
+        summary = {"cells": len(scored), first.label: round(mean, first.digits + 1)}
+    stale = [result.reason for result in own if result.status == "out_of_date"]
+    flags = {
+        "diverged_runs": sum(len(result.diverged) for result in own),
+        "missing_runs": sum(len(r.cell.seeds) - len(r.finished | r.diverged) for r in scored),
+        "out_of_date_cells": len(stale),
+        "out_of_date": distinct(stale),
+        "unchecked": distinct(r.cell.unchecked for r in scored if r.cell.unchecked),
+    }
+    return summary | {key: value for key, value in flags.items() if value}
 
 
 def _series(campaign: Campaign, without: str = "") -> Iterator[tuple[str, CellResult]]:

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sortsweep.planning.survey import BARE_STORE
 from sortsweep.report.campaign import StudyResults, metrics_of, settings_of
 from sortsweep.report.document import Entry
 from sortsweep.report.intervals import differences, share_interval, t_interval
@@ -24,9 +25,14 @@ def not_run(reason: str) -> Entry:
 
 def status_entry(result: CellResult, text: str, details: Sequence[str] = ()) -> Entry:
     """`text`, with a footnote that says how the cell falls short, if it does."""
-    if result.status == "not_run":
+    if result.status == "out_of_date":
+        return Entry("out of date", note=f"Out of date: {result.reason}", faint=True)
+    if not result.started:
         return not_run(result.reason)
     note = f"Reduced: {result.reason}" if result.status == "reduced" else result.reason
+    # For a store by itself, the notice at the top of the page speaks for every cell.
+    if result.cell.unchecked not in (None, BARE_STORE):
+        note = "; ".join(filter(None, [note, f"not checked, because {result.cell.unchecked}"]))
     return Entry(text if result.finished else "diverged", details, note=note)
 
 
@@ -39,7 +45,7 @@ def accuracy_entry(result: CellResult) -> Entry:
     """The test score on each metric of the cell's task."""
     scores = [result.text(metric.test, metric.digits) for metric in metrics_of([result])]
     entry = status_entry(result, first_and_others(scores))
-    if result.status == "not_run":
+    if not result.started:
         return entry
     details = [seeds_text(result)]
     if images := _few_test_images(result):
@@ -87,10 +93,16 @@ def why_not_run(reasons: Sequence[str]) -> str:
     return sentence(f"Not run: {listed(reason.rstrip('.') for reason in reasons)}")
 
 
+def why_no_result(results: Sequence[CellResult]) -> str:
+    stale = [result.reason for result in results if result.status == "out_of_date"]
+    others = [result.reason for result in results if result.status != "out_of_date"]
+    parts = [stale and sentence(f"Out of date: {listed(stale)}"), others and why_not_run(others)]
+    return " ".join(part for part in parts if part)
+
+
 def fold_reason(results: Sequence[CellResult]) -> str:
-    """Why a table of these cells is folded away, or "" if one of them has started."""
-    started = any(result.status != "not_run" for result in results)
-    return "" if started else why_not_run([result.reason for result in results])
+    """Why a table of these cells is folded away, or "" if one of them has or had a result."""
+    return why_no_result(results) if all(r.status == "not_run" for r in results) else ""
 
 
 def cell_row(table: str, study: str, result: CellResult) -> dict[str, object]:
@@ -105,6 +117,8 @@ def cell_row(table: str, study: str, result: CellResult) -> dict[str, object]:
         "diverged_seeds": len(result.diverged),
         "baseline": result.cell.baseline,
         "cpu_minutes": cpu_minutes(result),
+        "checked": not result.cell.unchecked if result.started else None,
+        "tuning_trials": result.cell.search.budget if result.cell.search else None,
     }
     if images := _few_test_images(result):
         interval = share_interval(result.means["test_em"], images)

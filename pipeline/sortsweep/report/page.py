@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import jinja2
 
+from sortsweep.planning.notices import notices
 from sortsweep.report.campaign import Campaign, compute_seconds
 from sortsweep.report.document import Figure, Section, Table, file_stem
 from sortsweep.report.names import duration, sentence
@@ -33,7 +34,8 @@ def page(campaign: Campaign, sections: Sequence[Section]) -> str:
     return environment.get_template("page.html").render(
         profile=campaign.profile,
         sections=sections,
+        notices=notices([study.manifest for study in campaign.studies]),
         runs=plural(len(records), "run"),
         compute=duration(sum(map(compute_seconds, records))),
-        reduced=any(r.cell.reductions for r in results if r.status != "not_run"),
+        reduced=any(r.cell.reductions for r in results if r.started),
     )

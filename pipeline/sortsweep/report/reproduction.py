@@ -37,6 +37,10 @@ class Slot:
         return self.result.status if self.result else "not_run"
 
     @property
+    def started(self) -> bool:
+        return self.result is not None and self.result.started
+
+    @property
     def reason(self) -> str:
         if self.result is None:
             return self.why_absent
@@ -44,7 +48,7 @@ class Slot:
 
     def departures(self) -> list[str]:
         """Where a cell that was run has other settings than the paper states."""
-        if self.published is None or self.status == "not_run":
+        if self.published is None or not self.started:
             return []
         return [
             f"{key_name(key)} is {setting_text(ours)}, not the paper's {setting_text(stated)}"
@@ -54,7 +58,7 @@ class Slot:
 
     def agreement(self) -> Agreement | None:
         result, published = self.result, self.published
-        if result is None or result.status == "not_run":
+        if result is None or not result.started:
             return None
         if (
             published is None
@@ -85,7 +89,7 @@ class Reproduction:
     others: list[StudyResults]
 
     def started(self) -> list[CellResult]:
-        return [s.result for s in self.slots.values() if s.result and s.status != "not_run"]
+        return [s.result for s in self.slots.values() if s.result and s.started]
 
 
 def fills_paper_table(study: StudyResults) -> bool:
@@ -112,7 +116,7 @@ def _precedence(result: CellResult) -> tuple[bool, bool, int, int]:
     """A place goes to a cell that has been run, and then to the nearest to the paper's protocol."""
     cell = result.cell
     steps = cell.settings.get("steps", 0) if cell.reductions else 0
-    return cell.skipped is not None, result.status == "not_run", len(cell.reductions), -steps
+    return cell.skipped is not None, not result.started, len(cell.reductions), -steps
 
 
 def _reproduce(table: PaperTable, studies: list[StudyResults], campaign: Campaign) -> Reproduction:

@@ -8,6 +8,7 @@ from sortsweep.store.manifests import Manifest, read_manifest
 from sortsweep.store.records import DamagedFile, Record, read_record
 
 log = logging.getLogger(__name__)
+_CAUSE = "Cause: "
 
 
 class Store:
@@ -49,8 +50,23 @@ class Store:
             self.warn_once(path, f"{error} That run counts as not done.")
             return None
 
+    def write_failure(self, run: str, cause: str, traceback: str | None) -> None:
+        text = f"{_CAUSE}{' '.join(cause.split())}\n\n{traceback or ''}"
+        write_atomically(self.failure_path(run), text.encode(errors="replace"))
+
+    def failure(self, run: str) -> str | None:
+        """Why the last attempt at the run failed, if it did."""
+        try:
+            lines = self.failure_path(run).read_text("utf-8", "replace").strip().splitlines() or [
+                ""
+            ]
+        except FileNotFoundError:
+            return None
+        # The first release kept only the traceback, whose last line is the cause.
+        return lines[0].removeprefix(_CAUSE) if lines[0].startswith(_CAUSE) else lines[-1]
+
     def profiles(self) -> list[str]:
-        return sorted({path.parent.name for path in self.folder.glob("manifests/*/*.json")})
+        return sorted({path.parent.name for path in self.folder.glob("manifests/*/[!.]*.json")})
 
     def manifest(self, profile: str, study: str) -> Manifest | None:
         path = self.manifest_path(profile, study)
@@ -62,9 +78,14 @@ class Store:
             self.warn_once(path, f"{error} Run that study again to rewrite it.")
             return None
 
+    def studies(self, profile: str) -> list[str]:
+        # macOS leaves a ._ file beside each file that it copies to another kind of disk.
+        return sorted(
+            path.stem for path in (self.folder / "manifests" / profile).glob("[!.]*.json")
+        )
+
     def manifests(self, profile: str) -> list[Manifest]:
-        paths = sorted((self.folder / "manifests" / profile).glob("*.json"))
-        return [manifest for path in paths if (manifest := self.manifest(profile, path.stem))]
+        return list(filter(None, (self.manifest(profile, name) for name in self.studies(profile))))
 
     def write_record(self, record: Record, weights: bytes | None) -> None:
         content = record.to_json()

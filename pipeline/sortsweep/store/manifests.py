@@ -1,14 +1,17 @@
-"""The stored plan of one study in one profile: which runs make up which cell."""
+"""The plan of one study in one profile: which runs make up which cell.
+
+A stored manifest says what a study was. `planning.survey` works out what it is now.
+"""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from sortsweep.settings.values import Settings
 from sortsweep.store.records import DamagedFile, read_versioned
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks `file`, and the fields of a cell that follow `search`
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,16 @@ class ManifestCell:
     reductions: list[str] = field(default_factory=list)  # empty on the paper's full protocol
     baseline: bool = False  # it comes from the study that this one extends
     search: SearchSummary | None = None
+    why_missing: str | None = None  # what happened to the runs that have no result
+    left_out: bool = False  # by the --where of the last command that ran its study
+    earlier_run: str | None = None  # while it has no result: a run from before its inputs changed
+    out_of_date: str | None = None  # which inputs those are
+    unchecked: str | None = None  # why `runs` could not be checked against the present inputs
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """`runs/manifests/<profile>/<study>.json`."""
+    """`manifests/<profile>/<study>.json`."""
 
     study: str
     profile: str
@@ -63,9 +71,13 @@ class Manifest:
     axes: list[str]  # the keys of the rows, then those of the grid
     cells: list[ManifestCell]
     examples: list[str] = field(default_factory=list)  # runs of the kind `examples`
+    file: str | None = None  # the study's, from the project's folder
 
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT, **asdict(self)}, allow_nan=False).encode()
+
+    def as_unchecked(self, why: str) -> "Manifest":
+        return replace(self, cells=[replace(cell, unchecked=why) for cell in self.cells])
 
     def run_names(self) -> list[str]:
         """Every run that the study refers to: final ones, tuning ones and examples."""

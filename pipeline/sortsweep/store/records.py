@@ -1,6 +1,7 @@
 """The stored result of one run."""
 
 import json
+import math
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_args
@@ -43,7 +44,7 @@ class Record:
 def read_versioned(path: Path, newest_format: int) -> dict[str, Any]:
     """Read a JSON file of the store, and refuse one that a later release wrote."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes(), parse_constant=_refuse)
         newer = content["format"] > newest_format
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise DamagedFile(f"{path} is damaged ({error}).") from error
@@ -58,6 +59,28 @@ def read_record(path: Path) -> Record:
         record = Record(**{field.name: content[field.name] for field in fields(Record)})
     except KeyError as error:
         raise DamagedFile(f"{path} is damaged (it has no {error}).") from error
-    if record.outcome not in get_args(Outcome) or not isinstance(record.metrics, dict):
-        raise DamagedFile(f"{path} is damaged (it has no valid outcome and metrics).")
+    if fault := _fault(record, path.parent.name):
+        raise DamagedFile(f"{path} is damaged ({fault}).")
     return record
+
+
+def _fault(record: Record, folder: str) -> str | None:
+    mappings = (record.settings, record.revisions, record.metrics, record.details, record.hardware)
+    if not all(isinstance(each, dict) for each in mappings) or not isinstance(record.curve, list):
+        return "one of its fields has the wrong type"
+    if record.run != folder:
+        return f"it is the record of another run, {str(record.run)[:12]}"
+    if record.outcome not in get_args(Outcome):
+        return "it has no valid outcome"
+    for name, value in [*record.metrics.items(), ("seconds", record.seconds)]:
+        if not isinstance(value, int | float) or not math.isfinite(value):
+            return f"its {name} is not a finite number"
+    if not all(isinstance(point, dict) and "step" in point for point in record.curve):
+        return "a point of its curve has no step"
+    if record.outcome == "stopped" and not record.curve:
+        return "it stopped early, but has no curve"
+    return None
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"it holds {constant}, which is not a finite number")

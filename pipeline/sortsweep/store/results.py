@@ -8,7 +8,7 @@ from typing import Literal
 from sortsweep.store.manifests import Manifest, ManifestCell
 from sortsweep.store.records import Record
 
-Status = Literal["measured", "reduced", "partial", "diverged", "not_run"]
+Status = Literal["measured", "reduced", "partial", "diverged", "out_of_date", "not_run"]
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,8 @@ class CellResult:
     """What is known of one cell so far.
 
     Attributes:
-        status: The first that applies of not_run, diverged (any seed), partial, reduced, measured.
+        status: The first that applies of out_of_date, not_run, diverged (any seed), partial,
+            reduced and measured. A cell with one of the first two has no numbers.
         reason: Everything that keeps the cell from being `measured`.
         finished, diverged: Records by seed or fold.
         means, deviations: Of each metric, over the finished runs. A deviation needs two.
@@ -29,6 +30,11 @@ class CellResult:
     diverged: dict[int, Record]
     means: dict[str, float]
     deviations: dict[str, float]
+
+    @property
+    def started(self) -> bool:
+        """Whether any of its runs has a result."""
+        return bool(self.finished or self.diverged)
 
     def values(self, metric: str) -> dict[int, float]:
         """The metric of each finished run, by seed or fold."""
@@ -63,10 +69,10 @@ def summarise_cell(cell: ManifestCell, replicate: str, records: Mapping[str, Rec
     finished = {seed: record for seed, record in found.items() if record.outcome == "finished"}
     diverged = {seed: record for seed, record in found.items() if record.outcome == "diverged"}
     if not finished and not diverged:
-        searching = cell.search is not None and cell.search.winner is None
-        reason = cell.skipped or (
-            "its search has not ended" if searching else "its turn has not come"
-        )
+        if cell.out_of_date and not cell.skipped:
+            reason = "; ".join(filter(None, [cell.out_of_date, cell.why_missing]))
+            return CellResult(cell, "out_of_date", reason, {}, {}, {}, {})
+        reason = cell.skipped or cell.why_missing or "nothing has trained it yet"
         return CellResult(cell, "not_run", reason, {}, {}, {}, {})
 
     shortfalls: dict[Status, str] = {}
@@ -77,6 +83,7 @@ def summarise_cell(cell: ManifestCell, replicate: str, records: Mapping[str, Rec
         )
     if (done := len(finished) + len(diverged)) < len(cell.seeds):
         shortfalls["partial"] = f"{done} of {len(cell.seeds)} {replicate}s are done"
+        shortfalls["partial"] += f" ({cell.why_missing})" if cell.why_missing else ""
     if cell.reductions:
         shortfalls["reduced"] = "; ".join(cell.reductions)
 

@@ -17,10 +17,16 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def runs_csv(manifests: Iterable[Manifest], records: Mapping[str, Record]) -> str:
-    """A row for each final run that has ended, with all its settings and metrics."""
+    """A row for each final run that has ended, with all its settings and metrics.
+
+    A cell that is out of date has one row with no scores, which says so.
+    """
     rows = []
     for manifest in manifests:
         for result in summarise(manifest, records):
+            if result.status == "out_of_date":
+                about = {"study": manifest.study, "outcome": "out of date", "reason": result.reason}
+                rows.append(result.cell.settings | about | {"table": manifest.table})
             for _, record in sorted((result.finished | result.diverged).items()):
                 row: dict[str, object] = {
                     "study": manifest.study,
@@ -32,6 +38,7 @@ def runs_csv(manifests: Iterable[Manifest], records: Mapping[str, Record]) -> st
                     "baseline": result.cell.baseline,
                     "reductions": "; ".join(result.cell.reductions),
                     "commit": record.commit,
+                    "checked": not result.cell.unchecked,
                     **record.metrics,
                 }
                 # A plug-in's argument may have any name, `run` too.

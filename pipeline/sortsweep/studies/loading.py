@@ -35,14 +35,14 @@ class _File:
         return outline
 
 
-def load_studies(project: Project, paths: Sequence[Path] = ()) -> list[Study]:
+def load_studies(project: Project, paths: Sequence[Path] = (), *, warn: bool = True) -> list[Study]:
     """Check the studies at `paths`, or else the project's, and report all their mistakes."""
     plugins.look_in(project.root, notes=project.home / "data" / "plugins")
     studies: dict[str, Study] = {}
     problems = []
     for path in dict.fromkeys(_locate(project, path) for path in paths or project.studies):
         try:
-            study = _load(project, path)
+            study = _load(project, path, warn)
         except UserError as error:
             problems.append(str(error))
             continue
@@ -53,6 +53,15 @@ def load_studies(project: Project, paths: Sequence[Path] = ()) -> list[Study]:
     if problems:
         raise UserError("\n".join(dict.fromkeys(problems)))
     return list(studies.values())
+
+
+def name_of(path: Path) -> str | None:
+    """The name of the study in a file that may hold anything."""
+    try:
+        top = Node(read_yaml(path, str(path)), "", Mistakes(str(path))).mapping()
+    except UserError:
+        return None
+    return top.read("name", file_name, path.stem)
 
 
 def _locate(project: Project, path: Path) -> Path:
@@ -71,7 +80,7 @@ def _read(project: Project, path: Path) -> _File:
     return _File(top, {name: node.mapping([*BLOCKS, "reason"]) for name, node in profiles.items()})
 
 
-def _load(project: Project, path: Path) -> Study:
+def _load(project: Project, path: Path, warn: bool = False) -> Study:
     file = _read(project, path)
     top = file.top
     name = top.get("name", Node(path.stem, "name", top.node.mistakes)).parse(file_name, "")
@@ -123,7 +132,8 @@ def _load(project: Project, path: Path) -> Study:
         examples=read_where(examples.mapping(), kind, keys, chosen) if examples else None,
     )
     top.node.mistakes.raise_if_any()
-    _warn_of_idle_settings(study, file.outline(chosen.name))
+    if warn:
+        _warn_of_idle_settings(study, file.outline(chosen.name))
     return _with_complete_axes(study)
 
 

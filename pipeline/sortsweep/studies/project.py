@@ -101,7 +101,7 @@ def load_project(root: Path, profile: str | None = None) -> Project:
         chosen = values.spelling(profile)
         if chosen not in profiles:
             raise UserError(f"--profile: {not_among(profile, 'in params.yaml', profiles)}")
-    home = Path(os.environ.get("DVC_ROOT") or root)
+    home = _home(root)
     return Project(
         root=root,
         home=home,
@@ -110,6 +110,22 @@ def load_project(root: Path, profile: str | None = None) -> Project:
         profiles=profiles,
         profile=profiles[chosen],
     )
+
+
+def _home(root: Path) -> Path:
+    """The project that `root` is DVC's temporary copy of, or else `root` itself.
+
+    DVC_ROOT alone does not tell: it is also set when a stage of another repository calls us.
+    """
+    real = Path(os.environ.get("DVC_ROOT") or root).resolve()
+    if not root.resolve().is_relative_to((real / ".dvc" / "tmp" / "exps").resolve()):
+        return root
+    # The copy is of the whole git repository, in which the project may be a subfolder.
+    copy_top, real_top = (
+        next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), path)
+        for path in (root.resolve(), real)
+    )
+    return real_top / root.resolve().relative_to(copy_top) if copy_top != real_top else real
 
 
 def _profile(name: str, node: Node, shared: Profile) -> Profile:

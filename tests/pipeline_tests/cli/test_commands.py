@@ -1,7 +1,6 @@
 """The commands that need no Ray."""
 
 import csv
-import json
 import shutil
 import subprocess
 import sys
@@ -117,17 +116,6 @@ def test_a_copy_of_the_records_and_manifests_is_enough_for_report_and_track(proj
     with (colleague.root / "reports" / "quick" / "runs.csv").open() as file:
         assert {row["run"] for row in csv.DictReader(file)} == set(project.records())
     assert not (colleague.root / "data").exists()
-
-
-def test_the_store_stays_in_the_real_project_when_dvc_works_in_a_copy(project, tmp_path):
-    study = project.study(GRID)
-    project.train(study)
-    copy = Folder.init(tmp_path / "copy")
-    copy.study(GRID)
-
-    plan = copy.run("sortsweep", "plan", study, "--json", env={"DVC_ROOT": str(project.root)})
-
-    assert json.loads(plan)["done"] == 2
 
 
 def test_the_wheel_holds_the_project_that_init_writes(project, tmp_path):

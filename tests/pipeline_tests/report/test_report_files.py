@@ -19,6 +19,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from sortsweep.experiments.figures.kind import Figures, compute
+from sortsweep.planning.survey import survey_of_store
 from sortsweep.report import build
 from sortsweep.report.published import published_values
 from sortsweep.store.manifests import ManifestCell, SearchSummary, SearchTrial
@@ -96,7 +97,7 @@ def report(tmp_path_factory):
     cell = ManifestCell({"task": "housing"}, {}, [0, 1], runs)
     store.study("new_kind", [cell], kind="new", replicate="fold")
     add_figures(store)
-    return build(store, "test", tmp_path_factory.mktemp("report")).parent
+    return build(survey_of_store(store, "test"), tmp_path_factory.mktemp("report")).parent
 
 
 def rows_of(path):
@@ -116,7 +117,9 @@ def test_published_values_are_the_reference_ones(shared):
 
 
 def test_an_empty_store_gives_every_cell_a_reason_and_no_result(tmp_path):
-    out = build(InventedStore(tmp_path / "runs"), "cpu", tmp_path / "report").parent
+    out = build(
+        survey_of_store(InventedStore(tmp_path / "runs"), "cpu"), tmp_path / "report"
+    ).parent
     cells = rows_of(out / "cells.csv")
     assert len(cells) == 13 * 6 + 10 * 5 + 8 * 4 + 6 * 28 + 5 * 6
     assert sum(bool(cell["published_em"]) for cell in cells) == len(published_values())
@@ -220,14 +223,14 @@ def test_latex_compiles_and_spells_all_our_own_characters(report, tmp_path):
 def test_a_rebuild_removes_only_its_own_stale_files(tmp_path):
     store, out = InventedStore(tmp_path / "runs"), tmp_path / "report"
     store.study("mine", [store.cell([90], n=3)])
-    build(store, "test", out)
+    build(survey_of_store(store, "test"), out)
     assert (out / "tables" / "study_mine.tex").exists()
     kept = [out / "tables" / "notes.tex", out / "studies" / "mine.csv"]
     for path in kept:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
     store.manifest_path("test", "mine").unlink()
-    build(store, "test", out)
+    build(survey_of_store(store, "test"), out)
     assert not list(out.glob("tables/study_mine.*"))
     assert all(path.exists() for path in kept)
 
@@ -235,11 +238,12 @@ def test_a_rebuild_removes_only_its_own_stale_files(tmp_path):
 def test_another_process_writes_the_same_bytes_without_torch_or_ray(tmp_path):
     store = InventedStore(tmp_path / "runs")
     store.study("table1", [store.cell([90, 91], n=3, curves=True)])
-    build(store, "test", tmp_path / "first")
+    build(survey_of_store(store, "test"), tmp_path / "first")
     script = (
         "import sys; from pathlib import Path; "
         "from sortsweep.report import build; from sortsweep.store import Store; "
-        "build(Store(Path('runs')), 'test', Path('second')); "
+        "from sortsweep.planning.survey import survey_of_store; "
+        "build(survey_of_store(Store(Path('runs')), 'test'), Path('second')); "
         "assert not {'torch', 'ray', 'optuna', 'mlflow'} & set(sys.modules)"
     )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -4,6 +4,7 @@ import pytest
 from invented_store import InventedStore, skipped
 from scipy import stats
 
+from sortsweep.planning.survey import survey_of_store
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.document import Table
 from sortsweep.report.markdown import markdown
@@ -21,7 +22,7 @@ def store(tmp_path):
 
 
 def contribution(store):
-    return sorting.contribute(load_campaign(store, "test"))
+    return sorting.contribute(load_campaign(survey_of_store(store, "test")))
 
 
 def table(part, name):
@@ -138,7 +139,7 @@ def test_a_plugins_own_kinds_of_attention_get_the_usual_table(store):
 def test_the_byline_and_the_compute_table_both_leave_out_time_spent_waiting_for_a_core(store):
     cell = one_cell(store, PUZZLE, {}, seconds=600.0, details={"cpu_seconds": 90})
     store.study("ours", [cell])
-    campaign = load_campaign(store, "test")
+    campaign = load_campaign(survey_of_store(store, "test"))
 
     assert "1.5 min of compute" in page(campaign, [])
     assert "| ours | 1 | 1.5 min |" in markdown(provenance.section(campaign).blocks[0])

@@ -4,6 +4,7 @@ import pytest
 from invented_store import DIVERGED, MISSING, InventedStore, skipped
 from scipy import stats
 
+from sortsweep.planning.survey import survey_of_store
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.intervals import t_interval
 from sortsweep.report.reproduction import reproductions
@@ -19,7 +20,7 @@ def store(tmp_path):
 
 
 def tables(store):
-    return reproductions(load_campaign(store, "test"))
+    return reproductions(load_campaign(survey_of_store(store, "test")))
 
 
 def claim(store, name):

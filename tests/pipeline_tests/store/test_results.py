@@ -25,7 +25,7 @@ def store(tmp_path):
         ([90, 92], ["600 steps"], "reduced", "600 steps"),
         ([90, MISSING], ["600 steps"], "partial", "1 of 2 seeds are done; 600 steps"),
         ([90, DIVERGED], [], "diverged", "seed 84 diverged (the loss is NaN)"),
-        ([MISSING, MISSING], ["600 steps"], "not_run", "its turn has not come"),
+        ([MISSING, MISSING], ["600 steps"], "not_run", "nothing has trained it yet"),
     ],
 )
 def test_a_cell_says_how_it_falls_short(store, scores, reductions, status, reason):

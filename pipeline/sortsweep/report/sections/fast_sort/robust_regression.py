@@ -152,7 +152,7 @@ def _claim(study: StudyResults | None, rival: str, words: str, source: str) -> C
     for (task, method, share), result in cells.items():
         if method == "soft_trimming" and share > 0:
             other = cells.get((task, rival, share))
-            both = other is not None and "not_run" not in (result.status, other.status)
+            both = other is not None and result.started and other.started
             contrast = [(1, result), (-1, other)] if other and both else None
             tasks.setdefault(task, {})[_percent(share)] = contrast
     test = Test(

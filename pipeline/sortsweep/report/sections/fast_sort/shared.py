@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sortsweep.report.campaign import Campaign, StudyResults, settings_of
 from sortsweep.report.document import Block, Entry, Section
-from sortsweep.report.entries import status_entry, why_not_run
+from sortsweep.report.entries import status_entry, why_no_result
 from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
 from sortsweep.store.results import CellResult
@@ -14,7 +14,7 @@ SOURCE = "Fast Sort slides"
 
 
 def started(study: StudyResults) -> list[CellResult]:
-    return [result for result in study.results if result.status != "not_run"]
+    return [result for result in study.results if result.started]
 
 
 def shipped(campaign: Campaign, kind: str) -> StudyResults | None:
@@ -37,9 +37,9 @@ def section(
     blocks: list[Block] = []
     for study in campaign.of_kind(kind):
         blocks += blocks_of(study) if started(study) else []
-        if reasons := [result.reason for result in study.results if result.status == "not_run"]:
-            cells = f"{len(reasons):,} of the {plural(len(study.results), 'cell')} of {study.name}"
-            blocks.append(f"{cells}. {why_not_run(reasons)}")
+        if missing := [result for result in study.results if not result.started]:
+            cells = f"{len(missing):,} of the {plural(len(study.results), 'cell')} of {study.name}"
+            blocks.append(f"{cells}. {why_no_result(missing)}")
     return Section(title, [*(blocks or [f"Not run. It comes from sweeps/{kind}.yaml."]), *last])
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sortsweep.report.campaign import StudyResults, settings_of
 from sortsweep.report.document import Contribution, Section, Table, row
-from sortsweep.report.entries import status_entry, study_rows, why_not_run
+from sortsweep.report.entries import fold_reason, status_entry, study_rows
 from sortsweep.report.names import key_name, value_name
 
 
@@ -26,7 +26,6 @@ def metrics_table(study: StudyResults, metrics: Sequence[str] = ()) -> Table:
         )
         for result in results
     ]
-    started = any(result.status != "not_run" for result in results)
     return Table(
         f"study_{study.name}",
         manifest.title or study.name,
@@ -34,5 +33,5 @@ def metrics_table(study: StudyResults, metrics: Sequence[str] = ()) -> Table:
         [*map(key_name, manifest.axes), *metrics, f"{manifest.replicate.capitalize()}s", "Status"],
         rows,
         labels=len(manifest.axes),
-        folded="" if started else why_not_run([result.reason for result in results]),
+        folded=fold_reason(results),
     )

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from sortsweep.report.document import Block, Claim, Entry, Section, Table, row
 from sortsweep.report.published import paper_tables
 
-_STATUSES = ("measured", "reduced", "partial", "diverged", "not_run")
+_STATUSES = ("measured", "reduced", "partial", "diverged", "out_of_date", "not_run")
 _AGREEMENTS = ("reproduced", "lower", "higher", "not comparable")
 _METHOD = (
     "A difference is taken between runs with the same seed and averaged over the lengths that were "

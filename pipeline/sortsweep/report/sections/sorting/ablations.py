@@ -92,11 +92,7 @@ def _weight_plot(reproduction: Reproduction) -> Figure:
     rows, columns = reproduction.table.axes(list(reproduction.slots))
     weights = rows[::-1]
     by_length = {n: [reproduction.slots.get((*w, n)) for w in weights] for (n,) in columns}
-    lengths = {
-        n: slots
-        for n, slots in by_length.items()
-        if any(s and s.status != "not_run" for s in slots)
-    }
+    lengths = {n: slots for n, slots in by_length.items() if any(s and s.started for s in slots)}
     here = "Measured here" + (", reduced protocol" if _is_reduced(reproduction) else "")
     canvas, panels = plotting.panels(
         len(lengths),

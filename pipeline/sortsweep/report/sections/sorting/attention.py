@@ -48,7 +48,7 @@ def contribute(campaign: Campaign) -> Contribution:
         blocks += learning_curves(f"curves_{study.name}", title, study.results, panels, [TABLE])
         cells += study_rows(study)
         for name, pair in pairs.items():
-            if len([result for result in pair.values() if result.status != "not_run"]) == 2:
+            if len([result for result in pair.values() if result.started]) == 2:
                 length = label(pair["within"].cell.settings, ["n"])
                 contrast = [(1, pair["within"]), (-1, pair["released"])]
                 comparisons.append(Comparison(name, {length: contrast}))

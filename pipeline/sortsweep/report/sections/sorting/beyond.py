@@ -155,7 +155,7 @@ def _changed(result: CellResult, recipe: CellResult) -> list[str]:
 def _ablation_table(study: StudyResults) -> Table:
     rows: list[Row] = []
     for result, recipe in _against_recipe(study):
-        is_paired = result is not recipe and "not_run" not in (result.status, recipe.status)
+        is_paired = result is not recipe and result.started and recipe.started
         rows.append(
             row(
                 label(result.cell.settings, _changed(result, recipe)) or "The whole recipe",
@@ -192,6 +192,7 @@ def _hard_loss(ablations: Sequence[StudyResults]) -> Claim:
         if result.cell.settings.get("hard_weight")
         and not recipe.cell.settings.get("hard_weight")
         and set(_changed(result, recipe)) <= {"method", "hard_weight"}
-        and "not_run" not in (result.status, recipe.status)
+        and result.started
+        and recipe.started
     ]
     return judge(_HARD_LOSS, comparisons)

@@ -46,7 +46,7 @@ def _contrast(reproduction: Reproduction, terms: _Terms, column: Place) -> Contr
     """Only cells that trained for equally many steps are compared."""
     weights, rows = zip(*terms, strict=True)
     slots = [reproduction.slots[row + column] for row in rows]
-    started = ([r for r in (s.result, *s.rivals) if r and r.status != "not_run"] for s in slots)
+    started = ([r for r in (s.result, *s.rivals) if r and r.started] for s in slots)
     for results in itertools.product(*started):
         if len({result.cell.settings.get("steps") for result in results}) == 1:
             return list(zip(weights, results, strict=True))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from sortsweep.planning.notices import budget, unequal_budgets
 from sortsweep.report.campaign import StudyResults, metrics_of, settings_of
 from sortsweep.report.document import Entry, Figure, Row, Table, letters, row
 from sortsweep.report.entries import accuracy_entry, first_and_others, fold_reason, paired_gap
@@ -44,6 +45,8 @@ def table(study: StudyResults, title: str = "") -> Table:
         rows = _paired_rows(study, layout)
         header, labels = ["", *header[labels:]], 1
         caption += f" {_PAIRED.format(metrics[0].label)}"
+        if budgets := unequal_budgets(manifest):
+            caption += f" Note that {budgets}"
     else:
         rows = [
             row(*line.labels, *(_entry(line.cells.get(column)) for column in layout.columns))
@@ -61,7 +64,11 @@ def table(study: StudyResults, title: str = "") -> Table:
 
 
 def _entry(result: CellResult | None) -> Entry:
-    return accuracy_entry(result) if result else Entry("–", faint=True)
+    if result is None:
+        return Entry("–", faint=True)
+    entry = accuracy_entry(result)
+    tuned = [f"tuned with {budget(result.cell)}"] if result.cell.search and result.started else []
+    return replace(entry, details=[*entry.details, *tuned])
 
 
 def _paired_rows(study: StudyResults, layout: Pivot) -> list[Row]:
@@ -98,7 +105,7 @@ def _gaps(baseline: CellResult, own: Mapping[str, CellResult], keys: Sequence[st
     return [
         f"{letter}: {paired_gap(result, baseline)}"
         for letter, result in own.items()
-        if distances[letter] == nearest and "not_run" not in (result.status, baseline.status)
+        if distances[letter] == nearest and result.started and baseline.started
     ]
 
 

@@ -49,7 +49,7 @@ def table(reproduction: Reproduction, sizes: Mapping[tuple[str, str], Size]) -> 
         " ".join(filter(None, caption)),
         [key_name(paper.rows[-1]), *(_column_name(paper, column) for column in columns)],
         rows,
-        folded="" if reproduction.started() else why_not_run(reasons),
+        folded=why_not_run(reasons) if all(s.status == "not_run" for s in slots.values()) else "",
     )
 
 

@@ -1,0 +1,103 @@
+"""What the project's studies are now, and which of their results still stand."""
+
+import logging
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from sortsweep.errors import UserError
+from sortsweep.parts import plugins
+from sortsweep.planning import datasets
+from sortsweep.planning.jobs import Records
+from sortsweep.planning.plan import Plan
+from sortsweep.planning.workspace import Workspace
+from sortsweep.store import Store
+from sortsweep.store.manifests import Manifest
+from sortsweep.store.records import Record
+from sortsweep.studies import Where, load_studies
+from sortsweep.studies.loading import name_of
+from sortsweep.studies.project import Project
+
+log = logging.getLogger(__name__)
+_EVERYTHING = Where({})
+BARE_STORE = "only the store was read, without its project"
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The manifests of one profile. Nothing that shows results reads them from anywhere else."""
+
+    profile: str
+    manifests: list[Manifest]
+    read: Records
+
+    @cached_property
+    def records(self) -> dict[str, Record]:
+        """Those that the manifests refer to."""
+        return self.read.of(self.manifests)
+
+
+def survey(project: Project) -> Survey:
+    """Plan the studies that params.yaml lists, and any other that has been run and still exists."""
+    workspace, records = Workspace(project), Records(project.store)
+    files: dict[Path, Manifest | None] = dict.fromkeys(p for p in project.studies if p.is_file())
+    manifests: dict[str, Manifest] = {}
+    for stored in filter(None, map(workspace.last_manifest, workspace.studies())):
+        if path := _file_of(stored, project):
+            files[path] = stored
+        elif not workspace.has_run:
+            manifests[stored.study] = stored.as_unchecked("its study file is not in this project")
+
+    for path, last in files.items():
+        try:
+            studies = load_studies(project, [path], warn=False)
+            data = datasets.gather(project, studies, _EVERYTHING, "none")
+            [manifest] = Plan(studies, project, data, _EVERYTHING, records=records).manifests()
+        except UserError as error:
+            log.warning("%s", str(error).replace(" Nothing was run.", ""))
+            if last is None:
+                continue
+            manifest = _unreadable(last, project.shown(path), error, records)
+        manifests[manifest.study] = manifest
+    return Survey(project.profile.name, list(manifests.values()), records)
+
+
+def surveys(project: Project) -> list[Survey]:
+    """One for each profile of params.yaml that has been run."""
+    names = [name for name in Workspace(project).profiles() if name in project.profiles]
+    return [survey(replace(project, profile=project.profiles[name])) for name in names]
+
+
+def survey_of_store(store: Store, profile: str) -> Survey:
+    """A store by itself says what its studies were, and there is nothing to check that against."""
+    manifests = [manifest.as_unchecked(BARE_STORE) for manifest in store.manifests(profile)]
+    return Survey(profile, manifests, Records(store))
+
+
+def _file_of(last: Manifest, project: Project) -> Path | None:
+    sweeps = project.root / "sweeps"
+    for path in (project.root / (last.file or ""), sweeps / f"{last.study}.yaml"):
+        if path.is_file():
+            return path
+    # It may have moved and kept its `name`, and format 1 does not say where it was.
+    return next((p for p in sorted(sweeps.glob("[!.]*.y*ml")) if name_of(p) == last.study), None)
+
+
+def _unreadable(last: Manifest, file: str, error: UserError, records: Records) -> Manifest:
+    named = {cell.settings.get(role) for cell in last.cells for role in plugins.ROLES}
+    absent = sorted(str(n) for n in named if plugins.is_plugin(n) and not plugins.is_here(str(n)))
+    if absent and absent[0].split(":")[0] in str(error):
+        return last.as_unchecked(f"the plug-in {absent[0]} is not on this machine")
+    cells = [
+        replace(
+            cell,
+            runs=[],
+            search=None,
+            why_missing=None,
+            out_of_date=f"{file} cannot be planned now (`sortsweep plan` says why)"
+            if cell.earlier_run or any(records[run] for run in cell.runs)
+            else None,
+        )
+        for cell in last.cells
+    ]
+    return replace(last, cells=cells, examples=[])

@@ -1,0 +1,49 @@
+"""What one copy of a project remembers of the studies that it has run."""
+
+from functools import cache
+
+from sortsweep.store import Store
+from sortsweep.store.manifests import Manifest
+from sortsweep.studies.project import Project
+
+
+class Workspace:
+    """Copies of a project may share a store, so each keeps its manifests in its own data/.
+
+    They serve to say what has changed since, and never to decide what is current. The store gets
+    a copy too, so that it can report by itself. DVC's temporary copies leave that one alone.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self.project, self._profile = project, project.profile.name
+        self._own = Store(project.root / "data")
+        # Otherwise its store was copied here, and there may be no studies or data to check it by.
+        self.has_run = (self._own.folder / "manifests").is_dir() or (
+            project.home / "data" / "prepared"
+        ).is_dir()
+        self.last_manifest = cache(self._read)
+
+    def profiles(self) -> list[str]:
+        return sorted({*self._own.profiles(), *self.project.store.profiles()})
+
+    def studies(self) -> list[str]:
+        stores = (self._own, self.project.store)
+        return sorted({name for store in stores for name in store.studies(self._profile)})
+
+    def remember(self, manifest: Manifest) -> None:
+        self._own.write_manifest(manifest)
+        if self.project.root == self.project.home:
+            self.project.store.write_manifest(manifest)
+
+    def forget_deleted_studies(self) -> None:
+        """Drop them from the store's copy. Their records stay."""
+        if self.project.root != self.project.home:
+            return
+        for manifest in self._own.manifests(self._profile):
+            if manifest.file and not (self.project.root / manifest.file).is_file():
+                path = self.project.store.manifest_path(self._profile, manifest.study)
+                path.unlink(missing_ok=True)
+
+    def _read(self, study: str) -> Manifest | None:
+        own = self._own.manifest(self._profile, study)
+        return own or self.project.store.manifest(self._profile, study)
