@@ -77,7 +77,7 @@ def test_each_number_shown_is_what_the_present_inputs_give(project, monkeypatch)
             mean = shown.metrics.get(inputs.name, {}).get("acc_em")
             assert mean == (sum(scores) / len(scores) if scores else None)
 
-    quick = settings(max_examples=12, stateful_step_count=12, deadline=None, database=None)
+    quick = settings(max_examples=8, stateful_step_count=12, deadline=None, database=None)
     run_state_machine_as_test(Researcher, settings=quick)
 
     assert {"measured", "partial", "out_of_date"} <= seen

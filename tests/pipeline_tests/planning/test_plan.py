@@ -62,7 +62,9 @@ def test_a_cell_whose_data_is_not_here_keeps_its_runs_in_the_manifest(project):
     plan, _ = project.train(study, where={"task": []})
 
     assert before[0].cells[0].runs
-    assert plan.store.manifests("quick") == before
+    [after] = plan.store.manifests("quick")
+    assert [cell.runs for cell in after.cells] == [cell.runs for cell in before[0].cells]
+    assert any(cell.unchecked and cell.runs for cell in after.cells)
 
 
 def test_a_truncated_record_is_named_and_only_its_run_is_redone(project, caplog):
