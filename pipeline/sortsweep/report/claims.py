@@ -104,7 +104,9 @@ def _sample(comparison: Comparison, metric: str) -> _Sample | None:
 
 
 def _interval(test: Test, sample: _Sample, risk: float = _RISK) -> Interval | None:
-    return t_interval(sample.values, risk=risk, resolution=test.resolution)
+    cells = (result.cell for contrast in sample.used.values() for _, result in contrast)
+    folds = min(len(cell.seeds) for cell in cells) if test.replicate == "fold" else 0
+    return t_interval(sample.values, risk=risk, resolution=test.resolution, folds=folds)
 
 
 def _verdict(test: Test, sample: _Sample, comparisons: int) -> Verdict:

@@ -40,13 +40,19 @@ def differences(contrast: Contrast, metric: str) -> dict[int, float]:
 
 
 def t_interval(
-    sample: Sequence[float], *, risk: float = 0.05, resolution: float = 0.0
+    sample: Sequence[float], *, risk: float = 0.05, resolution: float = 0.0, folds: int = 0
 ) -> Interval | None:
-    """Student's two-sided interval of the mean. One value gives none."""
+    """Student's two-sided interval of the mean. One value gives none.
+
+    Args:
+        folds: The values come from a cross-validation with this many. Folds share training rows,
+            so the variance grows by the ratio of test to training rows (Nadeau and Bengio, 2003).
+    """
     if len(sample) < 2:
         return None
     mean, deviation = statistics.fmean(sample), max(statistics.stdev(sample), resolution)
-    reach = float(stdtrit(len(sample) - 1, 1 - risk / 2)) * deviation / math.sqrt(len(sample))
+    error = deviation * math.sqrt(1 / len(sample) + (1 / (folds - 1) if folds else 0))
+    reach = float(stdtrit(len(sample) - 1, 1 - risk / 2)) * error
     return Interval(mean, mean - reach, mean + reach)
 
 

@@ -24,3 +24,11 @@ def test_it_holds_no_weights_and_no_record_that_the_report_leaves_out():
 
     assert set(store.run_names()) <= used
     assert not list(PUBLISHED.rglob("*.pt"))
+
+
+def test_folds_are_not_taken_as_independent():
+    """The expected intervals were worked out apart from this code, by Nadeau and Bengio's rule."""
+    table = (PUBLISHED / "tables" / "claim_trimming_least_squares.md").read_text(encoding="utf-8")
+
+    assert "\\[−0.017, +0.360\\] | *cannot tell*" in table
+    assert "\\[−0.034, +1.615\\] | *cannot tell*" in table

@@ -18,7 +18,7 @@ _MOST_PANELS = 6
 _OUTCOMES = {"win": plotting.GOOD, "tie": plotting.GREY, "loss": plotting.BAD}
 _RULE = (
     "A win or a loss needs the 95% interval of the difference, paired by fold, to exclude 0. Folds "
-    "share training rows, so these intervals are on the narrow side."
+    "share training rows, so the interval is widened by Nadeau and Bengio's correction."
 )
 
 
@@ -60,7 +60,8 @@ def _pairs(study: StudyResults) -> dict[str, dict[str, _Pair]]:
         for task, soft in cells.items():
             if task in plain and not _is_plain(soft):
                 gains = differences([(1, soft), (-1, plain[task])], _METRIC)
-                if gain := t_interval(list(gains.values()), resolution=_RESOLUTION):
+                folds = len(soft.cell.seeds)
+                if gain := t_interval(list(gains.values()), resolution=_RESOLUTION, folds=folds):
                     pairs.setdefault(name, {})[task] = _Pair(soft, plain[task], gain)
     return pairs
 

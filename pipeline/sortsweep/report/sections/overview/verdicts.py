@@ -10,7 +10,9 @@ _STATUSES = ("measured", "reduced", "partial", "diverged", "out_of_date", "not_r
 _AGREEMENTS = ("reproduced", "lower", "higher", "not comparable")
 _METHOD = (
     "A difference is taken between runs with the same seed and averaged over the lengths that were "
-    "run. It gets Student's 95% interval over the seeds. A row holds if the interval lies above "
+    "run. It gets Student's 95% interval over the seeds. Folds of a cross-validation share "
+    "training rows, so their interval is widened by Nadeau and Bengio's correction. "
+    "A row holds if the interval lies above "
     "the claim's threshold and does not hold if it lies below. Where a single row would decide the "
     "whole claim, its interval is first widened for the number of rows (Bonferroni), so such a row "
     "may stay open although the interval shown is clear. A row with one seed, or with a run that "
