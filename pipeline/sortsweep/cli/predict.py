@@ -21,7 +21,8 @@ def main(options: Namespace) -> None:
     if spec and spec.fixed_length and len(options.files) != record.settings["n"]:
         tiles, given = record.settings["n"], plural(len(options.files), "file")
         raise UserError(f"This model orders the {tiles} tiles of one image, but was given {given}.")
-    items = pictures_to_items(record.settings["task"], options.files, item_shape)
+    facts = record.data["facts"] if record.data else None
+    items = pictures_to_items(record.settings["task"], options.files, item_shape, facts)
     scores = scorer.requires_grad_(False)(items[None])[0].tolist()
     for score, file in sorted(zip(scores, options.files, strict=True), key=lambda pair: pair[0]):
         print(f"{file}\t{score:.6g}")

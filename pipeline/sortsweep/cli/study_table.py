@@ -35,6 +35,13 @@ def text_table(manifest: Manifest, records: Mapping[str, Record], kind: Kind) ->
 
     reductions = dict.fromkeys(words for result in shown for words in result.cell.reductions)
     notes = [f"Reduced: {'; '.join(reductions)}."] if reductions else []
+    tested = (
+        f"The scores on {record.data['name']} rest on {size}."
+        for result in shown
+        for record in result.finished.values()
+        if record.data and (size := kind.tested_on(record.settings, record.data.get("facts", {})))
+    )
+    notes += dict.fromkeys(tested)
     skipped = Counter(result.reason for result in results if result.status == "not_run")
     notes += [f"Not run ({plural(n, 'cell')}): {why.rstrip('.')}." for why, n in skipped.items()]
     notes += notices([manifest])

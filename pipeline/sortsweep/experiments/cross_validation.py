@@ -36,6 +36,11 @@ class CrossValidated(Kind):
                 "folds",
             )
 
+    def tested_on(self, settings: Settings, facts: Mapping[str, Any]) -> str | None:
+        if settings["task"] in self.tasks or "rows" not in facts:
+            return None
+        return f"about {round(facts['rows'] / settings['folds']):,} test rows a fold"
+
     def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
         if settings["task"] not in self.tasks:
             return []

@@ -68,6 +68,10 @@ class Kind:
         """The metrics that sum a run up, the most telling one first."""
         return ()
 
+    def tested_on(self, settings: Settings, facts: Mapping[str, Any]) -> str | None:
+        """What the test scores on a user's own data rest on, such as "120 test items"."""
+        return None
+
     def objective(self, settings: Settings) -> str:
         """The validation metric that a search maximises."""
         raise NotImplementedError

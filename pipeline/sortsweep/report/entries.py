@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sortsweep.experiments.catalog import KINDS
 from sortsweep.planning.survey import BARE_STORE
 from sortsweep.report.campaign import StudyResults, metrics_of, settings_of
 from sortsweep.report.document import Entry
@@ -51,7 +52,16 @@ def accuracy_entry(result: CellResult) -> Entry:
     if images := _few_test_images(result):
         interval = share_interval(result.means["test_em"], images)
         details.insert(0, f"[{interval.low:.1f}, {interval.high:.1f}] on {images:,} images")
-    return replace(entry, details=details)
+    return replace(entry, details=[*tested_on(result), *details])
+
+
+def tested_on(result: CellResult) -> list[str]:
+    """For a user's own data, a detail such as "on 5 test items"."""
+    record = next(iter(result.finished.values()), None)
+    if not (record and record.data and record.kind in KINDS):
+        return []
+    size = KINDS[record.kind].tested_on(record.settings, record.data.get("facts", {}))
+    return [f"on {size}"] if size else []
 
 
 def _few_test_images(result: CellResult) -> int | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -30,6 +31,8 @@ def parameters_of(module: nn.Module) -> int:
 
 
 def flops_of(scorer: nn.Module, items: Tensor) -> int:
-    with counting() as tally:
+    # Under no_grad a Transformer takes a fused route that the counter cannot see into. So
+    # gradients stay on, but nothing is kept for a backward pass.
+    with counting() as tally, saved_tensors_hooks(lambda _: None, lambda kept: kept):
         scorer.eval()(items)
     return tally.flops

@@ -39,8 +39,10 @@ def standardise(path: Path, read: Reader, source: Source, draft: Draft) -> Reade
 
     source.note(
         f"Each item has {plural(len(mean), 'feature')}, standardised by the training split, where "
-        f"they run from {low.min():g} to {high.max():g} and {(low == high).sum():,} never change."
+        f"they run from {low.min():g} to {high.max():g}."
     )
+    if constant := (low == high).sum():
+        source.note(f"Features that never change in the training split: {constant:,}.")
     if low.dtype.kind in "iu":
         for index in np.flatnonzero(np.maximum(-1.0 * low, high) > 2**53)[:1]:
             source.warn(

@@ -100,6 +100,9 @@ class Sorting(Kind):
     def headline(self, settings: Settings) -> tuple[str, ...]:
         return tuple(metric.test for metric in task_type(settings).metrics)
 
+    def tested_on(self, settings: Settings, facts: Mapping[str, Any]) -> str | None:
+        return task_type(settings).tested_on(facts)
+
     def objective(self, settings: Settings) -> str:
         return task_of(settings).selects.valid
 

@@ -13,7 +13,7 @@ from sortsweep.parts.tasks import task_of
 from sortsweep.parts.tasks.lengths import at_length, other_lengths
 from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
-from sortsweep.training.evaluation import score_split
+from sortsweep.training.evaluation import evaluation_batch_size, score_split
 from sortsweep.training.flops import flops_of, parameters_of
 from sortsweep.training.images import Downscaled
 from sortsweep.training.learner import BaseLearner
@@ -72,7 +72,7 @@ class Learner(BaseLearner):
         return self.method.loss(self.sorter, scores, keys, items)
 
     def validate(self) -> tuple[dict[str, float], float] | None:
-        scores, keys = score_split(self.scorer, self.sequences, "valid", self.task.valid_sequences)
+        scores, keys = self._score(self.sequences, "valid", self.task.valid_sequences)
         if not scores.isfinite().all():
             return None
         return self.task.measure(scores, keys, "valid"), self.task.selection_score(scores, keys)
@@ -84,8 +84,12 @@ class Learner(BaseLearner):
             metrics |= {at_length(metric, n): value for metric, value in found.items()}
         return metrics | {"parameters": parameters_of(self.scorer)}
 
+    def _score(self, sequences: Sequences, split: str, count: int) -> tuple[Tensor, Tensor]:
+        batch_size = evaluation_batch_size(self.settings, sequences)
+        return score_split(self.scorer, sequences, split, count, batch_size)
+
     def _test_on(self, sequences: Sequences) -> dict[str, float]:
-        scores, keys = score_split(self.scorer, sequences, "test", self.task.test_sequences)
+        scores, keys = self._score(sequences, "test", self.task.test_sequences)
         metrics = self.task.measure(scores, keys, "test")
         # A plug-in may use operators that the counter does not know.
         if not plugins.is_plugin(self.settings["scorer"]):

@@ -37,6 +37,10 @@ class Transformer(ScorerWithWidth):
         values.choice("a kind of attention", ["within", "released"]), "within", always_named=True
     )
 
+    @property
+    def reads_whole_batch(self) -> bool:
+        return self.attention == "released"
+
     def build(self, task: Task, item_shape: Sequence[int], arrays: Arrays | None) -> nn.Module:
         from sortcore.scorers import build_scorer
 

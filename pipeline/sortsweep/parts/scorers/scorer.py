@@ -50,6 +50,11 @@ class Scorer(HasSettings):
         """
         raise NotImplementedError
 
+    @property
+    def reads_whole_batch(self) -> bool:
+        """Whether an item's score depends on the other sequences of its batch."""
+        return False
+
     def check_data(self, task: Task, facts: Mapping[str, Any]) -> None:
         """Raise Invalid if it cannot read the items that `facts` describe."""
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sortsweep.parts import table
 from sortsweep.parts.tasks.ordering import OwnItems
@@ -43,6 +43,16 @@ def make_sequences(
     return task_type({"task": name}).sequences_type()(arrays, n, device)
 
 
-def pictures_to_items(name: str, paths: Sequence[Path], item_shape: Sequence[int]) -> torch.Tensor:
-    """Read image files as training saw its items: float32 of shape (len(paths), *item_shape)."""
-    return task_type({"task": name}).sequences_type().read_pictures(paths, tuple(item_shape))
+def pictures_to_items(
+    name: str,
+    paths: Sequence[Path],
+    item_shape: Sequence[int],
+    facts: Mapping[str, Any] | None = None,
+) -> torch.Tensor:
+    """Read image files as training saw its items: float32 of shape (len(paths), *item_shape).
+
+    Args:
+        facts: Those of the data that was trained on. They hold the scale of its 16-bit files.
+    """
+    sequences = task_type({"task": name}).sequences_type()
+    return sequences.read_pictures(paths, tuple(item_shape), (facts or {}).get("pixel_max"))

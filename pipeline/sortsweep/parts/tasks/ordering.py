@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sortsweep.parts.tasks.task import Metric, Task
 from sortsweep.settings import setting, values
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 WHOLE_SEQUENCES, POSITIONS = Metric("em", "acc_em"), Metric("ew", "acc_ew")
 _RELEASED_ITEMS = 5  # the release selects by the order of each sequence's first five items
+_KEYS_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,15 @@ class Ordering(Task):
     )
 
     def measure(self, scores: Tensor, keys: Tensor, split: str) -> dict[str, float]:
-        found = _accuracies(scores, keys, strict=True)
+        found = _accuracies(scores, keys, strict=self.is_strict(keys))
         if split == "test":
             lenient = _accuracies(scores, keys, strict=False)
             found |= {f"{key}_ties": value for key, value in lenient.items()}
         return {f"{split}_{key}": value for key, value in found.items()}
+
+    def is_strict(self, keys: Tensor) -> bool:
+        """Whether items with equal keys must stay in the order given, as in the paper."""
+        return True
 
     def selection_score(self, scores: Tensor, keys: Tensor) -> float:
         if self.selection != "released":
@@ -91,9 +97,28 @@ class OwnItems(Ordering):
     def training_defaults(self) -> Settings:
         return {"steps": 5_000, "halve_lr_every": 2_000}
 
+    def is_strict(self, keys: Tensor) -> bool:
+        # No scorer can know in which order equal values were drawn.
+        return all(bool(part.sort().values.diff().ne(0).all()) for part in _parts(keys))
+
+    @classmethod
+    def tested_on(cls, facts: Mapping[str, Any]) -> str | None:
+        if "test" not in facts:
+            return None
+        return f"{facts['test']:,} test items" + (", ties allowed" if facts.get("ties") else "")
+
+
+def _parts(lists: Tensor) -> tuple[Tensor, ...]:
+    """A few lists at a time: sorting 10,000 long ones at once would take gigabytes."""
+    return tuple(lists.split(max(1, _KEYS_AT_ONCE // lists.shape[1])))
+
 
 def _accuracies(scores: Tensor, keys: Tensor, *, strict: bool) -> dict[str, float]:
     from sortcore import acc_em, acc_ew
 
-    shares = {"em": acc_em(scores, keys, strict=strict), "ew": acc_ew(scores, keys, strict=strict)}
-    return {key: round(100 * float(share), 4) for key, share in shares.items()}
+    parts = list(zip(_parts(scores), _parts(keys), strict=True))
+    shares = {
+        key: sum(float(share(*part, strict=strict)) * (len(part[1]) / len(keys)) for part in parts)
+        for key, share in (("em", acc_em), ("ew", acc_ew))
+    }
+    return {key: round(100 * share, 4) for key, share in shares.items()}

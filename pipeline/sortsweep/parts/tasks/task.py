@@ -112,6 +112,11 @@ class Task(HasSettings):
         return self.measure(scores, keys, "valid")[self.selects.valid]
 
     @classmethod
+    def tested_on(cls, facts: Mapping[str, Any]) -> str | None:
+        """What its test scores rest on, if the reader of a table cannot be expected to know."""
+        return None
+
+    @classmethod
     def sequences_type(cls) -> type[Sequences]:
         found: type[Sequences] = pkgutil.resolve_name(f"{__package__}.sequences.{cls.source}")
         return found

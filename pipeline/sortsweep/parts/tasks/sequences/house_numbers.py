@@ -36,11 +36,15 @@ class HouseNumbers(WholeItems):
         return self._cropped(pool, chosen, centre, centre)
 
     @classmethod
-    def read_pixels(cls, path: Path, item_shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    def read_pixels(
+        cls, path: Path, item_shape: tuple[int, ...], white: float | None
+    ) -> NDArray[np.uint8]:
         """A 54×54 file is an item already. Any other is taken as the digits with their margin."""
         if natural_shape(path)[1:] == (_SIDE, _SIDE):
-            return read_picture(path, item_shape)
-        return read_picture(path, (3, _STORED, _STORED))[:, _CENTRE:-_CENTRE, _CENTRE:-_CENTRE]
+            return read_picture(path, item_shape, white)
+        return read_picture(path, (3, _STORED, _STORED), white)[
+            :, _CENTRE:-_CENTRE, _CENTRE:-_CENTRE
+        ]
 
     def _cropped(self, pool: Pool, chosen: Tensor, top: Tensor, left: Tensor) -> Batch:
         windows = pool.items.unfold(2, _SIDE, 1).unfold(3, _SIDE, 1)  # a view of every crop

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from sortsweep.data.formats.pictures import read_picture
+from sortsweep.data.splits import TIES
 from sortsweep.errors import UserError
 from sortsweep.trial import Arrays
 
@@ -40,6 +41,8 @@ class Sequences(ABC):
         item_shape: The shape of one item, channels first.
         draws: The number of random integers that one sequence takes.
         pixel_range: What the pixel values 0 and 255 become.
+        ties: "any" if equal keys may come in any order. Otherwise "stable", the paper's rule:
+            they must stay in the order given.
     """
 
     item_shape: tuple[int, ...]
@@ -48,6 +51,7 @@ class Sequences(ABC):
 
     def __init__(self, arrays: Arrays, n: int, device: str | torch.device) -> None:
         self.n = n
+        self.ties = "any" if TIES in arrays else "stable"
         self.device = torch.device(device)
         self._pools = {split: self._pool(arrays, split) for split in _SEEDS}
 
@@ -87,16 +91,20 @@ class Sequences(ABC):
         return pixels.movedim(-3, -1).contiguous().cpu().numpy()
 
     @classmethod
-    def read_pictures(cls, paths: Sequence[Path], item_shape: tuple[int, ...]) -> Tensor:
+    def read_pictures(
+        cls, paths: Sequence[Path], item_shape: tuple[int, ...], white: float | None = None
+    ) -> Tensor:
         """Image files as items, of shape (len(paths), *item_shape)."""
         if len(item_shape) != 3:
             raise UserError("This model was trained on feature vectors, and cannot read images.")
-        pixels = np.stack([cls.read_pixels(Path(path), item_shape) for path in paths])
+        pixels = np.stack([cls.read_pixels(Path(path), item_shape, white) for path in paths])
         return cls._scaled(torch.from_numpy(pixels))
 
     @classmethod
-    def read_pixels(cls, path: Path, item_shape: tuple[int, ...]) -> NDArray[np.uint8]:
-        return read_picture(path, item_shape)
+    def read_pixels(
+        cls, path: Path, item_shape: tuple[int, ...], white: float | None
+    ) -> NDArray[np.uint8]:
+        return read_picture(path, item_shape, white)
 
     @classmethod
     def _scaled(cls, items: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sortsweep.report.campaign import Campaign, StudyResults, settings_of
 from sortsweep.report.document import Block, Entry, Section
-from sortsweep.report.entries import status_entry, why_no_result
+from sortsweep.report.entries import status_entry, tested_on, why_no_result
 from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
 from sortsweep.store.results import CellResult
@@ -60,4 +60,4 @@ def score_entry(result: CellResult | None, metric: str, digits: int) -> Entry:
         return Entry("–", faint=True)
     parts = (figures[metric] for figures in (result.means, result.deviations) if metric in figures)
     text = " ± ".join(f"{part:z.{digits}f}" for part in parts)
-    return status_entry(result, text.replace("-", "−"))
+    return status_entry(result, text.replace("-", "−"), tested_on(result))
