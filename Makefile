@@ -7,7 +7,6 @@ IN_VENV = PATH="$(CURDIR)/.venv/bin:$$PATH"
 repro: .venv/installed
 	@git rev-parse --git-dir >/dev/null 2>&1 || $(IN_VENV) dvc config --local core.no_scm true
 	@$(IN_VENV) dvc repro
-	@$(IN_VENV) sortsweep report
 
 test: lint
 	$(IN_VENV) pytest -n 2 --dist loadfile

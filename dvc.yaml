@@ -1,50 +1,51 @@
-# Every stage is `always_changed`: DVC cannot see the records, a plug-in or an upgraded package.
-# Each command finds out by itself what is missing, and returns at once if nothing is.
-# The records are no stage's output, since DVC deletes outputs before it runs a stage.
+# Every stage is `always_changed`, because DVC cannot see the records, a plug-in or an upgraded
+# package. Each command finds out by itself what is missing, and returns at once if nothing is.
+# The commands read the profile from params.yaml, so no value of that file reaches the shell.
 stages:
   data:
     # Checks every study, so that a mistake in the last one shows before the first has run.
-    cmd: sortsweep data --profile ${profile} --defer-downloads
+    cmd: sortsweep data --defer-downloads
     always_changed: true
     params:
       - data
     outs:
-      - data/${profile}.txt:
-          cache: false
+      - data/${profile}.txt: {cache: false, persist: true}
 
   sweep:
-    foreach: ${studies}
-    do:
-      cmd: >-
-        sortsweep run sweeps/${item}.yaml --profile ${profile}
-        --csv reports/${profile}/studies/${item}.csv
-      always_changed: true
-      deps:
-        - data/${profile}.txt
-        - sweeps/${item}.yaml
-      outs:
-        - reports/${profile}/studies/${item}.csv:
-            cache: false
+    # The store, runs/, is no output, so DVC never deletes a record. This output is a copy of the
+    # runs that the studies need. It is what `dvc push` sends, and the command adds it to the store.
+    cmd: sortsweep run --bundle
+    always_changed: true
+    deps:
+      - data/${profile}.txt
+    outs:
+      - reports/${profile}/runs: {persist: true}
 
   track:
     cmd: sortsweep track
     always_changed: true
     deps:
-      - reports/${profile}/studies
+      - reports/${profile}/runs
 
   report:
-    cmd: sortsweep report --profile ${profile}
+    cmd: sortsweep report
     always_changed: true
     deps:
-      - reports/${profile}/studies
+      - reports/${profile}/runs
     outs:
-      - reports/${profile}/index.html:
-          cache: false
-          persist: true
+      - reports/${profile}/index.html: {persist: true}
+      - reports/${profile}/runs.csv: {persist: true}
+      - reports/${profile}/cells.csv: {persist: true}
+      - reports/${profile}/tables: {persist: true}
+      - reports/${profile}/figures: {persist: true}
+      - reports/${profile}/plots: {persist: true}
+      - reports/${profile}/.files: {persist: true}
     metrics:
-      - reports/${profile}/metrics.json:
-          cache: false
-          persist: true
+      - reports/${profile}/metrics.json: {cache: false, persist: true}
+
+# Every study's settings show in `dvc params diff` and `dvc exp show`.
+params:
+  - sweeps
 
 # Each file holds several series, which the template that `report` writes tells apart.
 plots:

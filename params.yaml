@@ -2,7 +2,7 @@
 profile: quick # quick, cpu or paper
 store: runs # the folder of records and checkpoints
 
-# Each is a file in sweeps/ and a stage of `dvc repro`.
+# The files in sweeps/ that `dvc repro` runs.
 studies:
   - table3
   - table3_full

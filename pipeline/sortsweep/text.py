@@ -1,5 +1,6 @@
 """How settings, counts, times and tables are written for people."""
 
+import re
 from collections.abc import Sequence
 
 from sortsweep.settings.values import Settings
@@ -41,3 +42,8 @@ def terminal_table(header: Sequence[str], rows: Sequence[Sequence[str]], labels:
     alignment = ["left" if index < labels else "right" for index in range(len(header))]
     table = tabulate(rows, header, disable_numparse=True, colalign=alignment if rows else None)
     return "\n".join(f"  {line}" for line in table.splitlines())
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key that puts table2 before table14."""
+    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

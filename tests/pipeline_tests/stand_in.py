@@ -30,7 +30,7 @@ def trial(settings, arrays, _context):
     code = pkgutil.resolve_name(settings["scorer"])(item_shape=(1,))
     score = score_of(settings["lr"], settings["steps"], settings["batch_size"], top - 99, code)
     curve = [{"step": settings["steps"], "valid_ew": score}]
-    return Result({"test_em": score, "test_ew": score}, curve=curve)
+    return Result(dict.fromkeys(["test_em", "test_ew", "valid_ew"], score), curve=curve)
 
 
 def score_of(lr, steps, batch_size, data, code):

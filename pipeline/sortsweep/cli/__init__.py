@@ -107,7 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     plan.add_argument("--time", action="store_true", help="with --json: time a few steps too")
 
     run = command("run", "Run what is missing, and print the results.")
-    _add_studies(run, "+")
+    _add_studies(run, "*")
     _add_sweep_options(run)
     run.add_argument("--csv", type=Path, metavar="FILE", help="also write the rows of runs.csv")
     run.add_argument(
@@ -118,12 +118,35 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("--no-track", action="store_true", help="leave MLflow to `sortsweep track`")
 
+    run.add_argument(
+        "--bundle",
+        action="store_true",
+        help="copy the studies' runs to reports/<profile>/runs for DVC, and print no tables",
+    )
+
+    status = command("status", "Show how far each study is, also during a sweep.")
+    _add_source(status)
+    status.add_argument("--json", action="store_true", help="print JSON in place of the table")
+
+    runs = command("runs", "List the runs, tuning runs too.")
+    runs.add_argument("studies", nargs="*", metavar="STUDY", help="only these (default: all)")
+    _add_source(runs)
+    _add_where(runs, "only the runs with this value in a column, such as role=final")
+    runs.add_argument("--sort", metavar="METRIC", help="put the best on this metric first")
+    runs.add_argument("--all", action="store_true", help="add the runs that no study has now")
+    runs.add_argument("--json", action="store_true", help="print every column as JSON")
+
+    show = command("show", "Show one run's settings, scores, curve and origin.")
+    show.add_argument("run", metavar="RUN", help="a run's name, or its start")
+    _add_source(show)
+
+    gc = command("gc", "List the runs and weights that no study needs.")
+    gc.add_argument("--yes", action="store_true", help="delete them")
+
     command("track", "Mirror the records into MLflow.")
 
     report = command("report", "Build the tables, the figures and the page.")
-    report.add_argument(
-        "--from", dest="source", type=Path, metavar="DIR", help="use the records in DIR"
-    )
+    _add_source(report)
     report.add_argument("--out", type=Path, metavar="DIR", help="in place of reports/<profile>")
 
     ui = command("ui", "Open MLflow's UI on the project's runs.")
@@ -144,13 +167,32 @@ def _add_studies(parser: argparse.ArgumentParser, count: str) -> None:
     parser.add_argument("studies", nargs=count, type=Path, metavar="STUDY.yaml", help=summary)
 
 
-def _add_sweep_options(parser: argparse.ArgumentParser) -> None:
+def _add_source(parser: argparse.ArgumentParser) -> None:
+    summary = "read the store in DIR by itself, in place of the project"
+    parser.add_argument("--from", dest="source", type=Path, metavar="DIR", help=summary)
+
+
+def _add_where(parser: argparse.ArgumentParser, summary: str) -> None:
     parser.add_argument(
         "--where",
         action="append",
         default=[],
         metavar="KEY=VALUE",
-        help="only these cells or seeds, such as n=5 or seed=42,84; may be repeated",
+        help=f"{summary}; may be repeated",
+    )
+
+
+def _add_sweep_options(parser: argparse.ArgumentParser) -> None:
+    _add_where(parser, "only these cells or seeds, such as n=5 or seed=42,84")
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="replace a setting or an axis for this command, such as lr=1e-3,3e-3; may be repeated",
+    )
+    parser.add_argument(
+        "--no-search", action="store_true", help="run the cells on their own values, untuned"
     )
     parser.add_argument(
         "--address",

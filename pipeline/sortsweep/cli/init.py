@@ -9,9 +9,9 @@ from sortsweep.errors import UserError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the files in template/. A checkout holds them at its top.
-_TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
+TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
 
-_DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n"
+_DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n    autostage = true\n"
 _IGNORED = """\
 __pycache__/
 /data/
@@ -26,8 +26,8 @@ __pycache__/
 
 def main(options: Namespace) -> None:
     folder: Path = options.folder
-    sources = [_TEMPLATE / "dvc.yaml", _TEMPLATE / "params.yaml", *_TEMPLATE.glob("sweeps/*.yaml")]
-    files = {str(path.relative_to(_TEMPLATE)): path.read_bytes() for path in sources}
+    sources = [TEMPLATE / "dvc.yaml", TEMPLATE / "params.yaml", *TEMPLATE.glob("sweeps/*.yaml")]
+    files = {str(path.relative_to(TEMPLATE)): path.read_bytes() for path in sources}
     files[".dvc/config"] = _DVC_CONFIG.encode()
     files[".dvc/.gitignore"] = b"/config.local\n/tmp\n/cache\n"
     if taken := [name for name in files if (folder / name).exists()]:

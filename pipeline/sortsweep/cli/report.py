@@ -1,28 +1,23 @@
 """`sortsweep report`."""
 
-import textwrap
 import zlib
 from argparse import Namespace
 from pathlib import Path
 
-from sortsweep.errors import UserError, not_among
+from sortsweep.cli.source import survey_for
+from sortsweep.cli.status import headline
 from sortsweep.files import write_atomically
-from sortsweep.planning.notices import notices
-from sortsweep.planning.survey import survey, survey_of_store
-from sortsweep.settings.values import spelling
-from sortsweep.store import Store
-from sortsweep.studies.project import load_project
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_NEXT = """\
+Next, open it in a browser, or try one of these:
+  sortsweep ui           compare the runs and their curves in MLflow
+  sortsweep run STUDY    print a study's whole table, and train what an edit to sweeps/ needs"""
 
 
 def main(options: Namespace) -> None:
-    if options.source:
-        found, out = survey_of_store(*_shipped(options.source, options.profile)), options.source
-    else:
-        project = load_project(Path.cwd(), options.profile)
-        found, out = survey(project), project.reports
-    out = options.out or out
+    found = survey_for(options)
+    out = options.out or options.source or Path.cwd() / "reports" / found.profile
     stamp = out / ".built"
     inputs = zlib.crc32(b"".join(manifest.to_json() for manifest in found.manifests))
     inputs += _state(
@@ -30,31 +25,23 @@ def main(options: Namespace) -> None:
         *(path for path in _PACKAGE.rglob("*") if "__pycache__" not in path.parts),
     )
     if not stamp.is_file() or stamp.read_text() != f"{found.profile} {inputs} {_outputs(out)}":
-        from sortsweep.report import build
+        from sortsweep.report.building import build
 
         build(found, out)
         write_atomically(stamp, f"{found.profile} {inputs} {_outputs(out)}".encode())
-    for notice in notices(found.manifests):
-        print(textwrap.fill(notice, 100))
+    print(headline(found))
     print(f"The report is at {(out / 'index.html').resolve()}")
-
-
-def _shipped(folder: Path, profile: str | None) -> tuple[Store, str]:
-    """`folder` is a store, or holds one as runs/."""
-    store = Store(folder / "runs" if (folder / "runs").is_dir() else folder)
-    profiles = store.profiles()
-    if not profiles:
-        raise UserError(f"{folder} holds no manifests. Copy the whole store, not only its records.")
-    if profile is None and len(profiles) > 1:
-        raise UserError(f"{folder} holds the profiles {', '.join(profiles)}. Give --profile.")
-    if profile is not None and spelling(profile) not in profiles:
-        raise UserError(f"--profile: {not_among(profile, f'in {folder}', profiles)}")
-    return store, spelling(profile or profiles[0])
+    if not options.source:
+        print(_NEXT)
 
 
 def _outputs(out: Path) -> int:
+    """By content, since DVC may write an output anew."""
     inside = (path for name in ("tables", "figures", "plots") for path in out.glob(f"{name}/*"))
-    return _state(*out.glob("[!.]*"), *inside)
+    checksum = 0
+    for path in filter(Path.is_file, sorted([*out.glob("[!.]*"), *inside])):
+        checksum = zlib.crc32(path.name.encode() + path.read_bytes(), checksum)
+    return checksum
 
 
 def _state(*paths: Path) -> int:

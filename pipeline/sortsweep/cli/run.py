@@ -8,7 +8,7 @@ from sortsweep.cli.selection import Selection, select
 from sortsweep.cli.study_table import text_table
 from sortsweep.errors import UserError
 from sortsweep.files import locked, write_atomically
-from sortsweep.planning import Plan, datasets
+from sortsweep.planning import Plan, bundle, datasets
 from sortsweep.running import OptunaSampler
 from sortsweep.running.board import Board
 from sortsweep.running.progress import Progress
@@ -26,6 +26,8 @@ def main(options: Namespace) -> None:
     deadline = time.time() + options.budget if options.budget is not None else None
     if options.csv and options.csv.is_dir():
         raise UserError(f"--csv: {options.csv} is a folder. Name a file.")
+    if options.bundle and (options.set or options.no_search):
+        raise UserError("--bundle copies the studies' own runs. Leave out --set and --no-search.")
     selection = select(options)
     project = selection.project
     data = datasets.gather(project, selection.studies, selection.where, "all")
@@ -35,10 +37,15 @@ def main(options: Namespace) -> None:
         if plan.has_work:
             _sweep(plan, selection, options, deadline)
         manifests = plan.manifests()
+        if options.bundle:
+            bundle.write(project, plan)
 
     records = plan.records.of(manifests)
     for study, manifest in zip(selection.studies, manifests, strict=True):
-        print(f"\n{text_table(manifest, records, study.kind)}")
+        if not options.bundle:
+            print(f"\n{text_table(manifest, records, study.kind)}")
+    if any(study.is_variant for study in selection.studies):
+        print("The study's own table is as it was. `sortsweep runs --all` lists these runs too.")
     if options.csv:
         write_atomically(options.csv, runs_csv(manifests, records).encode())
     _report_shortfall(plan, out_of_time=deadline is not None and time.time() > deadline)

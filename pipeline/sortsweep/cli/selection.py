@@ -7,9 +7,11 @@ from typing import Any
 
 from sortsweep.errors import Invalid, UserError, not_among
 from sortsweep.parts import plugins
+from sortsweep.planning import bundle
 from sortsweep.planning.cell_plan import chosen_seeds
 from sortsweep.settings import Setting
 from sortsweep.studies import Study, Where, load_studies
+from sortsweep.studies.changes import Changes, split_assignment
 from sortsweep.studies.project import Project, Resources, load_project
 
 
@@ -27,7 +29,9 @@ class Selection:
 
 def select(options: Namespace) -> Selection:
     project = load_project(Path.cwd(), options.profile)
-    studies = load_studies(project, options.studies)
+    changes = Changes.parse(options.set, no_search=options.no_search)
+    studies = load_studies(project, options.studies, changes)
+    bundle.take_in(project)
     flags = {key: getattr(options, key) for key in ("cpus", "gpus", "jobs") if key in options}
     return Selection(
         project=project,
@@ -47,14 +51,11 @@ def _where(conditions: list[str], studies: list[Study]) -> Where:
             keys |= study.kind.keys(cell.settings)
     allowed: dict[str, list[Any]] = {}
     for condition in conditions:
-        key, equals, listed = (part.strip() for part in condition.partition("="))
-        key = key.lower()
-        if not equals:
-            raise UserError(f'--where: "{condition}" is not of the form KEY=VALUE, such as n=5.')
+        key, listed = split_assignment("--where", condition)
         if key not in keys:
             raise UserError(f"--where: {not_among(key, 'a setting', keys)}")
         try:
-            allowed.setdefault(key, []).extend(map(keys[key].parse, listed.split(",")))
+            allowed.setdefault(key, []).extend(map(keys[key].parse, listed))
         except Invalid as error:
             raise UserError(f"--where {key}: {error}") from None
     where = Where(allowed)

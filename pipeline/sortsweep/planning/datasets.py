@@ -1,5 +1,6 @@
 """The data sets that studies need."""
 
+from pathlib import Path
 from typing import Any, Literal
 
 from sortsweep import data
@@ -45,7 +46,7 @@ def gather(
     run_before = [s for s in studies if workspace.has_run and s.name in workspace.studies()]
     checked = needs(run_before, Where({}))
     for need in needs(studies, Where({})):
-        arguments = (need, options(project, need), project.home)
+        arguments = (need, options(project, need), _base(project, need))
         if need in chosen and (prepare == "all" or not data.needs_download(*arguments)):
             found[need] = data.prepare(*arguments)  # which also repeats its warnings
         elif earlier := data.find(*arguments):
@@ -56,6 +57,13 @@ def gather(
             except UserError as error:
                 found.faults[need] = f"the data set {need.name} cannot be read now: {error}"
     return found
+
+
+def _base(project: Project, need: DataNeed) -> Path:
+    """A DVC experiment reads its own version of a file that git or DVC has put into its copy."""
+    source = options(project, need)["source"]
+    in_copy = not Path(source).expanduser().is_absolute() and (project.root / source).exists()
+    return project.root if in_copy and source not in ("download", "mlxtend") else project.home
 
 
 def options(project: Project, need: DataNeed) -> dict[str, Any]:

@@ -18,16 +18,12 @@ def notices(manifests: Sequence[Manifest]) -> list[str]:
             )
         if budgets := unequal_budgets(manifest):
             found.append(f"In {manifest.study}, {budgets}")
-    unchecked: dict[str, dict[str, None]] = {}
-    for manifest in manifests:
-        for cell in manifest.cells:
-            if cell.unchecked:
-                unchecked.setdefault(cell.unchecked, {})[manifest.study] = None
-    for why, studies in unchecked.items():
-        which = "These results" if len(studies) == len(manifests) else None
+    unchecked = [(m.study, cell.unchecked) for m in manifests for cell in m.cells if cell.unchecked]
+    if studies := dict(unchecked):
+        which = "these results" if len(studies) == len(manifests) else ", ".join(studies)
         found.append(
-            f"{which or 'The results of ' + ', '.join(studies)} could not be checked against the "
-            f"present settings, code and data, because {why}."
+            f"Not checked: {which} could not be checked against the present settings, code and "
+            f"data, because {distinct(why for _, why in unchecked)}."
         )
     return found
 

@@ -66,7 +66,9 @@ class Plan:
                 data,
                 self.records,
                 where,
-                self._workspace.last_manifest(study.name) if with_history else None,
+                self._workspace.last_manifest(study.name)
+                if with_history and not study.is_variant
+                else None,
                 is_run=sampler is not None,
             )
             for study in studies
@@ -126,8 +128,9 @@ class Plan:
         return [study.manifest(self._workspace.project.profile.name) for study in self.studies]
 
     def write_manifests(self) -> None:
-        for manifest in self.manifests():
-            self._workspace.remember(manifest)
+        for study, manifest in zip(self.studies, self.manifests(), strict=True):
+            if not study.study.is_variant:
+                self._workspace.remember(manifest)
         self._workspace.forget_deleted_studies()
 
     def discard_checkpoints_of_stopped_trials(self) -> None:

@@ -1,13 +1,14 @@
 """What the project's studies are now, and which of their results still stand."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from sortsweep.errors import UserError
 from sortsweep.parts import plugins
-from sortsweep.planning import datasets
+from sortsweep.planning import bundle, datasets
 from sortsweep.planning.jobs import Records
 from sortsweep.planning.plan import Plan
 from sortsweep.planning.workspace import Workspace
@@ -30,6 +31,7 @@ class Survey:
     profile: str
     manifests: list[Manifest]
     read: Records
+    faults: list[str] = field(default_factory=list)  # why some studies could not be planned
 
     @cached_property
     def records(self) -> dict[str, Record]:
@@ -37,10 +39,14 @@ class Survey:
         return self.read.of(self.manifests)
 
 
-def survey(project: Project) -> Survey:
+def survey(project: Project, also: Iterable[Path] = ()) -> Survey:
     """Plan the studies that params.yaml lists, and any other that has been run and still exists."""
+    bundle.take_in(project)
     workspace, records = Workspace(project), Records(project.store)
-    files: dict[Path, Manifest | None] = dict.fromkeys(p for p in project.studies if p.is_file())
+    faults: list[str] = []
+    files: dict[Path, Manifest | None] = dict.fromkeys(
+        p for p in (*project.studies, *also) if p.is_file()
+    )
     manifests: dict[str, Manifest] = {}
     for stored in filter(None, map(workspace.last_manifest, workspace.studies())):
         if path := _file_of(stored, project):
@@ -50,16 +56,18 @@ def survey(project: Project) -> Survey:
 
     for path, last in files.items():
         try:
-            studies = load_studies(project, [path], warn=False)
+            studies = load_studies(project, [path], thorough=False)
             data = datasets.gather(project, studies, _EVERYTHING, "none")
             [manifest] = Plan(studies, project, data, _EVERYTHING, records=records).manifests()
+            faults += data.faults.values()
         except UserError as error:
+            faults.append(str(error))
             log.warning("%s", str(error).replace(" Nothing was run.", ""))
             if last is None:
                 continue
             manifest = _unreadable(last, project.shown(path), error, records)
         manifests[manifest.study] = manifest
-    return Survey(project.profile.name, list(manifests.values()), records)
+    return Survey(project.profile.name, list(manifests.values()), records, faults)
 
 
 def surveys(project: Project) -> list[Survey]:

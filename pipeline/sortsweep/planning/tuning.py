@@ -71,7 +71,7 @@ class Tuning:
         self._rungs = _rung_steps(search, self.settings)
         # Without the budget, so that a larger one goes on from the same first trials.
         identity = {"start": job_for(self.settings, {}).run, **asdict(search), "trials": None}
-        self._path = records.store.search_path(digest(identity))
+        self.log_path = records.store.search_path(digest(identity))
         self._log = self._read_log()
         self.candidates: list[Candidate] = []  # of whole batches
         self._open: list[Candidate] = []  # of the batch under way
@@ -173,16 +173,18 @@ class Tuning:
 
     def _read_log(self) -> _Log:
         try:
-            content = read_versioned(self._path, FORMAT)
+            content = read_versioned(self.log_path, FORMAT)
         except FileNotFoundError:
             return _Log()
         except DamagedFile as error:
-            self._records.store.warn_once(self._path, f"{error} The search is worked out again.")
+            self._records.store.warn_once(self.log_path, f"{error} The search is worked out again.")
             return _Log()
         return _Log(content["suggestions"], content["importance"])
 
     def _write_log(self) -> None:
-        write_atomically(self._path, json.dumps({"format": FORMAT, **asdict(self._log)}).encode())
+        write_atomically(
+            self.log_path, json.dumps({"format": FORMAT, **asdict(self._log)}).encode()
+        )
 
 
 def shortened(search: Search, kind: Kind, settings: Settings) -> Settings:

@@ -1,6 +1,5 @@
 """Everything that one profile's manifests and records say."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
 from sortsweep.store.results import CellResult, summarise
+from sortsweep.text import natural_order
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,6 @@ def compute_seconds(record: Record) -> float:
     """A run's time, less that for which other work had the core, if that is known."""
     cpu_seconds = None if record.hardware.get("gpu") else record.details.get("cpu_seconds")
     return min(record.seconds, cpu_seconds or record.seconds)
-
-
-def natural_order(name: str) -> list[str]:
-    """A sort key that puts table2 before table14."""
-    return [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def settings_of(result: CellResult) -> Settings:

@@ -1,8 +1,10 @@
 """The folder of records, checkpoints and manifests."""
 
+import glob
 import logging
 from pathlib import Path
 
+from sortsweep.errors import UserError
 from sortsweep.files import write_atomically
 from sortsweep.store.manifests import Manifest, read_manifest
 from sortsweep.store.records import DamagedFile, Record, read_record
@@ -49,6 +51,17 @@ class Store:
         except DamagedFile as error:
             self.warn_once(path, f"{error} That run counts as not done.")
             return None
+
+    def find(self, run: str) -> Record:
+        """The record of the one run whose name starts with `run`."""
+        start = Path(run).name.lower()  # `runs/<run>` will do too
+        paths = self.folder.glob(f"{glob.escape(start)}*/record.json") if start else ()
+        names = [path.parent.name for path in paths]
+        if len(names) > 1:
+            raise UserError(f'{len(names)} runs start with "{run}". Give more of the name.')
+        if not names:
+            raise UserError(f'{self.folder} has no run "{run}". `sortsweep runs` lists them.')
+        return read_record(self.record_path(names[0]))
 
     def write_failure(self, run: str, cause: str, traceback: str | None) -> None:
         text = f"{_CAUSE}{' '.join(cause.split())}\n\n{traceback or ''}"

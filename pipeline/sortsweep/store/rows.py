@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
-from sortsweep.store.results import summarise
 
-_RUN_COLUMNS = (
+RUN_COLUMNS = (
     *("study", "run", "task", "n", "method", "scorer", "steepness", "lr", "hard_weight", "seed"),
     *("steps", "valid_em", "valid_ew", "test_em", "test_ew", "seconds", "outcome"),
 )
@@ -16,41 +15,59 @@ _RUN_COLUMNS = (
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+Row = dict[str, object]
+
+
 def runs_csv(manifests: Iterable[Manifest], records: Mapping[str, Record]) -> str:
-    """A row for each final run that has ended, with all its settings and metrics.
+    return csv_text(RUN_COLUMNS, run_rows(manifests, records))
+
+
+def run_rows(
+    manifests: Iterable[Manifest], records: Mapping[str, Record], *, tuning: bool = False
+) -> list[Row]:
+    """A row for each final run that has ended, and with `tuning` for each tuning run too.
 
     A cell that is out of date has one row with no scores, which says so.
     """
-    rows = []
+    rows: list[Row] = []
     for manifest in manifests:
-        for result in summarise(manifest, records):
-            if result.status == "out_of_date":
-                about = {"study": manifest.study, "outcome": "out of date", "reason": result.reason}
-                rows.append(result.cell.settings | about | {"table": manifest.table})
-            for _, record in sorted((result.finished | result.diverged).items()):
-                row: dict[str, object] = {
-                    "study": manifest.study,
-                    "run": record.run,
-                    "seconds": round(record.seconds, 3),
-                    "outcome": record.outcome,
-                    "kind": record.kind,
-                    "table": manifest.table,
-                    "baseline": result.cell.baseline,
-                    "reductions": "; ".join(result.cell.reductions),
-                    "commit": record.commit,
-                    "checked": not result.cell.unchecked,
-                    **record.metrics,
-                }
-                # A plug-in's argument may have any name, `run` too.
-                row |= {f"setting_{k}" if k in row else k: v for k, v in record.settings.items()}
-                rows.append(row)
-    return csv_text(_RUN_COLUMNS, rows)
+        for cell in manifest.cells:
+            about: Row = {"study": manifest.study, "table": manifest.table, "role": "final"}
+            about["baseline"] = cell.baseline
+            if cell.out_of_date:
+                stale = {"outcome": "out of date", "reason": cell.out_of_date}
+                rows.append(cell.settings | about | stale)
+            about |= {"reductions": "; ".join(cell.reductions), "checked": not cell.unchecked}
+            final = (
+                records.get(run) for _, run in sorted(zip(cell.seeds, cell.runs, strict=False))
+            )
+            rows += [run_row(r, about) for r in final if r and r.outcome != "stopped"]
+            tried = (records.get(t.run) for t in (cell.search.trials if cell.search else ()))
+            rows += [run_row(r, about | {"role": "tuning"}) for r in tried if r and tuning]
+    return rows
+
+
+def run_row(record: Record, about: Row) -> Row:
+    """`about` says what the run is to its study."""
+    row: Row = about | {
+        "run": record.run,
+        "seconds": round(record.seconds, 3),
+        "outcome": record.outcome,
+        "kind": record.kind,
+        "commit": record.commit,
+        **record.metrics,
+    }
+    # A plug-in's argument may have any name, `run` too.
+    return row | {f"setting_{k}" if k in row else k: v for k, v in record.settings.items()}
+
+
+def all_columns(first: Sequence[str], rows: Iterable[Mapping[str, object]]) -> list[str]:
+    return [*first, *sorted({key for row in rows for key in row}.difference(first))]
 
 
 def csv_text(columns: Sequence[str], rows: Sequence[Mapping[str, object]]) -> str:
     """CSV with `columns` first, and then any other key of the rows."""
-    others = sorted({key for row in rows for key in row}.difference(columns))
-    names = [*columns, *others]
+    names = all_columns(columns, rows)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_inert, names))

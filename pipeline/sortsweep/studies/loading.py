@@ -1,32 +1,36 @@
 """Read study files, with their profiles and the studies that they extend."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
+from sortsweep.experiments.kind import Kind
 from sortsweep.parts import plugins
-from sortsweep.settings import values
+from sortsweep.settings import Setting, values
 from sortsweep.studies.cells import expand, known_keys, read_where
+from sortsweep.studies.changes import NO_CHANGES, Changes
 from sortsweep.studies.mistakes import Block, Mistakes, Node
-from sortsweep.studies.model import Cell, Study
+from sortsweep.studies.model import Cell, Study, Where
 from sortsweep.studies.outline import BLOCKS, Outline, split_extension
 from sortsweep.studies.project import Profile, Project, file_name
 from sortsweep.studies.yamlfile import read_yaml
 
 log = logging.getLogger(__name__)
-_KEYS = ["name", "title", "table", "kind", "extends", *BLOCKS, "examples", "profiles"]
+_KEYS = ["name", "title", "table", "kind", "extends", "baselines", *BLOCKS, "examples", "profiles"]
 
 
 @dataclass(frozen=True)
 class _File:
     top: Block
     profiles: dict[str, Block]
+    changed: dict[str, list[Block]] = field(default_factory=dict)  # by the command line
 
     def blocks(self, profile: str | None) -> list[Block]:
-        return [self.top, *([self.profiles[profile]] if profile in self.profiles else [])]
+        own = [self.profiles[profile]] if profile in self.profiles else []
+        return [self.top, *own, *self.changed.get(profile or "", [])]
 
     def outline(self, profile: str | None) -> Outline:
         outline = Outline()
@@ -35,14 +39,24 @@ class _File:
         return outline
 
 
-def load_studies(project: Project, paths: Sequence[Path] = (), *, warn: bool = True) -> list[Study]:
-    """Check the studies at `paths`, or else the project's, and report all their mistakes."""
+def load_studies(
+    project: Project,
+    paths: Sequence[Path] = (),
+    changes: Changes = NO_CHANGES,
+    *,
+    thorough: bool = True,
+) -> list[Study]:
+    """Check the studies at `paths`, or else the project's, and report all their mistakes.
+
+    Args:
+        thorough: Also check the blocks of the other profiles, and warn of settings with no effect.
+    """
     plugins.look_in(project.root, notes=project.home / "data" / "plugins")
     studies: dict[str, Study] = {}
     problems = []
     for path in dict.fromkeys(_locate(project, path) for path in paths or project.studies):
         try:
-            study = _load(project, path, warn)
+            study = _load(project, path, changes, thorough)
         except UserError as error:
             problems.append(str(error))
             continue
@@ -80,9 +94,12 @@ def _read(project: Project, path: Path) -> _File:
     return _File(top, {name: node.mapping([*BLOCKS, "reason"]) for name, node in profiles.items()})
 
 
-def _load(project: Project, path: Path, warn: bool = False) -> Study:
+def _load(
+    project: Project, path: Path, changes: Changes = NO_CHANGES, thorough: bool = False
+) -> Study:
     file = _read(project, path)
     top = file.top
+    file = replace(file, changed={project.profile.name: changes.blocks(top.node.mistakes)})
     name = top.get("name", Node(path.stem, "name", top.node.mistakes)).parse(file_name, "")
     _check_name_is_free(project, path, name, top)
     parent, parent_study = _parent(project, path, top)
@@ -97,7 +114,9 @@ def _load(project: Project, path: Path, warn: bool = False) -> Study:
             return [file.outline(profile)]
         return list(split_extension(parent.outline(profile), file.blocks(profile)))
 
-    keys = known_keys(kind, [found for p in (None, *file.profiles) for found in outlines(p)])
+    keys = known_keys(
+        kind, [found for p in (None, *file.profiles, *file.changed) for found in outlines(p)]
+    )
 
     def cells(profile: Profile, block: str | None) -> list[Cell]:
         *baselines, own = outlines(block)
@@ -107,14 +126,20 @@ def _load(project: Project, path: Path, warn: bool = False) -> Study:
             # A plug-in's argument may share a name with their settings, but not its parser.
             theirs = keys | known_keys(kind, [outline])
             listed = expand(outline, kind, theirs, profile, top)
+            kept = _kept_baselines(top, kind, theirs, profile)
+            listed = [cell for cell in listed if kept.matches(cell.axes, cell.settings)]
+            if block is not None and "baselines" in top and not listed:
+                top["baselines"].complain("matches no cell of the study that this one extends.")
             found = [replace(cell, baseline=True) for cell in listed] + found
         return found
 
     chosen = project.profile
     planned = cells(chosen, chosen.name)
-    for other in file.profiles.keys() - {chosen.name}:
+    for other in file.profiles.keys() - {chosen.name} if thorough else ():
         cells(project.profiles[other], other)
-    if parent is None and chosen.name in file.profiles:
+    if changes.no_search:
+        planned = [replace(cell, search=None) for cell in planned]
+    if parent is None and chosen.name in file.profiles and not changes.settings:
         default = f"not part of the {chosen.name} profile"
         reason = file.profiles[chosen.name].read("reason", values.text, default)
         planned = _with_left_out(planned, cells(chosen, None), reason)
@@ -130,9 +155,10 @@ def _load(project: Project, path: Path, warn: bool = False) -> Study:
         axes=list(dict.fromkeys(axis for found in outlines(chosen.name) for axis in found.axes)),
         cells=planned,
         examples=read_where(examples.mapping(), kind, keys, chosen) if examples else None,
+        is_variant=changes != NO_CHANGES,
     )
     top.node.mistakes.raise_if_any()
-    if warn:
+    if thorough:
         _warn_of_idle_settings(study, file.outline(chosen.name))
     return _with_complete_axes(study)
 
@@ -146,6 +172,8 @@ def _check_name_is_free(project: Project, path: Path, name: str, top: Block) -> 
 
 def _parent(project: Project, path: Path, top: Block) -> tuple[_File | None, Study | None]:
     if "extends" not in top:
+        if "baselines" in top:
+            top["baselines"].complain("needs `extends`, which names the study that they come from.")
         return None, None
     node = top["extends"]
     name = node.parse(values.text, "").removesuffix(".yaml")
@@ -160,6 +188,13 @@ def _parent(project: Project, path: Path, top: Block) -> tuple[_File | None, Stu
         return parent, _load(project, found)
     top.node.mistakes.raise_if_any()
     raise AssertionError("a mistake was added above")
+
+
+def _kept_baselines(top: Block, kind: Kind, keys: Mapping[str, Setting], profile: Profile) -> Where:
+    node = top.child("baselines")
+    if node.value is not None and not isinstance(node.value, dict):
+        node = replace(node, value={"method": node.value})
+    return read_where(node.mapping(), kind, keys, profile)
 
 
 def _with_left_out(planned: list[Cell], whole: list[Cell], reason: str) -> list[Cell]:

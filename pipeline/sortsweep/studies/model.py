@@ -66,3 +66,4 @@ class Study:
     axes: list[str]
     cells: list[Cell]
     examples: Where | None
+    is_variant: bool = False  # the command line has changed it, so it is not the file's study

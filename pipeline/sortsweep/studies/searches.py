@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sortsweep.experiments.kind import Kind
 from sortsweep.settings import Setting, values
+from sortsweep.studies.changes import FLAG
 from sortsweep.studies.mistakes import Block, Node
 from sortsweep.studies.model import Halving, Range, Search
 from sortsweep.studies.outline import Outline
@@ -28,7 +29,8 @@ def read_search(
         elif key in keys and (found := _range(node, keys[key])):
             space[key] = found
     seed = block.read("seed", values.seed, 7)
-    if seed in seeds:
+    # `--set seed=7` must not start the search anew on another seed.
+    if seed in seeds and not (outline.seeds and outline.seeds.key.startswith(FLAG)):
         block.child("seed").complain(f"is {seed}, one of the final seeds. Tune on another.")
     return Search(
         space=space,

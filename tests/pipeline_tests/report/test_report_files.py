@@ -20,7 +20,7 @@ from ruamel.yaml import YAML
 
 from sortsweep.experiments.figures.kind import Figures, compute
 from sortsweep.planning.survey import survey_of_store
-from sortsweep.report import build
+from sortsweep.report.building import build
 from sortsweep.report.published import published_values
 from sortsweep.store.manifests import ManifestCell, SearchSummary, SearchTrial
 from sortsweep.trial import Context
@@ -241,7 +241,7 @@ def test_another_process_writes_the_same_bytes_without_torch_or_ray(tmp_path):
     build(survey_of_store(store, "test"), tmp_path / "first")
     script = (
         "import sys; from pathlib import Path; "
-        "from sortsweep.report import build; from sortsweep.store import Store; "
+        "from sortsweep.report.building import build; from sortsweep.store import Store; "
         "from sortsweep.planning.survey import survey_of_store; "
         "build(survey_of_store(Store(Path('runs')), 'test'), Path('second')); "
         "assert not {'torch', 'ray', 'optuna', 'mlflow'} & set(sys.modules)"

@@ -1,0 +1,93 @@
+"""`sortsweep status`."""
+
+import json
+import textwrap
+from argparse import Namespace
+from dataclasses import asdict
+
+from sortsweep.cli.source import survey_for
+from sortsweep.planning.notices import notices
+from sortsweep.planning.standing import Best, Standing, standing
+from sortsweep.planning.survey import Survey
+from sortsweep.store.progress import RunProgress, running_now
+from sortsweep.text import describe, duration, natural_order, plural, terminal_table
+
+_MOST_FAILURES_SHOWN = 10
+
+
+def main(options: Namespace) -> None:
+    found = survey_for(options)
+    running = running_now(found.read.store)
+    standings = _standings(found, running)
+    if options.json:
+        studies = {each.study: _as_json(each) for each in standings}
+        summary = {"profile": found.profile, "notices": notices(found.manifests)}
+        print(json.dumps(summary | {"studies": studies}, indent=2))
+        return
+    header = ["study", "runs done", "tuning", "running", "failed", "out of date"]
+    rows = [[each.study, *_counts(each), _best(each.best)] for each in standings if each.runs]
+    lines = [f"Profile {found.profile}", terminal_table([*header, "best on validation"], rows, 7)]
+    if running:
+        header = ["study", "run", "step", "loss", "best on validation", "time left"]
+        lines += ["Running now", terminal_table(header, list(map(_progress, running)), 2)]
+    failed = [(each.study, *failure) for each in standings for failure in each.failed.items()]
+    lines += [f"Failed: {s} {run[:12]}: {why}" for s, run, why in failed[:_MOST_FAILURES_SHOWN]]
+    if len(failed) > _MOST_FAILURES_SHOWN:
+        lines.append(f"{len(failed) - _MOST_FAILURES_SHOWN:,} more failed. --json lists them all.")
+    print("\n".join([*lines, *_remarks(found, standings)]))
+
+
+def headline(found: Survey) -> str:
+    """A line for each study: its best cell on validation, with that cell's test score."""
+    standings = _standings(found, [])
+    rows = []
+    for each in (each for each in standings if each.done):
+        best = each.best if each.best and each.best.test else None
+        shown = (
+            [describe(best.cell), f"{best.test_metric} {best.test}", best.status] if best else []
+        )
+        rows.append([each.study, _counts(each)[0], *(shown or ["", "see the report", ""])])
+    header = ["study", "runs done", "best cell on validation", "its score", "status"]
+    table = [f"Profile {found.profile}", terminal_table(header, rows, 5)] if rows else []
+    return "\n".join([*table, *_remarks(found, standings)])
+
+
+def _standings(found: Survey, running: list[RunProgress]) -> list[Standing]:
+    manifests = sorted(found.manifests, key=lambda manifest: natural_order(manifest.study))
+    return [standing(manifest, found, running) for manifest in manifests]
+
+
+def _remarks(found: Survey, standings: list[Standing]) -> list[str]:
+    skipped = ", ".join(each.study for each in standings if not each.runs)
+    remarks = [f"This profile skips {skipped}."] if skipped else []
+    return [textwrap.fill(remark, 100) for remark in [*remarks, *notices(found.manifests)]]
+
+
+def _counts(each: Standing) -> list[str]:
+    return [
+        f"{each.done:,} of {each.runs:,}" + f", {each.diverged:,} diverged" * bool(each.diverged),
+        f"{each.tuning_done:,} of {each.tuning_runs:,}" if each.tuning_runs else "–",
+        str(len(each.running) or "–"),
+        str(len(each.failed) or "–"),
+        plural(each.out_of_date, "cell") if each.out_of_date else "–",
+    ]
+
+
+def _best(best: Best | None) -> str:
+    return f"{best.metric} {best.score:.4g}  {describe(best.cell)}" if best else "–"
+
+
+def _progress(run: RunProgress) -> list[str]:
+    return [
+        run.study,
+        run.label,
+        "–" if run.step is None else f"{run.step:,} of {run.steps:,}",
+        *("–" if value is None else f"{value:.4g}" for value in (run.loss, run.best_score)),
+        "–" if run.seconds_left is None else duration(run.seconds_left),
+    ]
+
+
+def _as_json(each: Standing) -> dict[str, object]:
+    keys = ("run", "label", "step", "steps", "loss", "best_score", "seconds_left")
+    running = [{key: getattr(run, key) for key in keys} for run in each.running]
+    return asdict(each) | {"running": running}

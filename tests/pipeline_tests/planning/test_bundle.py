@@ -1,0 +1,56 @@
+"""The copy of the runs that DVC versions adds to a store, and never takes from it."""
+
+import shutil
+
+import pytest
+from stand_in import TRIAL, Inputs
+
+from sortsweep import cli
+from sortsweep.experiments.sorting.kind import Sorting
+
+
+def sweep():
+    assert cli.main(["run", "mine", "--bundle", "--local", "--no-track"]) == 0
+
+
+def bundled(project):
+    return {path.parent.name for path in project.root.glob("reports/quick/runs/*/record.json")}
+
+
+@pytest.fixture
+def inputs(project, monkeypatch):
+    monkeypatch.setattr(Sorting, "trial", TRIAL)
+    written = Inputs().write(project)
+    sweep()
+    return written
+
+
+def test_the_bundle_follows_the_study_while_the_store_keeps_everything(project, inputs):
+    first = bundled(project)
+    inputs.edit(project, steps=2)
+    sweep()
+
+    assert len(first) == len(bundled(project)) == 4
+    assert set(project.records()) == first | bundled(project) != first
+
+
+def test_a_lost_store_comes_back_and_a_run_that_was_deleted_is_trained_again(project, inputs):
+    records = project.records()
+    shutil.rmtree(project.root / "runs")
+
+    assert cli.main(["status"]) == 0
+    assert project.records() == records
+
+    shutil.rmtree(project.root / "runs" / (deleted := min(records)))
+    assert cli.main(["status"]) == 0
+    assert deleted not in project.records()
+
+
+def test_a_damaged_record_is_not_taken_in(project, inputs, caplog):
+    damaged = min(project.records())
+    shutil.rmtree(project.root / "runs")
+    project.write(f"reports/quick/runs/{damaged}/record.json", "{")
+
+    assert cli.main(["status"]) == 0
+    assert set(project.records()) == bundled(project) - {damaged}
+    assert "is damaged" in caplog.text
