@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from sortsweep.data.formats import table
-from sortsweep.data.formats.table import read_table
+from sortsweep.data.formats import csv_file
+from sortsweep.data.formats.csv_file import read_table
 from sortsweep.errors import UserError
 
 
@@ -73,7 +73,7 @@ def test_a_mistake_is_named_with_its_place(tmp_path, text, message):
 
 @pytest.mark.parametrize("block_bytes", [40, 41, 64, 2**20])
 def test_short_and_empty_rows_keep_their_places_across_blocks(tmp_path, monkeypatch, block_bytes):
-    monkeypatch.setattr(table, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(csv_file, "BLOCK_BYTES", block_bytes)
     forms = random.Random(0).choices(["{},1,x", "{},1", "{},1,,,", "", " ", ",,"], k=300)
     forms[100:130] = ["{},1"] * 30
     lines = [form.format(number) for number, form in enumerate(forms, 2)]
@@ -87,7 +87,7 @@ def test_short_and_empty_rows_keep_their_places_across_blocks(tmp_path, monkeypa
 
 def test_a_table_past_the_limit_is_refused(tmp_path):
     with (tmp_path / "table.csv").open("wb") as file:
-        file.truncate(table.MAX_BYTES + 1)
+        file.truncate(csv_file.MAX_BYTES + 1)
 
     with pytest.raises(UserError, match="limit of 4 GiB"):
         read_table(tmp_path / "table.csv")

@@ -27,6 +27,10 @@ def trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.utf8_trim_whitespace(pc.replace_substring_regex(cells, r'^ +"(.*)"\s*$', r"\1"))
 
 
+def are_blank(cells: pa.ChunkedArray) -> NDArray[np.bool_]:
+    return np.asarray(pc.equal(trimmed(cells), ""))
+
+
 def plain(cells: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
     """Each number as a program spells it. A cell that is no number becomes null."""
     mark, group = _MARKS[decimal]

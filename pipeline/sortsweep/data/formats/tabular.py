@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from sortsweep.data.catalog import is_built_in
 from sortsweep.data.draft import Draft
 from sortsweep.data.duplicates import warn_of_repeated_rows
+from sortsweep.data.formats.csv_file import read_table
 from sortsweep.data.formats.numerals import are_numbers
-from sortsweep.data.formats.table import Table, read_table
+from sortsweep.data.formats.table import Table
 from sortsweep.data.source import Source, listed
 from sortsweep.data.splits import Facts
 from sortsweep.errors import UserError, quoted

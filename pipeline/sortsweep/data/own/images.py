@@ -13,8 +13,9 @@ from tqdm import tqdm
 
 from sortsweep.data.draft import Draft
 from sortsweep.data.formats import pictures
+from sortsweep.data.formats.csv_file import read_table
 from sortsweep.data.formats.pictures import Survey
-from sortsweep.data.formats.table import Table, read_table
+from sortsweep.data.formats.table import Table
 from sortsweep.data.own.keys import as_keys
 from sortsweep.data.own.splits import assign, find_splits, write
 from sortsweep.data.parallel import stream, workers
