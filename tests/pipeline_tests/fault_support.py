@@ -1,65 +1,136 @@
-"""A slow scorer that says what it does, so that a test can strike at a known moment."""
+"""A scorer that logs its steps and can be held at one, so that a test strikes at a known moment."""
 
+import os
 import re
 import shutil
+import signal
 import socket
+from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
-from project_support import TINY, Folder
+from project_support import TINY, Folder, wait_until
 
-STEPS = 60
+from sortsweep import cli
+
+STEPS, HELD_AT = 20, 12
 PLUGIN = """
-    import os, signal, time
-    import ray, torch
+    import os, pathlib, signal, sys, time
+    import torch
     from sortcore.scorers import build_scorer
 
+    cuda = {"broken": False}  # like CUDA's state, it lasts as long as the process
+
     class Watched(torch.nn.Module):
-        def __init__(self, item_shape, log, fault="none"):
+        def __init__(self, item_shape, notes, fault="none"):
             super().__init__()
             self.inner = build_scorer("transformer", item_shape, family="fragments", width=0.1)
-            self.log, self.fault, self.seed = log, fault, torch.initial_seed()
+            self.notes, self.fault, self.seed = pathlib.Path(notes), fault, torch.initial_seed()
+            self.steps = 0
 
         def forward(self, items):
+            if self.fault == "assert" or cuda["broken"]:
+                cuda["broken"] = True
+                raise torch.AcceleratorError("CUDA error: device-side assert triggered\\nAdvice.")
             if self.fault == "raise":
                 raise ValueError("bad layer")
+            if self.fault == "exit":
+                sys.exit(0)
             if self.fault == "allocate":
                 torch.empty(2**50)
             if self.fault == "hoard":
-                hoard = [(torch.ones(25_000_000), time.sleep(0.1)) for _ in range(50)]  # 5 GB
+                hoard = [torch.ones(25_000_000) for _ in range(80)]  # 8 GB
                 time.sleep(10)
             if self.fault == "killed":  # as by the kernel, when memory runs out
                 os.kill(os.getpid(), signal.SIGKILL)
-            if self.training and ray.is_initialized():
-                node = os.environ.get("TEST_NODE", "local")
-                with open(self.log, "a") as log:
-                    print(self.seed, os.getpid(), node, len(ray.get_gpu_ids()), file=log)
-                time.sleep(0.1)
+            if self.training and (self.notes / "steps").exists():
+                self.note()
             return self.inner(items)
+
+        def note(self):
+            ray, node = sys.modules.get("ray"), os.environ.get("TEST_NODE", "local")
+            gpus = len(ray.get_gpu_ids()) if ray and ray.is_initialized() else 0
+            with open(self.notes / "steps", "a") as log:
+                print(self.seed, os.getpid(), node, gpus, file=log)
+            self.steps += 1
+            while self.steps == HELD_AT and (self.notes / f"hold{self.seed}").exists():
+                time.sleep(0.05)
+            time.sleep(float(os.environ.get("TEST_STEP_SECONDS", 0)))
+""".replace("HELD_AT", str(HELD_AT))
+
+# Imported by the driver and by each worker, it moves their clocks on once the test says so.
+LATE_CLOCK = """
+    if "TEST_LATE" in os.environ:
+        now, late = time.time, pathlib.Path(os.environ["TEST_LATE"])
+        time.time = lambda: now() + 1000 * late.exists()
 """
 
 
-def watched_study(project, seeds, extra=""):
-    """Write the study. Returns a function that lists the steps so far: seed, pid, node, GPUs."""
-    log = project.root.parent / "steps.log"
-    log.touch()
-    project.write("watched.py", PLUGIN)
-    trial = f"{TINY.replace('steps: 20', f'steps: {STEPS}')}, scorer: 'watched:Watched'"
-    project.study(f"trial: {{{trial}, log: '{log}'}}\nseeds: {seeds}\n{extra}")
-    params = (project.root / "params.yaml").read_text()
-    project.write("params.yaml", re.sub("  cpus: 1", "  checkpoint_seconds: 0.5", params))
-    return lambda: [line.split() for line in log.read_text().split("\n")[:-1]]
+class Step(NamedTuple):
+    seed: str
+    pid: str
+    node: str
+    gpus: str
+
+
+class Watched:
+    """The study `mine`, whose runs save a checkpoint after every step."""
+
+    def __init__(self, project, seeds, extra="", plugin=""):
+        self.project, self.notes = project, project.root.parent / "notes"
+        self.notes.mkdir(exist_ok=True)
+        (self.notes / "steps").touch()
+        project.write("watched.py", PLUGIN + plugin)
+        trial = f"{TINY}, batch_size: 8, evaluations: 4, scorer: 'watched:Watched'"
+        project.study(f"trial: {{{trial}, notes: '{self.notes}'}}\nseeds: {seeds}\n{extra}")
+        params = (project.root / "params.yaml").read_text()
+        project.write("params.yaml", re.sub("  cpus: 1", "  checkpoint_seconds: 1e-6", params))
+
+    def steps(self):
+        lines = (self.notes / "steps").read_text().split("\n")[:-1]
+        return [Step(*line.split()) for line in lines]
+
+    def counts(self):
+        return Counter(step.seed for step in self.steps())
+
+    def hold(self, *seeds):
+        for seed in seeds:
+            (self.notes / f"hold{seed}").touch()
+
+    def wait_until_held(self, seed, driver):
+        wait_until(lambda: self.counts()[str(seed)] >= HELD_AT, driver)
+
+    def release(self):
+        for path in self.notes.glob("hold*"):
+            path.unlink()
+
+    def go_on(self, *arguments):
+        """Give the command again, in this process, which spares the start of another Ray."""
+        self.release()
+        assert cli.main(["run", "mine", "--local", *arguments]) == 0
+
+    def undisturbed(self):
+        """The scores of the same study in a new store. It ends the log of steps."""
+        (self.notes / "steps").unlink()
+        root, no_runs = self.project.root, shutil.ignore_patterns("runs")
+        other = Folder(shutil.copytree(root, root.parent / "undisturbed", ignore=no_runs))
+        other.train(Path("sweeps/mine.yaml"))
+        return scores(other)
 
 
 def scores(project):
     return {run: (record["metrics"], record["curve"]) for run, record in project.records().items()}
 
 
-def undisturbed(project, tmp_path):
-    other = Folder(shutil.copytree(project.root, tmp_path / "undisturbed"))
-    shutil.rmtree(other.root / "runs", ignore_errors=True)
-    other.train(Path("sweeps/mine.yaml"))
-    return scores(other)
+def cause_of(label, output):
+    """What the command's closing list of failures says about that run."""
+    return output.rpartition("failed. The finished")[2].partition(label)[2].split("\n")[0]
+
+
+def as_in_a_terminal():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs inherit it ignored
 
 
 def living(processes):

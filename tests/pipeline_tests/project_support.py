@@ -12,13 +12,12 @@ from pathlib import Path
 import psutil
 
 from sortsweep import cli
-from sortsweep.files import write_atomically
 from sortsweep.planning import Plan, datasets
 from sortsweep.running import OptunaSampler
-from sortsweep.running.execution import execute
+from sortsweep.running.local import Trainer
+from sortsweep.running.orders import Orders
 from sortsweep.studies import Where, load_studies
-from sortsweep.studies.project import load_project
-from sortsweep.trial import Context
+from sortsweep.studies.project import Resources, load_project
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 TINY = "task: mnist_fragments, n: 4, steps: 20, valid_sequences: 100, test_sequences: 100"
@@ -52,13 +51,15 @@ class Folder:
         return Plan(studies, project, data, where, OptunaSampler())
 
     def train(self, *paths, where=None, backwards=False, most=None):
-        """Run studies in this process, as a sweep would. Returns the plan and its jobs."""
+        """Run studies in this process, as --local would. Returns the plan and its jobs."""
         plan, ran = self.plan(*paths, where=where), []
+        trainer = Trainer(plan.store, plan.data_in_use(), Orders(Resources()))
         while plan.has_work and len(ran) != most:
             started = list(iter(plan.next_job, None))
             for job in reversed(started) if backwards else started:
                 if len(ran) != most:
-                    _execute(plan, job)
+                    trainer.train(job)
+                    plan.end(job.run)
                     ran.append(job)
         plan.write_manifests()
         return plan, ran
@@ -107,17 +108,3 @@ def wait_until(condition, process=None, timeout=180):
         assert process is None or process.poll() is None, process.communicate()[0]
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
-
-
-def _execute(plan, job):
-    store = plan.store
-    checkpoint = store.checkpoint_path(job.run)
-    source = store.weights_path(job.weights_of) if job.weights_of else checkpoint
-    context = Context(
-        load=lambda: source.read_bytes() if source.is_file() else None,
-        save=lambda content: write_atomically(checkpoint, content),
-        stop_at=job.stop_at,
-    )
-    arrays = plan.data_in_use()[job.data["digest"]].arrays() if job.data else {}
-    store.write_record(*execute(job, arrays, context, threads=1, commit=None))
-    plan.end(job.run)

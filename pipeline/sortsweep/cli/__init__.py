@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from sortsweep.cli import supported
 from sortsweep.errors import Invalid, UserError
 from sortsweep.settings import values
 from sortsweep.studies.project import RESOURCES
@@ -18,8 +19,14 @@ from sortsweep.studies.project import RESOURCES
 log = logging.getLogger("sortsweep")
 
 
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which unwinds as Ctrl-C does."""
+class _Termination:
+    """Makes SIGTERM unwind as Ctrl-C does. It keeps a note, since Ray replaces the exception."""
+
+    received = False
+
+    def __call__(self, _signal: int, _frame: object) -> None:
+        self.received = True
+        raise KeyboardInterrupt
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -30,8 +37,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.propagate = False
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="replace")  # DVC reads through a pipe
-    on_terminate = signal.signal(signal.SIGTERM, _terminate)
+    termination = _Termination()
+    on_terminate = signal.signal(signal.SIGTERM, termination)
     try:
+        if reason := supported.obstacle():
+            raise UserError(reason)
+        if "address" in options:
+            _settle_where_to_train(options)
         importlib.import_module(f"sortsweep.cli.{options.command}").main(options)
     except UserError as error:
         print(error, file=sys.stderr)
@@ -44,16 +56,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         print(f"{error.filename}: {error.strerror}.", file=sys.stderr)
         return 1
-    except KeyboardInterrupt as stop:
-        print("\nStopped. Finished runs are kept; the same command goes on.", file=sys.stderr)
-        return 128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT)
+    except KeyboardInterrupt:
+        print("\nStopped. Finished runs are kept. Run the command again to go on.", file=sys.stderr)
+        return 128 + (signal.SIGTERM if termination.received else signal.SIGINT)
     finally:
         signal.signal(signal.SIGTERM, on_terminate)
     return 0
 
 
-def _terminate(_signal: int, _frame: object) -> None:
-    raise _Terminated
+def _settle_where_to_train(options: argparse.Namespace) -> None:
+    from sortsweep.running.on_ray.environment import prepare_for_ray
+
+    if not options.local:
+        options.address = options.address or os.environ.get("RAY_ADDRESS") or None
+        prepare_for_ray(joins_cluster=options.address not in (None, "local"))
+    elif options.address or options.wait:
+        raise UserError("--local works without Ray, so it cannot go with --address or --wait.")
 
 
 def _checked(parse: values.Parser) -> Callable[[str], object]:
@@ -195,9 +213,13 @@ def _add_sweep_options(parser: argparse.ArgumentParser) -> None:
         "--no-search", action="store_true", help="run the cells on their own values, untuned"
     )
     parser.add_argument(
+        "--local",
+        action="store_true",
+        help="train in this process, one run at a time, without Ray or MLflow",
+    )
+    parser.add_argument(
         "--address",
-        default=os.environ.get("RAY_ADDRESS") or None,
-        help="a Ray cluster, as HOST:PORT or auto (default: RAY_ADDRESS, or else a local Ray)",
+        help="a Ray cluster, as HOST:PORT or auto (default: RAY_ADDRESS, or else one is started)",
     )
     parser.add_argument("--wait", action="store_true", help="wait for an autoscaler's nodes")
     for key, summary in {

@@ -5,10 +5,11 @@ import logging
 from argparse import Namespace
 from typing import Any
 
-from sortsweep.cli.selection import Selection, select
+from sortsweep.cli.selection import orders_of, select
 from sortsweep.planning import Plan, datasets
 from sortsweep.planning.estimates import seconds_left
 from sortsweep.planning.study_plan import StudyPlan
+from sortsweep.running.orders import Orders
 from sortsweep.text import duration, terminal_table
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,8 @@ def main(options: Namespace) -> None:
         "downloads": sorted({need.name for need in needed if need not in data}),
     }
     if (options.time or not options.json) and any(cell.work_left() for cell in plan.cells):
-        seconds, summary["at_a_time"], summary["hardware"] = _time(plan, selection, options.wait)
+        orders = orders_of(selection, options)
+        seconds, summary["at_a_time"], summary["hardware"] = _time(plan, orders)
         for name, left in seconds.items():
             rows[name]["hours"] = None if left is None else left / summary["at_a_time"] / 3600
         summary["hours"] = sum(row["hours"] or 0 for row in rows.values())
@@ -51,17 +53,12 @@ def _counts(study: StudyPlan) -> dict[str, Any]:
     }
 
 
-def _time(plan: Plan, selection: Selection, wait: bool) -> tuple[dict[str, float | None], int, str]:
+def _time(plan: Plan, orders: Orders) -> tuple[dict[str, float | None], int, str]:
     """Each study's seconds, the trials that fit at a time, and the hardware that was timed."""
-    from sortsweep.running.on_ray.cluster import capacity, connect
+    from sortsweep.running.sweep import timer
 
     log.info("Timing a few steps of each model. `--json` gives the counts at once.")
-    with connect(selection.address, selection.plugin_code()):
-        from sortsweep.running.on_ray.timing import start_timer
-
-        wants_gpu = any(study.kind.uses_gpu for study in selection.studies)
-        room = capacity(selection.resources, wants_gpu=wants_gpu, wait=wait)
-        time, hardware = start_timer(room)
+    with timer(plan, orders) as (time, room, hardware):
         return seconds_left(plan, time), max(room.slots, 1), hardware
 
 

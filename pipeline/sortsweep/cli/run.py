@@ -2,22 +2,18 @@
 
 import time
 from argparse import Namespace
-from collections.abc import Mapping
+from dataclasses import replace
 
-from sortsweep.cli.selection import Selection, select
+from sortsweep.cli.selection import Selection, orders_of, select
 from sortsweep.cli.study_table import text_table
 from sortsweep.errors import UserError
 from sortsweep.files import locked, write_atomically
 from sortsweep.planning import Plan, bundle, datasets
 from sortsweep.running import OptunaSampler
-from sortsweep.running.board import Board
-from sortsweep.running.progress import Progress
 from sortsweep.running.provenance import commit_of
-from sortsweep.store.progress import progress_writer
 from sortsweep.store.rows import runs_csv
 from sortsweep.text import plural
 from sortsweep.tracking.live import live_tracking
-from sortsweep.trial import Update
 
 _MOST_FAILURES_SHOWN = 10
 
@@ -52,42 +48,22 @@ def main(options: Namespace) -> None:
 
 
 def _sweep(plan: Plan, selection: Selection, options: Namespace, deadline: float | None) -> None:
-    from sortsweep.running.on_ray.cluster import connect
+    from sortsweep.running.sweep import run_sweep
 
     project = selection.project
-    progress = Progress(plan)
+    orders = replace(
+        orders_of(selection, options), deadline=deadline, commit=commit_of(project.root)
+    )
 
     def publish() -> None:
         plan.write_manifests()
 
-    with (
-        live_tracking(project, plan, publish, enabled=not options.no_track) as track,
-        progress_writer(plan.store) as writer,
-    ):
-        board = Board(plan, writer)
-
-        def on_change(slots: int, updates: Mapping[str, Update]) -> None:
-            board.update(updates)
-            progress.update(slots)
-            track()
-
+    enabled = not (options.no_track or options.local)  # --local must work without MLflow
+    with live_tracking(project, plan, publish, enabled=enabled) as track:
         try:
-            with connect(selection.address, selection.plugin_code()) as scratch:
-                from sortsweep.running.on_ray.tuner import run_plan
-
-                run_plan(
-                    plan,
-                    selection.resources,
-                    scratch,
-                    is_local=selection.address is None,
-                    wait=options.wait,
-                    deadline=deadline,
-                    commit=commit_of(project.root),
-                    on_change=on_change,
-                )
+            run_sweep(plan, orders, on_change=track)
         finally:
             publish()
-        progress.close()
     plan.discard_checkpoints_of_stopped_trials()
 
 

@@ -9,6 +9,7 @@ from sortsweep.errors import Invalid, UserError, not_among
 from sortsweep.parts import plugins
 from sortsweep.planning import bundle
 from sortsweep.planning.cell_plan import chosen_seeds
+from sortsweep.running.orders import Orders
 from sortsweep.settings import Setting
 from sortsweep.studies import Study, Where, load_studies
 from sortsweep.studies.changes import Changes, split_assignment
@@ -39,6 +40,16 @@ def select(options: Namespace) -> Selection:
         where=_where(options.where, studies),
         resources=replace(project.profile.resources, **flags),
         address=None if options.address == "local" else options.address,
+    )
+
+
+def orders_of(selection: Selection, options: Namespace) -> Orders:
+    return Orders(
+        selection.resources,
+        local=options.local,
+        address=selection.address,
+        wait=options.wait,
+        plugin_code=tuple(selection.plugin_code()),
     )
 
 

@@ -1,13 +1,12 @@
 """Keep track of how far each running trial has come, in memory and in the store."""
 
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 
 from sortsweep.planning import Plan
 from sortsweep.planning.jobs import Job
+from sortsweep.running.orders import Updates
 from sortsweep.store.progress import ProgressWriter, RunProgress
-from sortsweep.trial import Update
 
 
 class Board:
@@ -15,19 +14,17 @@ class Board:
         self._plan, self._writer = plan, writer
         self.runs: dict[str, RunProgress] = {}
 
-    def update(self, updates: Mapping[str, Update]) -> None:
+    def update(self, updates: Updates) -> None:
         """Call it often, with the reports that have arrived since the last call."""
         running, now = self._plan.running, time.time()
         for run in self.runs.keys() - running.keys():
             del self.runs[run]
             self._writer.remove(run)
-        for run, job in running.items():
-            if run not in self.runs or run in updates:
-                progress = self.runs.get(run) or _just_started(job, now)
-                if run in updates:
-                    progress = replace(progress, **vars(updates[run]), updated_at=now)
-                self.runs[run] = progress
-                self._writer.write(progress)
+        for run, update in updates.items():
+            if run in running:  # a report may arrive after its trial has ended
+                progress = self.runs.get(run) or _just_started(running[run], now)
+                self.runs[run] = replace(progress, **vars(update) if update else {}, updated_at=now)
+                self._writer.write(self.runs[run])
 
 
 def _just_started(job: Job, now: float) -> RunProgress:

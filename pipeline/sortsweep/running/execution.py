@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.parts import plugins
+from sortsweep.planning.estimates import Probe
 from sortsweep.planning.jobs import Job
 from sortsweep.store.records import Record
 from sortsweep.trial import Arrays, Context, Result, Trial
@@ -28,7 +29,7 @@ def execute(
     """The job's record, and its weights if it has any."""
     kind = KINDS[job.kind]
     if kind.revisions(job.settings) != job.revisions:
-        raise RuntimeError("its code changed after the sweep began; run the command again")
+        raise RuntimeError("Its code changed after the sweep began. Give the command again.")
     trial: Trial = pkgutil.resolve_name(kind.trial)
     start = time.perf_counter()
     with fresh_state(threads):
@@ -48,6 +49,22 @@ def execute(
         study=job.study,
     )
     return record, result.weights
+
+
+class Timer:
+    """Times a probe as a trial would run it."""
+
+    def __init__(self, threads: int, device: str) -> None:
+        self._threads, self._device = threads, device
+
+    def seconds(self, probe: Probe) -> float:
+        with fresh_state(self._threads):
+            function = pkgutil.resolve_name(probe.function)
+            return float(function(probe.settings, probe.arrays, self._device))
+
+    def hardware(self) -> str:
+        found = hardware(self._device, self._threads)
+        return str(found["gpu"] or found["cpu"])
 
 
 def fresh_state(threads: int) -> threadpool_limits:

@@ -46,7 +46,7 @@ class RunProgress:
 
 
 def running_now(store: Store) -> list[RunProgress]:
-    """The runs that a living sweep has handed out and that have not ended, oldest first."""
+    """The runs that a living sweep is training, oldest first."""
     found = []
     for folder in filter(_is_alive, _sweep_folders(store)):
         # A run, or the whole sweep, may end while it is being read.

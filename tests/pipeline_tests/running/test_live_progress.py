@@ -34,7 +34,7 @@ def test_a_run_is_listed_from_its_start_to_its_end(project):
     plan = project.plan(project.study(f"trial: {{{TINY}}}\nseeds: [1]"))
     with progress_writer(plan.store) as writer:
         board, job = Board(plan, writer), plan.next_job()
-        board.update({})
+        board.update({job.run: None})
         [started] = running_now(plan.store)
         board.update({job.run: Update(5, 20, loss=0.5), "ended": Update(1, 2)})
         [later] = running_now(plan.store)

@@ -1,1 +1,1 @@
-"""Run trials through Ray Tune. Only these modules import Ray, so they are imported late."""
+"""Run trials with Ray Tune. Importing this package, or its `cluster`, does not import Ray."""

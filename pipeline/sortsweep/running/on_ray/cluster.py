@@ -9,7 +9,6 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,118 +16,110 @@ from unittest import mock
 
 from sortsweep.errors import UserError
 from sortsweep.running.allocator import KEEP_FREED_MEMORY
-from sortsweep.studies.project import Resources
+from sortsweep.running.gpus import gpus_are_off
+from sortsweep.running.machine import usable_cpus
+from sortsweep.running.on_ray import private_parts
+from sortsweep.running.on_ray.environment import prepare_for_ray, stays_on_loopback
+from sortsweep.running.on_ray.scratch import scratch_folder
+from sortsweep.running.orders import Orders
 
-_DRIVER_ENVIRONMENT = {
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-    "RAY_AIR_NEW_OUTPUT": "0",
-    "RAY_TRAIN_ENABLE_V2_MIGRATION_WARNINGS": "0",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # or Ctrl-C would look like success
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # the records are what resumes a sweep
-}
 _WORKER_ENVIRONMENT = KEEP_FREED_MEMORY | {"RAY_CHDIR_TO_TRIAL_DIR": "0"}
-_LONGEST_TEMPORARY_ROOT = 24  # Ray's socket paths below it have to fit in 107 bytes
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
 
-@dataclass(frozen=True)
-class Capacity:
-    """What a trial gets on this cluster, and how many trials fit at once."""
-
-    cpus: int
-    gpus: float
-    slots: int
+def obstacle_to_local_ray() -> str | None:
+    """Why a Ray that is started here could not be kept from other hosts, if that is so."""
+    _import_ray(joins_cluster=False)
+    if not stays_on_loopback():
+        return "Ray was imported before sortsweep could keep it off the network."
+    if not private_parts.can_skip_dashboard():
+        return "This release of Ray cannot be kept from contacting other hosts."
+    return None
 
 
 @contextmanager
-def connect(address: str | None, plugin_code: Sequence[Path]) -> Iterator[Path]:
+def connect(orders: Orders) -> Iterator[Path]:
     """Connect to Ray, and yield a scratch folder. A Ray that was started here ends with it."""
-    os.environ.update(_DRIVER_ENVIRONMENT)
-    if address is None:
-        # Read on import. It keeps Ray from listening on, or looking up, any other interface.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    else:
+    address = orders.address
+    if address:
         _check_reachable(address)
-    import ray
-
-    root = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
-    root = root if len(root) <= _LONGEST_TEMPORARY_ROOT else "/tmp"
+    _import_ray(joins_cluster=bool(address))
     with ExitStack() as stack:
-        scratch = tempfile.TemporaryDirectory(prefix="ray", dir=root, ignore_cleanup_errors=True)
+        scratch = (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) if address else scratch_folder()
+        )
         folder = Path(stack.enter_context(scratch))
+        stack.enter_context(mock.patch.dict(os.environ))  # puts it back afterwards
         stack.callback(_shut_down)
-        on_terminate = signal.getsignal(signal.SIGTERM)
-        common: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
-        if address is None:
-            _start_local(folder, plugin_code, common)
-        else:
-            code = [*_own_code(), *map(str, plugin_code)]
-            environment = {"py_modules": code, "env_vars": _WORKER_ENVIRONMENT}
-            try:
-                ray.init(address, runtime_env=environment, **common)
-            except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-                raise UserError(f"Cannot join the Ray cluster at {address}: {error}") from error
-        signal.signal(signal.SIGTERM, on_terminate)  # ray.init replaced it
+        with _keeping_sigterm_handler():
+            if address:
+                _join(address, orders.plugin_code)
+            else:
+                _start_local(folder, orders.plugin_code)
         yield folder
 
 
-def capacity(resources: Resources, *, wants_gpu: bool, wait: bool) -> Capacity:
-    """Check the request against the live nodes: Tune would wait for ever."""
-    import ray
-
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    gpus = resources.gpus if wants_gpu else 0.0
-    if gpus is None:
-        gpus = float(any(node.get("GPU", 0) for node in nodes))
-
-    def fits(node: dict[str, float]) -> int:
-        by_cpu = int(node.get("CPU", 0) // resources.cpus)
-        return min(by_cpu, int(node.get("GPU", 0)) * int(1 / gpus + 1e-9)) if gpus else by_cpu
-
-    slots = sum(map(fits, nodes))
-    if not slots and not wait:
-        sizes = {f"{n.get('CPU', 0):g} CPUs and {n.get('GPU', 0):g} GPUs" for n in nodes}
+def _import_ray(*, joins_cluster: bool) -> None:
+    prepare_for_ray(joins_cluster=joins_cluster)
+    try:
+        import ray  # noqa: F401
+    except ImportError as error:
         raise UserError(
-            f"A trial asks for {resources.cpus} CPUs and {gpus:g} GPUs, but no node has as much "
-            f"(there are nodes with {'; '.join(sorted(sizes))}). Lower `resources` in params.yaml, "
-            "or pass --wait if an autoscaler will add a node."
-        )
-    return Capacity(resources.cpus, gpus, min(slots, resources.jobs or slots))
+            f"Ray cannot be imported ({error}). Install it with `pip install 'ray[tune]'`, or "
+            "pass --local to work without it."
+        ) from error
 
 
-def _start_local(folder: Path, plugin_code: Sequence[Path], common: dict[str, Any]) -> None:
+def _start_local(folder: Path, plugin_code: Sequence[Path]) -> None:
     import ray
-    from ray._private import ray_constants
-    from ray._private.node import Node
 
-    os.environ.update(_WORKER_ENVIRONMENT, RAY_worker_niceness="0")
+    os.environ.update(_WORKER_ENVIRONMENT, RAY_worker_niceness="0", RAY_TMPDIR=str(folder))
     if plugin_code:
         folders = [os.environ.get("PYTHONPATH"), *(str(path.parent) for path in plugin_code)]
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, dict.fromkeys(folders)))
     environment = {"py_executable": shlex.quote(sys.executable)} if " " in sys.executable else None
-    # The dashboard process asks the cloud metadata addresses where it is, whatever the options.
-    # patch.object raises if a release of Ray moves the name.
-    # The autoscaler's monitor has nothing to do on one machine, and slows the start.
-    with (
-        mock.patch.object(Node, "start_api_server", return_value=None),
-        mock.patch.object(Node, "start_monitor", return_value=None),
-        # A plug-in may have imported Ray before `connect` set the variable.
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
-    ):
-        ray.init(
-            "local",
-            num_cpus=_usable_cpus(),
-            include_dashboard=False,
-            runtime_env=environment,
-            _temp_dir=str(folder),
-            **common,
-        )
+    with private_parts.without_dashboard_or_monitor():
+        try:
+            ray.init(
+                "local",
+                num_cpus=usable_cpus(),
+                num_gpus=0 if gpus_are_off() else None,
+                include_dashboard=False,
+                runtime_env=environment,
+                **_QUIET,
+            )
+        except Exception as error:  # a timeout is a plain Exception
+            cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+            raise UserError(
+                f"Ray did not start ({cause or type(error).__name__}). Give the command again "
+                "when the machine is less busy, or pass --local to work without Ray."
+            ) from error
 
 
-def _usable_cpus() -> int | None:
-    """Ray counts a container's quota by itself, but not `taskset` or Slurm's binding."""
-    bound = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    return None if bound == os.cpu_count() else bound
+def _join(address: str, plugin_code: Sequence[Path]) -> None:
+    import ray
+
+    code = [*_own_code(), *map(str, plugin_code)]
+    environment = {"py_modules": code, "env_vars": _WORKER_ENVIRONMENT}
+    try:
+        ray.init(address, runtime_env=environment, **_QUIET)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise UserError(f"Cannot join the Ray cluster at {address}: {error}") from error
+
+
+@contextmanager
+def _keeping_sigterm_handler() -> Iterator[None]:
+    """`ray.init` installs a handler of its own, which exits with status 15."""
+    ours = signal.getsignal(signal.SIGTERM)
+    try:
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGTERM, ours)
+    except SystemExit as stop:
+        if stop.code == signal.SIGTERM:
+            signal.raise_signal(signal.SIGTERM)
+        raise
 
 
 def _own_code() -> list[str]:
@@ -144,7 +135,7 @@ def _check_reachable(address: str) -> None:
     if "://" in address or not port.isdigit():
         raise UserError(
             f'"{address}" is not the address of a Ray head, such as head-node:6379 or auto. '
-            "Run sortsweep on one of the cluster's nodes: its disk holds the records."
+            "Run sortsweep on one of the cluster's nodes, whose disk will hold the records."
         )
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()

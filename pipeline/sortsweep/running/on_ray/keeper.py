@@ -10,39 +10,29 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sortsweep.errors import UserError
 from sortsweep.files import write_atomically
+from sortsweep.running.orders import Updates
+from sortsweep.running.run_files import RunFiles
 from sortsweep.store import Store
-from sortsweep.store.records import Record
 from sortsweep.trial import Update
 
 
-class Keeper:
+class Keeper(RunFiles):
     def __init__(self, folder: Path) -> None:
-        self._store = Store(folder)
-        self._updates: dict[str, Update] = {}
+        super().__init__(Store(folder))
+        self._updates: dict[str, Update | None] = {}
 
     def sees(self, path: Path) -> bool:
         return path.exists()
 
-    def load(self, run: str, weights_of: str | None) -> bytes | None:
-        store = self._store
-        path = store.weights_path(weights_of) if weights_of else store.checkpoint_path(run)
-        return path.read_bytes() if path.is_file() else None
-
-    def save(self, run: str, checkpoint: bytes) -> None:
-        write_atomically(self._store.checkpoint_path(run), checkpoint)
-
-    def finish(self, record: Record, weights: bytes | None) -> None:
-        self._store.write_record(record, weights)
-
-    def report(self, run: str, update: Update) -> None:
+    def report(self, run: str, update: Update | None) -> None:
         self._updates[run] = update
 
-    def take_updates(self) -> dict[str, Update]:
+    def take_updates(self) -> Updates:
         updates, self._updates = self._updates, {}
         return updates
 
 
-class Updates:
+class Reports:
     """Fetches the trials' reports for the driver, which never waits for them."""
 
     def __init__(self, keeper: Any) -> None:
@@ -50,7 +40,7 @@ class Updates:
         self._answer: Any = None
         self._due = 0.0
 
-    def take(self) -> dict[str, Update]:
+    def take(self) -> Updates:
         if self._answer is None and time.monotonic() >= self._due:
             self._answer = self._keeper.take_updates.remote()
         if self._answer is None or not ray.wait([self._answer], timeout=0)[0]:

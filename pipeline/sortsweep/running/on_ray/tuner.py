@@ -2,49 +2,43 @@
 
 import logging
 import os
-import time
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import ray
 from ray import tune
-from ray.air.execution._internal.actor_manager import RayActorManager
-from ray.exceptions import OutOfMemoryError, RayActorError
+from ray.exceptions import OutOfMemoryError
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.planning import Plan
-from sortsweep.running.on_ray.cluster import Capacity, capacity
-from sortsweep.running.on_ray.keeper import Updates, check_keeper, start_keeper
+from sortsweep.running.attempt import Endings
+from sortsweep.running.on_ray import private_parts
+from sortsweep.running.on_ray.job_queue import JobQueue
+from sortsweep.running.on_ray.keeper import Reports, check_keeper, start_keeper
 from sortsweep.running.on_ray.worker import Shared, run_job
-from sortsweep.studies.project import Resources
-from sortsweep.trial import Update
+from sortsweep.running.orders import Capacity, Observer, Orders
 
-log = logging.getLogger(__name__)
-_RETRIES = 3  # after a lost worker or node
 _PENDING_FOR_AUTOSCALER = 64
+_MEMORY_KILL = "low on memory"  # in Ray's message for a worker that it has killed
 
 
 class _Dispatch(Searcher):
     """Feeds Tune from the plan, which may have to wait for a result before it has more."""
 
-    def __init__(self, plan: Plan, limit: int | None, deadline: float | None) -> None:
+    def __init__(self, queue: JobQueue) -> None:
         super().__init__()
-        self._plan, self._limit, self._deadline = plan, limit, deadline
+        self._queue = queue
 
     def suggest(self, trial_id: str) -> Any:
-        if not self._plan.has_work or (self._deadline and time.time() > self._deadline):
+        if self._queue.is_over:
             return Searcher.FINISHED
-        if self._limit and len(self._plan.running) >= self._limit:
-            return None
-        job = self._plan.next_job()
+        job = self._queue.next_job()
         return {"job": job} if job else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -55,77 +49,80 @@ class _Dispatch(Searcher):
 
 
 class _KeepWorkers(FIFOScheduler):
-    """Keeps idle workers, which Tune would end at each pause of a search.
-
-    Starting one again, with torch, takes longer than many a trial.
-    """
-
     def __init__(self, count: int) -> None:
         super().__init__()
         self._count = count
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
-        tune_controller._actor_cache.increase_max(trial.placement_group_factory, self._count)
+        private_parts.keep_idle_workers(tune_controller, trial.placement_group_factory, self._count)
         self._count = 0
 
 
 class _Watch(tune.Callback):
-    def __init__(self, plan: Plan, on_change: Callable[[], None]) -> None:
-        self._plan, self._on_change = plan, on_change
-        self._warned: set[str] = set()
+    def __init__(
+        self, queue: JobQueue, endings: Endings, tick: Callable[[], None], *, one_node: bool
+    ) -> None:
+        self._queue, self._endings, self._tick, self._one_node = queue, endings, tick, one_node
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
-        self._on_change()
+        self._tick()
 
     def on_trial_complete(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        job, report = trial.config["job"], trial.last_result
-        for warning in sorted(set(report["warnings"]) - self._warned):
-            self._warned.add(warning)
-            log.warning("%s %s: %s", job.study, job.label, warning)
-        if report["out_of_time"]:
-            self._plan.postpone(job.run)
-        else:
-            self._plan.end(job.run, report["failure"], report["traceback"])
-
-    def on_trial_recover(
-        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
-    ) -> None:
-        job = trial.config["job"]
-        log.warning("%s %s lost its worker, and goes on from its checkpoint.", job.study, job.label)
+        self._endings.take(trial.config["job"], trial.last_result["ending"])
 
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        errors = Path(trial.error_file).read_text() if trial.error_file else None
-        cause = f"its worker died {_RETRIES + 1} times, most likely for lack of memory"
-        self._plan.end(trial.config["job"].run, cause, errors)
+        if "ending" in trial.last_result:  # the worker has ended itself
+            self.on_trial_complete(iteration, trials, trial)
+            return
+        error = Path(trial.error_file).read_text() if trial.error_file else ""
+        if self._one_node and _MEMORY_KILL in error:
+            self._queue.make_room(sum(other.status == Trial.RUNNING for other in trials))
+        self._queue.lose(trial.config["job"], error or None)
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
 
-def run_plan(
-    plan: Plan,
-    resources: Resources,
-    scratch: Path,
-    *,
-    is_local: bool,
-    wait: bool,
-    deadline: float | None,
-    commit: str | None,
-    on_change: Callable[[int, Mapping[str, Update]], None],
-) -> None:
+def run_plan(plan: Plan, orders: Orders, room: Capacity, observer: Observer, scratch: Path) -> None:
     """Run jobs until none is left or the deadline passes. Ray must be connected."""
-    kinds = {cell.study.kind for cell in plan.cells if cell.seeds}
-    wants_gpu = any(kind.uses_gpu for kind in kinds)
-    room = capacity(resources, wants_gpu=wants_gpu, wait=wait)
-    log.info("Ray: %s.", _describe(room))
+    observer.begin(room, on_ray=True)
+    one_node = orders.address is None
     keeper = start_keeper(plan.store)
-    if not is_local:
+    if not one_node:
         check_keeper(keeper, plan.store)
-    updates = Updates(keeper)
+    queue, reports = JobQueue(plan, orders), Reports(keeper)
+
+    def tick() -> None:
+        observer.update(reports.take())
+        observer.between_trials()
+
+    watch = _Watch(queue, Endings(plan), tick, one_node=one_node)
+    # Idle workers would hold a shared cluster's GPUs, or those that another shape of trial needs.
+    kinds = {cell.study.kind.name for cell in plan.cells if cell.seeds}
+    idle_workers = room.slots if one_node and (not room.gpus or len(kinds) == 1) else 0
+    pending = max(room.slots, _PENDING_FOR_AUTOSCALER if orders.wait else 2)
+    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(pending)
+    logging.getLogger("ray").setLevel(logging.CRITICAL)
+    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
+    while not queue.is_over:
+        try:
+            _fit(_trainable(plan, orders, room, keeper), queue, watch, idle_workers, scratch)
+            return
+        except Exception as error:
+            if not (kill := _memory_kill_behind(error)):
+                raise
+            # Tune does not say whose worker it was. Running them singly will show it.
+            if len(queue.handed_out()) > 1:
+                queue.make_room(1)
+            for job in queue.handed_out():
+                queue.lose(job, str(kill))
+
+
+def _trainable(plan: Plan, orders: Orders, room: Capacity, keeper: Any) -> Any:
     shared = Shared(
         keeper=keeper,
         data={
@@ -133,9 +130,9 @@ def run_plan(
             for digest, prepared in plan.data_in_use().items()
         },
         threads=room.cpus,
-        checkpoint_seconds=resources.checkpoint_seconds,
-        deadline=deadline,
-        commit=commit,
+        checkpoint_seconds=orders.resources.checkpoint_seconds,
+        deadline=orders.deadline,
+        commit=orders.commit,
     )
 
     def needs(config: dict[str, Any]) -> tune.PlacementGroupFactory:
@@ -143,46 +140,29 @@ def run_plan(
         gpus = (room.gpus and 1.0) if kind.runs_alone else room.gpus
         return tune.PlacementGroupFactory([{"CPU": room.cpus, "GPU": gpus * kind.uses_gpu}])
 
-    # Idle workers would hold a shared cluster's GPUs, or those that another shape of trial needs.
-    keep = is_local and (not room.gpus or len(kinds) == 1)
-    pending = max(room.slots, _PENDING_FOR_AUTOSCALER if wait else 2)
-    os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(pending)
-    logging.getLogger("ray").setLevel(logging.CRITICAL)
-    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with _retrying_after_memory_kills(), warnings.catch_warnings():
+    return tune.with_resources(tune.with_parameters(run_job, shared=shared), needs)
+
+
+def _fit(trainable: Any, queue: JobQueue, watch: _Watch, idle_workers: int, scratch: Path) -> None:
+    with private_parts.memory_kills_as_lost_workers(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
         tune.Tuner(
-            tune.with_resources(tune.with_parameters(run_job, shared=shared), needs),
+            trainable,
             tune_config=tune.TuneConfig(
-                search_alg=_Dispatch(plan, resources.jobs, deadline),
-                scheduler=_KeepWorkers(room.slots if keep else 0),
+                search_alg=_Dispatch(queue),
+                scheduler=_KeepWorkers(idle_workers),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_name_creator=lambda trial: str(trial.trial_id),
                 trial_dirname_creator=lambda trial: str(trial.trial_id),
             ),
             run_config=tune.RunConfig(
-                name="sweep",
-                storage_path=str(scratch),
-                failure_config=tune.FailureConfig(max_failures=_RETRIES),
-                callbacks=[_Watch(plan, lambda: on_change(room.slots, updates.take()))],
-                verbose=0,
+                name="sweep", storage_path=str(scratch), callbacks=[watch], verbose=0
             ),
         ).fit()
 
 
-def _retrying_after_memory_kills() -> AbstractContextManager[object]:
-    """When Ray kills a worker to free memory, Tune would end the sweep, not retry the trial."""
-    task_failed = RayActorManager._actor_task_failed
-
-    def as_lost_worker(manager: Any, tracked_actor_task: Any, exception: Exception) -> None:
-        if isinstance(exception, OutOfMemoryError):
-            exception = RayActorError(error_msg=str(exception))
-        task_failed(manager, tracked_actor_task, exception)
-
-    return mock.patch.object(RayActorManager, "_actor_task_failed", as_lost_worker)
-
-
-def _describe(room: Capacity) -> str:
-    each = f"{room.cpus} CPU{'s' * (room.cpus > 1)}" + (f" and {room.gpus:g} GPU" * bool(room.gpus))
-    return f"{room.slots} at a time, each on {each}" if room.slots else f"waiting for {each}"
+def _memory_kill_behind(error: BaseException | None) -> OutOfMemoryError | None:
+    while error is not None and not isinstance(error, OutOfMemoryError):
+        error = error.__cause__
+    return error

@@ -1,15 +1,17 @@
 """What a Tune trial does on its worker."""
 
-import traceback
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import ray
 
 from sortsweep.planning.jobs import Job
-from sortsweep.trial import Context, OutOfTime, Update
+from sortsweep.running.attempt import attempt
+from sortsweep.running.gpus import gpu_problem
+from sortsweep.trial import Context, Update
 
 
 @dataclass(frozen=True)
@@ -25,47 +27,42 @@ class Shared:
 
 
 def run_job(config: dict[str, Any], shared: Shared) -> dict[str, Any]:
-    """An exception is returned, not raised: it would only recur. Tune retries lost workers."""
-    report: dict[str, Any] = {"failure": None, "traceback": None, "out_of_time": False}
-    with warnings.catch_warnings(record=True) as caught:
-        try:
-            _run(config["job"], shared)
-        except OutOfTime:
-            report["out_of_time"] = True
-        except Exception as raised:
-            error = getattr(raised, "cause", None) or raised  # what the keeper itself raised
-            report["failure"] = f"{type(error).__name__}: {error}"
-            report["traceback"] = traceback.format_exc()
-    return report | {"warnings": list(dict.fromkeys(str(w.message) for w in caught))}
+    """A trial's exception is returned, not raised, so that Tune can reuse the worker."""
+    ending = attempt(partial(_run, config["job"], shared))
+    if ending.broke_cuda:
+        from ray import tune
+
+        tune.report({"ending": ending})
+        raise RuntimeError("CUDA is broken in this process, so Tune must not reuse it.")
+    return {"ending": ending}
 
 
 def granted_device() -> str:
-    import torch
+    if not ray.get_gpu_ids():
+        return "cpu"
+    if problem := gpu_problem():  # on a node that joined after the sweep began, this is news
+        warnings.warn(f"It trained on the CPU, not on its GPU. {problem}", stacklevel=1)
+    return "cpu" if problem else "cuda"
 
-    return "cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu"
 
-
-def _report(keeper: Any, run: str, update: Update) -> None:
+def _report(keeper: Any, run: str, update: Update | None) -> None:
     with suppress(ray.exceptions.RayError):
         keeper.report.remote(run, update)
 
 
 def _run(job: Job, shared: Shared) -> None:
+    keeper = shared.keeper
+    _report(keeper, job.run, None)
     from sortsweep.running.execution import execute
 
-    keeper, device = shared.keeper, granted_device()
-    if ray.get_gpu_ids() and device == "cpu":
-        warnings.warn(
-            "Ray gave a trial a GPU that torch cannot use; it ran on the CPU.", stacklevel=1
-        )
     context = Context(
-        device=device,
+        device=granted_device(),
         load=lambda: ray.get(keeper.load.remote(job.run, job.weights_of)),
         save=lambda checkpoint: ray.get(keeper.save.remote(job.run, checkpoint)),
         stop_at=job.stop_at,
         deadline=shared.deadline,
         checkpoint_seconds=shared.checkpoint_seconds,
-        report=lambda update: _report(keeper, job.run, update),
+        report=partial(_report, keeper, job.run),
     )
     arrays = ray.get(shared.data[job.data["digest"]]) if job.data else {}
     record, weights = execute(job, arrays, context, threads=shared.threads, commit=shared.commit)
