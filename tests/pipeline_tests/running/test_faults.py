@@ -1,136 +1,188 @@
-"""Strike real processes, run the command again, and find nothing lost."""
+"""Strike real processes, run the command again, and find nothing lost.
+
+Starting Ray takes longer than anything else here, so one sweep meets several faults.
+"""
 
 import os
+import re
 import signal
 import socket
 import subprocess
-from collections import Counter
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
-from fault_support import STEPS, free_port, living, scores, undisturbed, watched_study
-from mlflow import MlflowClient
+from fault_support import (
+    HELD_AT,
+    LATE_CLOCK,
+    STEPS,
+    Watched,
+    as_in_a_terminal,
+    cause_of,
+    free_port,
+    living,
+    scores,
+)
 from project_support import Folder, family, finish, wait_until
+
+from sortsweep.store import Store
+from sortsweep.store.progress import running_now
 
 pytestmark = pytest.mark.faults
 RUN = ("sortsweep", "run", "mine", "--no-track")
+# It gives a run up after two deaths, as each takes a new worker. It loses the names it is given.
+IMPATIENT_RUN = """if True:
+    import sys
+    from sortsweep import cli
+    from sortsweep.running.on_ray import job_queue, private_parts
+    job_queue._MOST_DEATHS = 2
+    for name in sys.argv[1:]:
+        setattr(private_parts, name, getattr(private_parts, name) + "_moved")
+    sys.exit(cli.main(["run", "mine", "--no-track", "--jobs", "1"]))
+"""
 
 
-def as_in_a_terminal():
-    os.setsid()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs inherit it ignored
-
-
-def counts(steps):
-    return Counter(seed for seed, *_ in steps())
-
-
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_stopped_driver_leaves_no_process_and_loses_nothing(project, tmp_path, sent):
-    steps = watched_study(project, [1, 2])
-    driver = project.start(*RUN, "--jobs", 1, preexec_fn=as_in_a_terminal)
-    wait_until(lambda: counts(steps)["2"] >= STEPS // 2, driver)
+def stop_and_go_on(watched, driver, sent, status):
+    """Stop a driver whose second run is held: it must leave no process, and lose nothing."""
+    store = Store(watched.project.root / "runs")
+    watched.wait_until_held(2, driver)
+    wait_until(lambda: [len(each.curve) for each in running_now(store)] == [2], driver)
     processes = family(driver)
 
     # A terminal sends Ctrl-C to the whole group.
     (os.killpg if sent == signal.SIGINT else os.kill)(driver.pid, sent)
-    assert driver.wait(timeout=15) != 0
+    assert driver.wait(timeout=30) == status
     if sent == signal.SIGKILL:
         # Ray's two idle agents try to report the death for a minute or two before they end.
         for agent in [p for p in living(processes) if "Agent" in " ".join(p.cmdline())]:
             agent.kill()
-    psutil.wait_procs(living(processes), timeout=15 if sent == signal.SIGKILL else 1)
-    assert [process.cmdline() for process in living(processes)] == []
+    wait_until(lambda: not living(processes), timeout=30 if sent == signal.SIGKILL else 2)
     assert "Traceback" not in finish(driver)
-    project.run(*RUN)
+    assert running_now(store) == []
+    watched.go_on()
 
-    assert counts(steps)["1"] == STEPS
-    assert STEPS <= counts(steps)["2"] < STEPS + STEPS // 2
-    assert scores(project) == undisturbed(project, tmp_path)
+    assert watched.counts() == {"1": STEPS, "2": STEPS + 1}
+    assert scores(watched.project) == watched.undisturbed()
 
 
-def test_a_killed_worker_is_replaced_and_goes_on_from_its_checkpoint(project, tmp_path):
-    steps = watched_study(project, [1])
-    driver = project.start(*RUN)
-    wait_until(lambda: len(steps()) >= STEPS // 2, driver)
+@pytest.mark.parametrize(("sent", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_stopped_driver_leaves_no_process_and_loses_nothing(project, sent, status):
+    watched = Watched(project, [1, 2])
+    watched.hold(2)
 
-    os.kill(int(steps()[-1][1]), signal.SIGKILL)
-    output = finish(driver)
+    driver = project.start(*RUN, "--jobs", 1, preexec_fn=as_in_a_terminal)
+
+    stop_and_go_on(watched, driver, sent, status)
+
+
+def test_a_killed_worker_a_second_command_and_a_dead_tracking_server_cost_no_training(project):
+    watched = Watched(project, [1, 2])
+    watched.hold(1)
+    with socket.socket() as unanswered:  # ours, and not listening
+        unanswered.bind(("127.0.0.1", 0))
+        uri = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+        driver = project.start(*RUN[:-1], "--jobs", 1, env={"MLFLOW_TRACKING_URI": uri})
+        watched.wait_until_held(1, driver)
+        second = project.start(*RUN)
+        assert any("Waiting for another" in line for line in iter(second.stdout.readline, ""))
+
+        os.kill(int(watched.steps()[-1].pid), signal.SIGKILL)
+        watched.release()
+        outputs = [finish(driver), finish(second)]
+
+    assert [driver.returncode, second.returncode] == [0, 0], outputs
+    assert "lost its worker" in outputs[0]
+    assert "Waiting for another" not in outputs[0]
+    assert f"Cannot log to {uri}" in outputs[0]
+    assert len({step.pid for step in watched.steps()}) == 2
+    assert watched.counts() == {"1": STEPS + 1, "2": STEPS}
+    assert scores(project) == watched.undisturbed()
+
+
+def little_memory():
+    """An environment in which Ray kills the `hoard` fault, or None if memory is too scarce."""
+    memory = psutil.virtual_memory()
+    threshold = (memory.total - memory.available + 5e9) / memory.total
+    return {"RAY_memory_usage_threshold": f"{threshold}"} if memory.available > 12e9 else None
+
+
+def assert_killed_for_its_memory(output):
+    assert "lack of memory" in cause_of("hoard seed=1", output), output
+    log = re.search(r"hoard seed=1 \(.*\n *The traceback is in (.*)", output)[1]
+    assert "low on memory" in Path(log).read_text()
+
+
+def test_trials_that_fail_in_any_way_are_named_and_the_others_finish(project):
+    env = little_memory()
+    faults = ["killed", "raise", "allocate", "unsaved", "assert", *["hoard"] * bool(env), "none"]
+    Watched(project, [1], f"grid: {{fault: {faults}}}")
+    plan = project.plan(Path("sweeps/mine.yaml"))
+    [unsaved] = [job for job in iter(plan.next_job, None) if job.settings["fault"] == "unsaved"]
+    plan.store.checkpoint_path(unsaved.run).mkdir(parents=True)
+
+    output = project.run("python", "-c", IMPATIENT_RUN, status=1, env=env)
+
+    assert f"{len(faults) - 1} runs failed" in output, output
+    assert "Traceback" not in output
+    assert "ValueError: bad layer" in cause_of("raise seed=1", output)
+    assert "allocate memory" in cause_of("allocate seed=1", output)
+    assert "lack of memory" in cause_of("killed seed=1", output)
+    assert "checkpoint.pt: Is a directory" in cause_of("unsaved seed=1", output)
+    assert "device-side assert" in cause_of("assert seed=1", output)
+    assert "assert seed=1 lost its worker" not in output
+    assert [record["settings"]["fault"] for record in project.records().values()] == ["none"]
+    if env:
+        assert_killed_for_its_memory(output)
+
+
+def test_a_sweep_outlives_a_memory_kill_if_ray_has_moved_its_private_names(project):
+    env = little_memory() or pytest.skip("it needs 12 GB of free memory")
+    moved = ("TASK_FAILED", "IDLE_WORKERS", "START_MONITOR")
+    Watched(project, [1], "grid: {fault: [hoard, none]}")
+
+    output = project.run("python", "-c", IMPATIENT_RUN, *moved, status=1, env=env)
+
+    assert_killed_for_its_memory(output)
+    assert [record["settings"]["fault"] for record in project.records().values()] == ["none"]
+
+
+def test_a_budget_ends_a_sweep_on_a_machine_with_a_useless_gpu_and_an_odd_tmpdir(project, tmp_path):
+    watched = Watched(project, [1, 2, 3], plugin=LATE_CLOCK)
+    watched.hold(1, 2)
+    with TemporaryDirectory(prefix="é" * 11, dir="/tmp") as odd:  # 24 characters, but 35 bytes
+        env = {"TEST_LATE": str(tmp_path / "late"), "TMPDIR": odd, "CUDA_VISIBLE_DEVICES": "99"}
+        env["RAY_OVERRIDE_RESOURCES"] = '{"CPU": 2, "GPU": 1}'  # as Ray sees Apple Silicon
+        driver = project.start(*RUN, "--budget", "10m", env=env)
+        watched.wait_until_held(1, driver)
+        watched.wait_until_held(2, driver)
+        (tmp_path / "late").touch()
+        watched.release()
+        output = finish(driver)
 
     assert driver.returncode == 0, output
-    assert "lost its worker" in output
-    assert len({pid for _, pid, *_ in steps()}) == 2
-    assert len(steps()) < STEPS + STEPS // 2
-    assert scores(project) == undisturbed(project, tmp_path)
-
-
-def test_trials_that_raise_or_run_out_of_memory_are_named_and_the_others_finish(project):
-    watched_study(project, [1], "grid: {fault: [killed, raise, allocate, none]}")
-
-    summary = project.run(*RUN, status=1).partition("3 runs failed")[2]
-
-    assert "ValueError: bad layer" in summary.partition("raise seed=1")[2].split("\n")[0]
-    assert "allocate memory" in summary.partition("allocate seed=1")[2].split("\n")[0]
-    assert "lack of memory" in summary.partition("killed seed=1")[2].split("\n")[0]
-    assert [record["settings"]["fault"] for record in project.records().values()] == ["none"]
-
-
-def test_a_trial_that_ray_kills_for_its_memory_does_not_end_the_sweep(project):
-    memory = psutil.virtual_memory()
-    if memory.available < 10e9:
-        pytest.skip("it needs 10 GB of free memory")
-    watched_study(project, [1], "grid: {fault: [hoard, none]}")
-    threshold = (memory.total - memory.available + 4e9) / memory.total
-
-    output = project.run(
-        *RUN, "--jobs", 1, status=1, env={"RAY_memory_usage_threshold": f"{threshold}"}
-    )
-
-    assert "hoard seed=1" in output.partition("1 run failed")[2], output
-    [log] = project.root.glob("runs/failures/*.log")
-    assert "low on memory" in log.read_text()
-    assert [record["settings"]["fault"] for record in project.records().values()] == ["none"]
-
-
-def test_a_time_budget_saves_a_checkpoint_that_the_next_command_goes_on_from(project):
-    steps = watched_study(project, list(range(1, 13)))
-
-    output = project.run(*RUN, "--jobs", 1, "--budget", "60s")
-    [last] = list(counts(steps))[-1:]
-    project.run(*RUN, "--where", f"seed={last}")
-
-    assert "The budget is spent" in output
-    assert set(counts(steps).values()) == {STEPS}
-
-
-def test_two_commands_at_once_train_no_run_twice(project):
-    steps = watched_study(project, [1, 2])
-
-    both = [project.start(*RUN), project.start(*RUN)]
-    outputs = [finish(process) for process in both]
-
-    assert [process.returncode for process in both] == [0, 0], outputs
-    assert sum("Waiting for another sortsweep run" in output for output in outputs) == 1
-    assert counts(steps) == {"1": STEPS, "2": STEPS}
+    warning, _, rest = output.partition("2 at a time, each on 1 CPU.")
+    assert "that torch cannot use" in warning
+    assert "The budget is spent" in rest
+    assert watched.counts()["1"] == watched.counts()["2"] == HELD_AT
+    watched.go_on()
+    assert set(watched.counts().values()) == {STEPS}
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="mounting a small disk needs root")
-def test_a_full_disk_is_named_and_overwrites_nothing(project, tmp_path):
-    steps = watched_study(project, [1, 2])
+def test_a_full_disk_is_named_and_overwrites_nothing(project):
+    watched = Watched(project, [1, 2])
+    watched.hold(2)
     (store := project.root / "runs").mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", store], check=True)
     try:
-        driver = project.start(*RUN, "--jobs", 1)
-        wait_until(lambda: counts(steps)["2"] >= STEPS // 2, driver)
+        driver = project.start(*RUN, "--local")
+        watched.wait_until_held(2, driver)
         kept = project.records()
         with pytest.raises(OSError, match="No space left"):
             (store / "filler").write_bytes(bytes(8 << 20))
-        # A checkpoint that was being replaced just then frees its room again.
-        while driver.poll() is None:
-            subprocess.run(
-                ["dd", "if=/dev/zero", "oflag=append", "conv=notrunc", f"of={store}/filler"],
-                capture_output=True,
-            )
+        watched.release()
         output = finish(driver)
 
         assert driver.returncode == 1
@@ -138,28 +190,18 @@ def test_a_full_disk_is_named_and_overwrites_nothing(project, tmp_path):
         assert "Traceback" not in output
         assert project.records() == kept
         (store / "filler").unlink()
-        project.run(*RUN)
-        assert counts(steps)["1"] == STEPS
-        assert counts(steps)["2"] < STEPS + STEPS // 2
-        assert scores(project) == undisturbed(project, tmp_path)
+        watched.go_on()
+        assert watched.counts() == {"1": STEPS, "2": STEPS + 1}
+        assert scores(project) == watched.undisturbed()
     finally:
         subprocess.run(["umount", store], check=True)
 
 
-def test_a_tracking_server_that_is_down_costs_no_training(project):
-    watched_study(project, [1])
+def test_runs_reach_a_remote_server_during_a_sweep_that_sigterm_then_stops(project, tmp_path):
+    from mlflow import MlflowClient
 
-    with socket.socket() as unanswered:  # ours, and not listening
-        unanswered.bind(("127.0.0.1", 0))
-        uri = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
-        output = project.run("sortsweep", "run", "mine", env={"MLFLOW_TRACKING_URI": uri})
-
-    assert f"Cannot log to {uri}" in output
-    assert len(project.records()) == 1
-
-
-def test_runs_reach_a_remote_server_while_the_sweep_goes_on(project, tmp_path):
-    watched_study(project, list(range(1, 41)))
+    watched = Watched(project, [1, 2])
+    watched.hold(2)
     port = free_port()
     host = Folder.init(tmp_path / "host")
     server = host.start("sortsweep", "ui", "--no-browser", "--port", port)
@@ -168,16 +210,19 @@ def test_runs_reach_a_remote_server_while_the_sweep_goes_on(project, tmp_path):
         client = MlflowClient(uri := f"http://127.0.0.1:{port}")
 
         def logged():
+            time.sleep(1)  # each question costs the server more than the sweep costs
             experiment = client.get_experiment_by_name("mine")
             return experiment and client.search_runs([experiment.experiment_id])
 
-        driver = project.start("sortsweep", "run", "mine", env={"MLFLOW_TRACKING_URI": uri})
+        driver = project.start(*RUN[:-1], "--jobs", 1, env={"MLFLOW_TRACKING_URI": uri})
         try:
             wait_until(logged, driver)
-            assert len(project.records()) < 40
+            assert len(project.records()) < 2
+            stop_and_go_on(watched, driver, signal.SIGTERM, 143)
         finally:
-            driver.terminate()
-            finish(driver)
+            if driver.poll() is None:
+                driver.terminate()
+                finish(driver)
     finally:
         processes = family(server)
         server.terminate()
