@@ -1,12 +1,15 @@
 """Differentiable sorting and ranking for PyTorch."""
 
 from sortcore.fast_sort import FastSort
+from sortcore.lap_sum import LapSum
 from sortcore.metrics import acc_em, acc_ew
 from sortcore.networks import DiffSort, ErrorFreeSort
 from sortcore.neural_sort import NeuralSort
 from sortcore.permutation_losses import hard_loss, soft_loss
 from sortcore.rank_losses import spearman, spearman_loss, topk_loss, trimmed_mean
+from sortcore.ranking_quality import ndcg, ndcg_loss
 from sortcore.sinkhorn_sort import SinkhornSort
+from sortcore.soft_sort import SoftSort
 from sortcore.sorter import Sorter
 
 SORTERS: dict[str, type[Sorter]] = {
@@ -15,6 +18,8 @@ SORTERS: dict[str, type[Sorter]] = {
     "NeuralSort": NeuralSort,
     "SinkhornSort": SinkhornSort,
     "FastSort": FastSort,
+    "LapSum": LapSum,
+    "SoftSort": SoftSort,
 }
 
 __all__ = [
@@ -22,12 +27,16 @@ __all__ = [
     "DiffSort",
     "ErrorFreeSort",
     "FastSort",
+    "LapSum",
     "NeuralSort",
     "SinkhornSort",
+    "SoftSort",
     "Sorter",
     "acc_em",
     "acc_ew",
     "hard_loss",
+    "ndcg",
+    "ndcg_loss",
     "soft_loss",
     "spearman",
     "spearman_loss",

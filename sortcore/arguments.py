@@ -5,6 +5,10 @@ from collections.abc import Callable, Collection
 from numbers import Integral, Real
 from typing import Any
 
+from torch import Tensor
+
+from sortcore.execution import is_eager
+
 Check = Callable[[str, Any], Any]
 
 
@@ -13,6 +17,27 @@ def positive(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number above 0, but is {value!r}.")
     return float(value)
+
+
+def sharpness(name: str, value: object) -> float | Tensor:
+    """Accept a finite number above 0, or a tensor that holds one."""
+    if not isinstance(value, Tensor):
+        return positive(name, value)
+    if value.numel() != 1 or not value.is_floating_point():
+        raise ValueError(
+            f"{name} must be a finite number above 0, or a float tensor that holds one, but is "
+            f"{value.dtype} of shape {tuple(value.shape)}."
+        )
+    if value.is_cpu and is_eager(value):
+        positive(name, value.item())
+    return value
+
+
+def flag(name: str, value: object) -> bool:
+    """Accept True or False."""
+    if not isinstance(value, bool):
+        raise ValueError(f"{name} must be True or False, but is {value!r}.")
+    return value
 
 
 def whole(name: str, value: object, least: int = 1, most: int | None = None) -> int:
@@ -34,3 +59,6 @@ def one_of(choices: Collection[str]) -> Check:
         return value
 
     return check
+
+
+tie_rule = one_of(("any", "stable"))

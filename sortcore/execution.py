@@ -1,14 +1,21 @@
 """What PyTorch is doing around a call: running it, tracing it, or casting it."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from sortcore.torch_internals import dispatch_modes, is_forward_mode, transforms_are_active
 
+_Result = TypeVar("_Result")
+
 _ORDINARY = (Tensor, torch.nn.Parameter)
 _NOTHING = nullcontext()
+
+# Documented by PyTorch, but missing from what its module exports.
+is_jit_tracing: Callable[[], bool] = torch.jit.is_tracing  # type: ignore[attr-defined]
 
 
 def is_eager(x: Tensor) -> bool:
@@ -18,7 +25,7 @@ def is_eager(x: Tensor) -> bool:
     """
     if torch.compiler.is_compiling() or type(x) not in _ORDINARY:
         return False
-    if transforms_are_active() or dispatch_modes() or torch.jit.is_tracing():
+    if transforms_are_active() or dispatch_modes() or is_jit_tracing():
         return False
     try:
         x.data_ptr()
@@ -30,6 +37,25 @@ def is_eager(x: Tensor) -> bool:
 def is_plain_cpu(x: Tensor) -> bool:
     """Whether a CPU kernel with a backward pass and no other rule may take ``x``."""
     return x.is_cpu and is_eager(x) and not is_forward_mode()
+
+
+def is_only_compiled(x: Tensor) -> bool:
+    """Whether ``torch.compile`` is tracing ``x`` on a CPU, for a first derivative at most."""
+    return (
+        x.is_cpu
+        and torch.compiler.is_compiling()
+        and not (torch.compiler.is_exporting() or transforms_are_active() or is_forward_mode())
+    )
+
+
+def untraced(function: Callable[..., _Result], *arguments: object) -> _Result:
+    """``function(*arguments)``. The compiler runs it once, and takes the result as a constant."""
+    if not torch.compiler.is_compiling():
+        return function(*arguments)
+    from sortcore.trace_time import constant
+
+    result: _Result = constant(function, *arguments)
+    return result
 
 
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:

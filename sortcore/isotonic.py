@@ -29,7 +29,7 @@ class Projection(NamedTuple):
         k: If not 0, the grid is (0, ..., 0, 1, ..., 1) with k ones. For L2 ranks only.
     """
 
-    strength: float
+    strength: float | Tensor
     entropic: bool
     sorts: bool
     k: int = 0

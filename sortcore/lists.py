@@ -5,6 +5,17 @@ import math
 import torch
 from torch import Tensor
 
+from sortcore.execution import without_autocast
+from sortcore.precision import widest_float
+
+
+def as_exact_tensor(values: object, device: torch.device | None = None) -> Tensor:
+    """``torch.as_tensor``, except that Python's floats keep their 53 bits."""
+    tensor = torch.as_tensor(values, device=device)
+    if isinstance(values, float | list | tuple) and tensor.is_floating_point():
+        return torch.as_tensor(values, dtype=widest_float(tensor.device), device=device)
+    return tensor
+
 
 def result_type(dtype: torch.dtype) -> torch.dtype:
     """The type in which values of ``dtype`` come back."""
@@ -30,12 +41,16 @@ class Lists:
         rows: The lists, of shape (batch, n), in float32 or float64.
         mask: True at their real items, of the same shape; or None.
         dtype: The type in which values come back.
+        rank_type: The type in which ranks and losses come back: float32 or float64.
         outer: The sizes of the other dimensions.
     """
 
     def __init__(self, x: Tensor, dim: int, mask: Tensor | None) -> None:
-        if not isinstance(x, Tensor):
-            x = torch.as_tensor(x)
+        if isinstance(x, Tensor):
+            self.dtype = result_type(x.dtype)
+        else:
+            self.dtype, x = result_type(torch.as_tensor(x).dtype), as_exact_tensor(x)
+        self.rank_type = working_type(self.dtype)
         self.shape = tuple(x.shape)
         sizes = self.shape or (1,)  # torch.sort takes a scalar as a list of one
         if not -len(sizes) <= dim < len(sizes):
@@ -43,9 +58,11 @@ class Lists:
         self.dim = dim % len(sizes)
         self.n = sizes[self.dim]
         self.outer = sizes[: self.dim] + sizes[self.dim + 1 :]
-        self.dtype = result_type(x.dtype)
         self._is_plain = len(sizes) == 2 and self.dim == 1
-        self.rows = self._flatten(cast(x, working_type(self.dtype)))
+        if x.dtype != self.rank_type:
+            # float32 would merge neighbours among large integers or Python's floats.
+            x = x.to(widest_float(x.device) if x.element_size() >= 4 else self.rank_type)
+        self.rows = self._flatten(x)
         self.mask = None if mask is None else self._flatten(self._checked_mask(mask))
 
     def _flatten(self, x: Tensor) -> Tensor:
@@ -66,7 +83,7 @@ class Lists:
 
     def paired(self, name: str, other: Tensor) -> Tensor:
         """Lay out a tensor of the input's shape as (batch, n), in its own type."""
-        other = torch.as_tensor(other, device=self.rows.device)
+        other = as_exact_tensor(other, self.rows.device)
         if tuple(other.shape) != self.shape:
             raise ValueError(
                 f"{name} must have the shape of the scores, {self.shape}, "
@@ -79,3 +96,44 @@ class Lists:
         if self._is_plain:
             return rows
         return rows.reshape(*self.outer, self.n).movedim(-1, self.dim).reshape(self.shape)
+
+    def without_padding(self, rows: Tensor, filler: float = 0) -> Tensor:
+        """``rows`` (batch, n) with ``filler`` in place of the padding."""
+        return rows if self.mask is None else rows.masked_fill(~self.mask, filler)
+
+    def lengths(self) -> Tensor | int:
+        """The number of real items in each list, (batch, 1), as a divisor: at least 1."""
+        return self.n if self.mask is None else self.mask.sum(1, keepdim=True).clamp(min=1)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """The mean of one value for each list, over the lists that have a real item; or 0."""
+        if self.mask is None:
+            return cast(values.sum() / max(values.shape[0], 1), self.rank_type)
+        counted = self.mask.any(1)
+        return cast(values.where(counted, 0).sum() / counted.sum().clamp(min=1), self.rank_type)
+
+
+class Payload:
+    """What the items of some lists carry: a vector, an image or a label each."""
+
+    def __init__(self, lists: Lists, items: Tensor) -> None:
+        items = torch.as_tensor(items, device=lists.rows.device)
+        axes = len(lists.shape)
+        if axes == 0 or tuple(items.shape[:axes]) != lists.shape:
+            raise ValueError(
+                f"items must have shape (*x.shape, ...) with an axis for the list, but x has "
+                f"shape {lists.shape} and items has shape {tuple(items.shape)}."
+            )
+        self._lists, self._rest = lists, tuple(items.shape[axes:])
+        self._dtype = torch.promote_types(lists.dtype, items.dtype)
+        moved = cast(items, working_type(self._dtype)).movedim(lists.dim, axes - 1)
+        flat = moved.reshape(*lists.rows.shape, math.prod(self._rest))
+        self._flat = flat if lists.mask is None else flat.where(lists.mask[..., None], 0)
+
+    def placed(self, weights: Tensor) -> Tensor:
+        """The mixture of items at each position, for ``weights`` (batch, n, positions)."""
+        with without_autocast(self._flat):
+            mixed = cast(weights, self._flat.dtype).mT @ self._flat
+        outer = self._lists.outer
+        mixed = mixed.reshape(*outer, weights.shape[-1], *self._rest)
+        return cast(mixed.movedim(len(outer), self._lists.dim), self._dtype)

@@ -7,13 +7,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from sortcore.execution import untraced
+
 # The matrix, its gradient, and a working copy of each.
 _COPIES = 4
 _ALWAYS_FITS = 2**28
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-@torch.compiler.assume_constant_result
 def _capacity(device: torch.device) -> float:
     if device.type == "cuda":
         return float(torch.cuda.get_device_properties(device).total_memory)
@@ -24,14 +25,15 @@ def _capacity(device: torch.device) -> float:
     return installed if limit == "max" else min(installed, int(limit))
 
 
-def require_room(x: Tensor, working_bytes: int = 0) -> None:
+def require_room(x: Tensor, working_bytes: int = 0, columns: int | None = None) -> None:
     """Raise ``MemoryError`` if the matrices for ``x`` (batch, n) cannot fit on its device."""
     batch, n = x.shape
-    size = batch * n * n * x.element_size()
+    columns = n if columns is None else columns
+    size = batch * n * columns * x.element_size()
     needed = _COPIES * size + working_bytes
-    if needed > _ALWAYS_FITS and needed > (capacity := _capacity(x.device)):
+    if needed > _ALWAYS_FITS and needed > (capacity := untraced(_capacity, x.device)):
         raise MemoryError(
-            f"A permutation matrix of shape ({batch}, {n}, {n}) takes {size / 1e9:,.1f} GB, "
+            f"A permutation matrix of shape ({batch}, {n}, {columns}) takes {size / 1e9:,.1f} GB, "
             f"and working with it about {needed / 1e9:,.1f} GB, but {x.device} has "
-            f"{capacity / 1e9:,.1f} GB. FastSort sorts and ranks without a matrix."
+            f"{capacity / 1e9:,.1f} GB. LapSum and FastSort sort and rank without a matrix."
         )

@@ -1,72 +1,141 @@
 """The sorters that are networks of comparators."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from sortcore.arguments import Check, one_of, positive
-from sortcore.execution import is_plain_cpu
+from sortcore.advice import is_first_time, warn_if_slow, warn_once
+from sortcore.arguments import Check, one_of, sharpness, tie_rule
+from sortcore.execution import is_eager, is_plain_cpu
 from sortcore.kernels.network import fused_network
 from sortcore.lists import working_type
 from sortcore.non_finite import known_finite
 from sortcore.permutation_losses import hard_loss, soft_loss
 from sortcore.plain_network import NetworkCall
+from sortcore.settings import frozen
 from sortcore.sigmoids import SIGMOIDS
 from sortcore.sorter import Sorter
 from sortcore.wiring import NETWORKS
 
+# Up to this length no call is checked for being too soft or too slow.
+_SHORT = 128
+_MOST_BLUR = 0.25  # of a list's deviation
+
 
 class _SwapNetwork(Sorter):
-    _exact: ClassVar[bool]
     _checks: ClassVar[dict[str, Check]] = {
-        "steepness": positive,
+        "steepness": sharpness,
         "sigmoid": one_of(SIGMOIDS),
         "network": one_of(NETWORKS),
     }
 
     def __init__(
-        self, steepness: float = 10.0, *, sigmoid: str = "optimal", network: str = "odd_even"
+        self,
+        steepness: float | Tensor = 10.0,
+        *,
+        sigmoid: str = "optimal",
+        network: str = "odd_even",
+        standardize: bool = False,
     ) -> None:
-        super().__init__()
+        super().__init__(standardize=standardize)
         self.steepness = steepness
         self.sigmoid = sigmoid
         self.network = network
 
-    def _through(self, x: Tensor, output: str, exact: bool, k: int = 0) -> Tensor:
-        call = NetworkCall(output, k, self.network, self.sigmoid, exact, self.steepness)
-        return fused_network(x, call)
+    def _prepared(
+        self, x: Tensor, output: str, exact: bool, k: int = 0
+    ) -> tuple[Tensor, NetworkCall, Tensor | None]:
+        """The scores and the call for a kernel, and the factor by which the scores were scaled."""
+        steepness, factor = self._current_sharpness("steepness"), None
+        if isinstance(steepness, Tensor):
+            steepness, factor = frozen(steepness, x)
+            # That sigmoid takes the gap to the power of 3/4.
+            factor = factor ** (4 / 3) if self.sigmoid == "logistic_art" else factor
+            x = x * factor
+        return x, NetworkCall(output, k, self.network, self.sigmoid, exact, steepness), factor
+
+    def _through(self, x: Tensor, output: str, k: int = 0) -> Tensor:
+        x, call, factor = self._prepared(x, output, self._gives_exact_results, k)
+        is_long = not torch.compiler.is_compiling() and x.shape[1] > _SHORT
+        if is_long:
+            self._warn_if_slow(x, output)
+        result = fused_network(x, call)
+        if is_long and not call.exact:
+            self._warn_if_unsorted(x, call)
+        return result / factor if factor is not None and output == "sort" else result
+
+    def _warn_if_slow(self, x: Tensor, output: str) -> None:
+        batch, n = x.shape
+        depth = n if self.network == "odd_even" else int(n).bit_length() ** 2 / 2
+        # Rough costs of a comparator, forward and backward. A vector holds 16 lists, or rows of P.
+        if output == "permutation":
+            warn_if_slow(self, x, 6 * depth * n / 2 * batch * n / 16)
+        else:
+            warn_if_slow(self, x, 60 * depth * n / 2 * -(-batch // 16))
+
+    def _warn_if_unsorted(self, x: Tensor, call: NetworkCall) -> None:
+        """Each layer blurs the values a little, and a long list passes through many layers."""
+        if not is_eager(x) or x.is_meta or not is_first_time(self, x.shape[1].bit_length()):
+            return
+        sample = x.detach()[:1]
+        blur = fused_network(sample, call._replace(output="sort")) - sample.sort().values
+        if blur.square().mean() > (_MOST_BLUR * sample.std()) ** 2:
+            warn_once(
+                self,
+                f"{type(self).__name__} does not sort lists of this length at this steepness: its "
+                "many soft layers draw the values towards their mean. LapSum and FastSort do, and "
+                "standardize=True makes the steepness follow the length.",
+            )
 
     def batch_permutation(self, x: Tensor) -> Tensor:
-        return self._through(x, "permutation", self._exact)
+        return self._through(x, "permutation")
 
     def batch_sort(self, x: Tensor) -> Tensor:
-        return self._through(x, "sort", self._exact)
+        return self._through(x, "sort")
 
     def batch_rank(self, x: Tensor) -> Tensor:
-        return self._through(x, "rank", self._exact)
+        return self._through(x, "rank")
 
     def batch_topk_weights(self, x: Tensor, k: int) -> Tensor:
-        return self._through(x, "topk_weights", self._exact, k)
+        return self._through(x, "topk_weights", k)
 
-    def batch_loss(self, scores: Tensor, keys: Tensor) -> Tensor:
+    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
+        scores, call, _ = self._prepared(scores, "permutation", exact=False)
+        if not torch.compiler.is_compiling() and scores.shape[1] > _SHORT:
+            self._warn_if_slow(scores, "permutation")
+
         def definition(x: Tensor) -> Tensor:
-            return soft_loss(self._through(x, "permutation", exact=False), keys)
+            return soft_loss(fused_network(x, call), keys, ties=ties)
 
-        return self._fused_loss(scores, keys, definition) if _trains(scores) else definition(scores)
+        if _trains(scores):
+            return _fused_loss(scores, keys, call, ties, definition)
+        return definition(scores)
 
-    def _fused_loss(
-        self,
-        scores: Tensor,
-        keys: Tensor,
-        definition: Callable[[Tensor], Tensor],
-        hard: tuple[Tensor, float] | None = None,
-    ) -> Tensor:
-        from sortcore.kernels.losses import network_loss  # Numba loads slowly
+    def _leading_columns(self, x: Tensor, k: int) -> Tensor:
+        # A column costs a sweep through the network, and the matrix about n / 8 sweeps.
+        if self._has_stock_hooks and 8 * k < x.shape[1]:
+            return self._columns_from_topk_weights(x, k)
+        return super()._leading_columns(x, k)
 
-        call = NetworkCall("permutation", 0, self.network, self.sigmoid, False, self.steepness)
-        return network_loss(scores, keys, call, definition, hard)
+    def _standard_deviation(self, output: str, n: Any) -> Any:
+        # The more layers, the sharper each must be. The loss needs softer weights than the rest,
+        # since one that rounds to 0 or 1 has no gradient.
+        return n / 64 if output == "loss" else n / 16
+
+
+def _fused_loss(
+    scores: Tensor,
+    keys: Tensor,
+    call: NetworkCall,
+    ties: str,
+    definition: Callable[[Tensor], Tensor],
+    hard: tuple[Tensor, float] | None = None,
+) -> Tensor:
+    from sortcore.kernels.losses import network_loss  # Numba loads slowly
+
+    return network_loss(scores, keys, call, ties, definition, hard)
 
 
 def _trains(scores: Tensor) -> bool:
@@ -85,9 +154,8 @@ class DiffSort(_SwapNetwork):
             sorted almost exactly.
         sigmoid: ``logistic``, ``logistic_art``, ``reciprocal``, ``cauchy`` or ``optimal``.
         network: ``odd_even`` (n layers) or ``bitonic`` (about log2(n)^2 / 2 layers).
+        standardize: Give each list a standard deviation of ``n / 16``, or ``n / 64`` in ``loss``.
     """
-
-    _exact = False
 
 
 class ErrorFreeSort(_SwapNetwork):
@@ -102,27 +170,40 @@ class ErrorFreeSort(_SwapNetwork):
         steepness: The paper's beta. It shapes the gradient alone.
         sigmoid: ``logistic``, ``logistic_art``, ``reciprocal``, ``cauchy`` or ``optimal``.
         network: ``odd_even`` (n layers, stable) or ``bitonic`` (about log2(n)^2 / 2 layers).
+        standardize: As for ``DiffSort``. The results stay exact.
     """
 
-    _exact = True
+    _gives_exact_results = True
 
     def objective(
-        self, scores: Tensor, keys: Tensor, items: Tensor, *, hard_weight: float = 0.1
+        self,
+        scores: Tensor,
+        keys: Tensor,
+        items: Tensor,
+        *,
+        hard_weight: float = 0.1,
+        ties: str = "any",
     ) -> Tensor:
         """The paper's whole loss: ``loss`` plus ``hard_weight`` times ``hard_loss``.
 
         Args:
-            scores, keys: Shape (..., n). The keys' stable ascending order is the true one.
+            scores, keys: Shape (..., n). The keys' ascending order is the true one.
             items: What was scored, of shape (..., n, *rest).
+            ties: As for ``loss``. The paper's is ``stable``.
         """
+        tie_rule("ties", ties)
 
         def definition(x: Tensor) -> Tensor:
-            return self.loss(x, keys) + hard_weight * hard_loss(self.permutation(x), keys, items)
+            # A subclass's own loss may not know the argument.
+            soft = self.loss(x, keys, ties=ties) if self._loss_takes_ties else self.loss(x, keys)
+            return soft + hard_weight * hard_loss(self.permutation(x), keys, items, ties=ties)
 
         # A subclass may have changed either term, and a weight that is a tensor may be learned.
         is_stock = type(self) is ErrorFreeSort and isinstance(hard_weight, int | float)
-        if is_stock and _is_usual_batch(scores, keys, items):
-            return self._fused_loss(scores, keys, definition, (items, hard_weight))
+        is_plain = isinstance(self.steepness, float) and not self._standardizes
+        if is_stock and is_plain and _is_usual_batch(scores, keys, items):
+            call = self._prepared(scores, "permutation", exact=False)[1]
+            return _fused_loss(scores, keys, call, ties, definition, (items, hard_weight))
         return definition(scores)
 
 

@@ -1,13 +1,15 @@
 """Sorting as one softmax over the items for each position."""
 
-from typing import ClassVar
+import math
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sortcore.arguments import Check, positive
+from sortcore.arguments import Check, sharpness
 from sortcore.sorter import Sorter
+from sortcore.ties import Ties
 
 
 class NeuralSort(Sorter):
@@ -21,20 +23,41 @@ class NeuralSort(Sorter):
     Args:
         temperature: The paper's tau. Scores much further apart than this are sorted almost
             exactly.
+        standardize: Give each list a standard deviation of ``sqrt(8 / n)``.
     """
 
-    _checks: ClassVar[dict[str, Check]] = {"temperature": positive}
+    _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
 
-    def __init__(self, temperature: float = 1.0) -> None:
-        super().__init__()
+    def __init__(self, temperature: float | Tensor = 1.0, *, standardize: bool = False) -> None:
+        super().__init__(standardize=standardize)
         self.temperature = temperature
 
     def batch_permutation(self, x: Tensor) -> Tensor:
         return self._logits(x).softmax(dim=1)
 
-    def batch_loss(self, scores: Tensor, keys: Tensor) -> Tensor:
-        true_items = keys.argsort(dim=1, stable=True)
-        return -self._logits(scores).log_softmax(dim=1).gather(1, true_items[:, None]).mean()
+    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
+        logarithms, true = self._logits(scores).log_softmax(dim=1), Ties(keys, rule=ties)
+        if ties == "stable":
+            return -logarithms.gather(1, true.order[:, None]).mean()
+        # A position is right with any of the items that may take it.
+        likelihoods = logarithms.masked_fill(~true.allowed(), -math.inf).logsumexp(dim=1)
+        return -likelihoods.where(true.size < keys.shape[1], 0).mean()
+
+    def _leading_columns(self, x: Tensor, k: int) -> Tensor:
+        if not self._has_stock_hooks:
+            return super()._leading_columns(x, k)
+        # As _logits, with each item's summed distance from running sums in place of all pairs.
+        change, n, ties = x - x.detach(), x.shape[1], Ties(x)
+        before = pad(change.gather(1, ties.order).cumsum(1), (1, 0))
+        lower, higher = before.gather(1, ties.first), before[:, -1:] - before.gather(1, ties.stop)
+        distances = change * (ties.first + ties.stop - n) - lower + higher
+        slopes = torch.arange(1 - n, n, 2, dtype=x.dtype, device=x.device)[:k]
+        logits = _shortfalls(x.detach(), k) + (change[:, :, None] * slopes - distances[:, :, None])
+        return (logits / self._current_sharpness("temperature")).softmax(dim=1)
+
+    def _standard_deviation(self, output: str, n: Any) -> Any:
+        # The logits steepen as a list grows, and sharp ones give its items uneven weight.
+        return (8 / n) ** 0.5
 
     def _logits(self, x: Tensor) -> Tensor:
         # The formula subtracts large sums, so an offset or one outlier would round the order
@@ -46,18 +69,19 @@ class NeuralSort(Sorter):
         slopes = torch.arange(1 - n, n, 2, dtype=x.dtype, device=x.device)
         signs = (fixed[:, :, None] - fixed[:, None]).sign()
         distances = (signs * (change[:, :, None] - change[:, None])).sum(-1, keepdim=True)
-        return (_shortfalls(fixed) + (change[:, :, None] * slopes - distances)) / self.temperature
+        logits = _shortfalls(fixed, n) + (change[:, :, None] * slopes - distances)
+        return logits / self._current_sharpness("temperature")
 
 
-def _shortfalls(x: Tensor) -> Tensor:
-    """How far each item's logit lies below the best at each position: (batch, n, n), at most 0.
+def _shortfalls(x: Tensor, k: int) -> Tensor:
+    """How far each item's logit lies below the best at the first k positions: (batch, n, k).
 
     From the m-th smallest item to the next, position j's logit moves by their gap times
     2(j - m) - 1. So it climbs up to item j and then falls, and each side is a sum of one sign.
     """
     ascending, order = x.sort(stable=True)
     positions = torch.arange(x.shape[1], device=x.device)
-    steps = ascending.diff()[:, :, None] * (2 * (positions - positions[:-1, None]) - 1)
+    steps = ascending.diff()[:, :, None] * (2 * (positions[:k] - positions[:-1, None]) - 1)
     still_to_climb = pad(steps.clamp(min=0).flip(1).cumsum(1).flip(1), (0, 0, 0, 1))
     fallen = pad(steps.clamp(max=0).cumsum(1), (0, 0, 1, 0))
     by_rank = fallen - still_to_climb

@@ -26,12 +26,13 @@ def with_stand_ins(x: Tensor, distance: float) -> Tensor:
     return torch.where(x == finite, x, stand_in)
 
 
-def with_infinities(values: Tensor, x: Tensor) -> Tensor:
+def with_infinities(values: Tensor, x: Tensor, mask: Tensor | None) -> Tensor:
     """Put the infinities of ``x`` back at the ends of its sorted ``values``."""
-    n = x.shape[1]
-    positions = torch.arange(n, device=x.device)
+    positions = torch.arange(x.shape[1], device=x.device)
+    n = x.shape[1] if mask is None else mask.sum(1, keepdim=True)
     values = values.masked_fill(positions < x.isneginf().sum(1, keepdim=True), -math.inf)
-    return values.masked_fill(positions >= n - x.isposinf().sum(1, keepdim=True), math.inf)
+    is_last = (positions >= n - x.isposinf().sum(1, keepdim=True)) & (positions < n)
+    return values.masked_fill(is_last, math.inf)
 
 
 def with_nan_rows(result: Tensor, x: Tensor) -> Tensor:
@@ -42,6 +43,6 @@ def with_nan_rows(result: Tensor, x: Tensor) -> Tensor:
 
 def with_nan_of(loss: Tensor, x: Tensor) -> Tensor:
     """``loss``, or NaN if ``x`` has a NaN."""
-    if not x.is_floating_point():
+    if not x.is_floating_point() or (not x.requires_grad and x.itemsize > 2 and known_finite(x)):
         return loss
     return loss + x.detach().clamp(0, 0).sum().to(loss.dtype)

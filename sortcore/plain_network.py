@@ -18,7 +18,7 @@ class NetworkCall(NamedTuple):
     network: str
     sigmoid: str
     exact: bool  # error-free comparators
-    steepness: float
+    steepness: Any  # a float or, while PyTorch traces, a tensor
 
 
 class _StraightThrough(torch.autograd.Function):

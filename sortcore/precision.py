@@ -12,3 +12,10 @@ def widest_float(device: torch.device) -> torch.dtype:
 def widened(x: Tensor) -> Tensor:
     """x in the widest float type of its device."""
     return x.to(widest_float(x.device))
+
+
+def as_operand(setting: float | Tensor) -> Tensor:
+    """A setting as an operator's argument. As a float, each new value would be compiled anew."""
+    if isinstance(setting, Tensor):
+        return setting.detach()
+    return torch.ones((), dtype=torch.float64, device="cpu") * setting

@@ -1,19 +1,26 @@
 """Losses and statistics that are built on any sorter's soft ranks or soft-sorted values."""
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from sortcore.arguments import whole
+from sortcore.advice import warn_once
+from sortcore.arguments import one_of, whole
 from sortcore.execution import is_eager
 from sortcore.fast_sort import FastSort
+from sortcore.groups import Groups
 from sortcore.lists import Lists, cast, result_type
 from sortcore.precision import widened
 from sortcore.sorter import Sorter
+from sortcore.ties import Ties
 
 # Soft ranks that vary by less than this, in ranks squared, count as constant.
 _LEAST_SPREAD = 1e-12
+_LONGEST_WHEN_EXACT = 32
+_FAST_SORT = FastSort()
+_squashing = one_of(("relative", "logistic"))
 
 
 def spearman(
@@ -23,6 +30,7 @@ def spearman(
     sorter: Sorter | None = None,
     dim: int = -1,
     mask: Tensor | None = None,
+    groups: Tensor | None = None,
 ) -> Tensor:
     """Spearman's correlation of each list, of shape (*other dims), differentiable in ``scores``.
 
@@ -33,16 +41,20 @@ def spearman(
         scores, targets: Of one shape, with the lists along ``dim``.
         sorter: Ranks the scores. By default ``FastSort()``.
         mask: True at real items.
+        groups: An id for each item of flat scores. The lists come in ascending order of the ids.
     """
-    lists = _non_empty(Lists(scores, dim, mask))
+    if groups is not None:
+        each = partial(spearman, sorter=sorter)
+        return Groups(groups, scores, dim, mask, targets=targets).by_group(each)
+    lists = non_empty(Lists(scores, dim, mask))
     soft, exact = (_centred(ranks, lists) for ranks in _both_ranks(lists, targets, sorter))
     spreads = soft.square().sum(1) * exact.square().sum(1)
     # A network gives equal scores different ranks, so the scores themselves are asked too.
-    highest = _without_padding(lists.rows, lists, -math.inf).amax(1)
-    lowest = _without_padding(lists.rows, lists, math.inf).amin(1)
+    highest = lists.without_padding(lists.rows, -math.inf).amax(1)
+    lowest = lists.without_padding(lists.rows, math.inf).amin(1)
     constant = (spreads < _LEAST_SPREAD) | ((highest == lowest) & ~spreads.isnan())
     correlation = ((soft * exact).sum(1) * spreads.masked_fill(constant, 1).rsqrt()).clamp(-1, 1)
-    return cast(correlation.masked_fill(constant, 0), lists.rows.dtype).reshape(lists.outer)
+    return cast(correlation.masked_fill(constant, 0), lists.rank_type).reshape(lists.outer)
 
 
 def spearman_loss(
@@ -52,6 +64,7 @@ def spearman_loss(
     sorter: Sorter | None = None,
     dim: int = -1,
     mask: Tensor | None = None,
+    groups: Tensor | None = None,
 ) -> Tensor:
     """Half the squared distance between the ranks, as a mean over the lists.
 
@@ -59,10 +72,13 @@ def spearman_loss(
     correlation, it has a gradient when all scores are equal, as they may be at the start of
     training. The arguments are those of ``spearman``.
     """
-    lists = _non_empty(Lists(scores, dim, mask))
+    if groups is not None:
+        each = partial(spearman_loss, sorter=sorter)
+        return Groups(groups, scores, dim, mask, targets=targets).mean(each)
+    lists = non_empty(Lists(scores, dim, mask))
     soft, exact = _both_ranks(lists, targets, sorter)
-    errors = _without_padding(soft - exact, lists)
-    return _mean_over_lists(errors.square().sum(1) / 2, lists)
+    errors = lists.without_padding(soft - exact)
+    return lists.mean(errors.square().sum(1) / 2)
 
 
 def topk_loss(
@@ -71,44 +87,69 @@ def topk_loss(
     k: int = 1,
     *,
     sorter: Sorter | None = None,
+    squash: str = "relative",
     dim: int = -1,
     mask: Tensor | None = None,
+    groups: Tensor | None = None,
 ) -> Tensor:
     """How many places the true class is short of the top ``k``, as a mean over the lists.
 
     That is ``max(0, r - k)``, where ``r`` is the true class's descending soft rank among the
-    scores after the logistic function (Cuturi et al., 2019).
+    squashed scores (Cuturi et al., 2019).
 
     Args:
         scores: The classes' scores, along ``dim``.
         labels: The true classes' indices, of shape (*other dims). One that names no real class
             gives NaN where an error would make the host wait: on a GPU, or when traced.
-        sorter: Ranks the squashed scores. By default ``FastSort(1 / n)``, with which the
-            range of the logistic function spans the n ranks.
+        sorter: Ranks the squashed scores. By default ``FastSort()``, or ``FastSort(1 / n)`` for
+            ``logistic``, whose range then spans the n ranks.
+        squash: ``relative`` takes each score's lead ``d`` over the true class, and turns a
+            positive one into ``d / (1 + d)``, so the scores' offset does not matter. ``logistic``
+            is Blondel et al.'s logistic function, which needs scores near 0.
         mask: True at the classes that a list has.
+        groups: An id for each item of flat scores. There is a label for each id, in ascending
+            order of the ids, and it counts the group's items from 0 in the order given.
     """
-    lists = _non_empty(Lists(scores, dim, mask))
-    k = whole("k", k, 1, lists.n)
-    labels = torch.as_tensor(labels, device=lists.rows.device)
-    if labels.is_floating_point() or labels.shape != lists.outer:
-        raise ValueError(
-            f"labels must be one integer for each list, of shape {lists.outer}, "
-            f"but are {labels.dtype} of shape {tuple(labels.shape)}."
+    _squashing("squash", squash)
+    if groups is not None:
+        grouped, k = Groups(groups, scores, dim, mask), whole("k", k)
+        return grouped.mean(
+            lambda x, labels, mask: topk_loss(
+                x, labels, min(k, x.shape[1]), sorter=sorter, squash=squash, mask=mask
+            ),
+            _checked_labels(labels, (grouped.count,), grouped.device),
         )
+    lists = non_empty(Lists(scores, dim, mask))
+    k = whole("k", k, 1, lists.n)
+    labels = _checked_labels(labels, lists.outer, lists.rows.device)
     classes = torch.arange(lists.n, device=labels.device)
-    is_true = _without_padding(classes == labels.reshape(-1, 1), lists)
+    is_true = lists.without_padding(classes == labels.reshape(-1, 1))
     unlabelled = ~is_true.any(1) if lists.mask is None else ~is_true.any(1) & lists.mask.any(1)
     if labels.is_cpu and is_eager(labels) and unlabelled.any():
         raise ValueError(
             f"labels must name real classes from 0 to {lists.n - 1}, "
             f"but one is {int(labels.reshape(-1)[unlabelled][0])}."
         )
-    squashed = _without_padding(lists.rows, lists).sigmoid()
-    if sorter is None:
-        squashed = squashed * _lengths(lists)
-    ranks = _checked(sorter).rank(squashed, descending=True, mask=lists.mask)
+    real = lists.without_padding(lists.rows)
+    if squash == "relative":
+        squashed = _relative_to_true_class(real, is_true)
+    else:
+        squashed = real.sigmoid() * (lists.lengths() if sorter is None else 1)
+    ranks = checked_sorter(sorter, lists, _FAST_SORT).rank(
+        squashed, descending=True, mask=lists.mask
+    )
     shortfalls = (ranks.where(is_true, 0).sum(1) - k).relu()
-    return _mean_over_lists(shortfalls.masked_fill(unlabelled, math.nan), lists)
+    return lists.mean(shortfalls.masked_fill(unlabelled, math.nan))
+
+
+def _checked_labels(labels: Tensor, shape: tuple[int, ...], device: torch.device) -> Tensor:
+    labels = torch.as_tensor(labels, device=device)
+    if labels.is_floating_point() or labels.shape != shape:
+        raise ValueError(
+            f"labels must be one integer for each list, of shape {shape}, "
+            f"but are {labels.dtype} of shape {tuple(labels.shape)}."
+        )
+    return labels
 
 
 def trimmed_mean(
@@ -118,6 +159,7 @@ def trimmed_mean(
     sorter: Sorter | None = None,
     dim: int = -1,
     mask: Tensor | None = None,
+    groups: Tensor | None = None,
 ) -> Tensor:
     """The mean of each list's soft-sorted values less the ``trim`` largest: shape (*other dims).
 
@@ -129,10 +171,15 @@ def trimmed_mean(
         trim: How many values to leave out of each list.
         sorter: Sorts the values. By default ``FastSort()``.
         mask: True at real items. A list with no more than ``trim`` of them gives NaN.
+        groups: An id for each item of a flat ``x``. The lists come in ascending order of the ids.
     """
-    lists = _non_empty(Lists(x, dim, mask))
+    if groups is not None:
+        width = whole("trim", trim, 0, max(len(x) - 1, 0)) + 1
+        each = partial(trimmed_mean, trim=trim, sorter=sorter)
+        return Groups(groups, x, dim, mask, least_width=width).by_group(each)
+    lists = non_empty(Lists(x, dim, mask))
     trim = whole("trim", trim, 0, lists.n - 1)
-    values = _checked(sorter).sort(lists.rows, mask=lists.mask)
+    values = checked_sorter(sorter, None, _FAST_SORT).sort(lists.rows, mask=lists.mask)
     if lists.mask is None:
         means = values[:, : lists.n - trim].mean(1)
     else:
@@ -142,56 +189,51 @@ def trimmed_mean(
     return cast(means, lists.dtype).reshape(lists.outer)
 
 
-def _non_empty(lists: Lists) -> Lists:
+def non_empty(lists: Lists) -> Lists:
     if lists.n == 0:
         raise ValueError(f"An empty list has no ranks and no mean, but the shape is {lists.shape}.")
     return lists
 
 
-def _checked(sorter: Sorter | None) -> Sorter:
+def checked_sorter(sorter: Sorter | None, lists: Lists | None, default: Sorter) -> Sorter:
+    """The sorter to use. Give ``lists`` if a loss is built on their ranks."""
     if sorter is None:
-        return FastSort()
+        return default
     if not isinstance(sorter, Sorter):
         raise TypeError(f"sorter must be a Sorter, such as FastSort(), but is {sorter!r}.")
+    is_trained = lists is not None and lists.rows.requires_grad and lists.n > _LONGEST_WHEN_EXACT
+    if is_trained and sorter._gives_exact_results and not sorter._standardizes:
+        warn_once(
+            sorter,
+            f"A loss on the ranks of {type(sorter).__name__} trains badly on long lists. Its ranks "
+            "are exact however close the scores are, so nothing stops the gradient from drawing "
+            "the scores together. Give it standardize=True, or use LapSum(standardize=True).",
+        )
     return sorter
 
 
 def _both_ranks(lists: Lists, targets: Tensor, sorter: Sorter | None) -> tuple[Tensor, Tensor]:
     """The scores' soft ranks and the targets' exact ones, each of shape (batch, n)."""
-    exact = _mean_ranks(lists.paired("targets", targets).detach(), lists)
-    return _checked(sorter).rank(lists.rows, mask=lists.mask), exact
-
-
-def _mean_ranks(targets: Tensor, lists: Lists) -> Tensor:
-    """Exact ranks among the real items, shared evenly between equal ones; NaN at NaN."""
+    targets = lists.paired("targets", targets)
     result_type(targets.dtype)  # Refuses complex numbers.
-    ascending, order = targets.sort()
-    real = torch.ones_like(order) if lists.mask is None else lists.mask.gather(1, order).long()
-    seen = real.cumsum(1)
-    differs = ascending != ascending.roll(1, 1)
-    below = (seen - real).where(differs, 0).cummax(1).values
-    up_to = seen.where(differs.roll(-1, 1), seen[:, -1:]).flip(1).cummin(1).values.flip(1)
-    ranks = cast(below + 1 + up_to, lists.rows.dtype) / 2
-    return ranks.scatter(1, order, ranks).masked_fill(targets.isnan(), math.nan)
-
-
-def _without_padding(rows: Tensor, lists: Lists, filler: float = 0) -> Tensor:
-    return rows if lists.mask is None else rows.masked_fill(~lists.mask, filler)
-
-
-def _lengths(lists: Lists) -> Tensor | int:
-    """The number of real items in each list, as a factor or divisor: at least 1."""
-    return lists.n if lists.mask is None else lists.mask.sum(1, keepdim=True).clamp(min=1)
+    exact = Ties(targets, lists.mask).mean_ranks(lists.rows.dtype)
+    soft = checked_sorter(sorter, lists, _FAST_SORT).rank(lists.rows, mask=lists.mask)
+    return soft, exact.masked_fill(targets.isnan(), math.nan)
 
 
 def _centred(ranks: Tensor, lists: Lists) -> Tensor:
     # In float32, the spreads' product overflows from a few million items.
-    ranks = widened(_without_padding(ranks, lists))
-    return _without_padding(ranks - ranks.sum(1, keepdim=True) / _lengths(lists), lists)
+    ranks = widened(lists.without_padding(ranks))
+    return lists.without_padding(ranks - ranks.sum(1, keepdim=True) / lists.lengths())
 
 
-def _mean_over_lists(losses: Tensor, lists: Lists) -> Tensor:
-    """The mean over the lists that have a real item, or 0 if none has."""
-    if lists.mask is None:
-        return losses.sum() / max(losses.shape[0], 1)
-    return losses.sum() / lists.mask.any(1).sum().clamp(min=1)
+def _relative_to_true_class(scores: Tensor, is_true: Tensor) -> Tensor:
+    """Each score's lead d over the true class's, with a positive one squashed to d / (1 + d).
+
+    The classes that beat the true one then lie within 1 of it however far ahead they are, where
+    a soft rank still has a gradient. Those that it beats keep their distance, and cost nothing.
+    """
+    largest = torch.finfo(scores.dtype).max / 4
+    scores = scores.clamp(-largest, largest)
+    leads = scores - scores.where(is_true, 0).sum(1, keepdim=True)
+    return leads / (1 + leads.clamp(min=0))

@@ -5,7 +5,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from sortcore.arguments import Check, positive, whole
+from sortcore.advice import warn_if_slow
+from sortcore.arguments import Check, sharpness, whole
 from sortcore.memory import require_room
 from sortcore.permutation_losses import soft_loss
 from sortcore.precision import widened
@@ -13,6 +14,7 @@ from sortcore.sorter import Sorter
 from sortcore.transport import transport_plan
 
 _LEAST_VARIANCE = 1e-12
+_NANOSECONDS_A_CUBE = 0.5  # of the length: five products and factorisations in float64
 # The solver's logits, plan, links, Laplacian and its factor, in float64.
 _WORKING_BYTES_PER_WEIGHT = 5 * 8
 
@@ -34,28 +36,33 @@ class SinkhornSort(Sorter):
         max_iterations: A bound on the iterations, each a Sinkhorn sweep and a Newton step,
             at O(n^3). Three or four reach rounding error. A CPU stops there; a GPU runs them
             all, so that the host need not wait. With fewer, the gradient is approximate.
+        standardize: Accepted as by every sorter. It matters only for lists whose deviation is
+            below 1e-6, which otherwise count as constant.
     """
 
-    _checks: ClassVar[dict[str, Check]] = {"epsilon": positive, "max_iterations": whole}
+    _checks: ClassVar[dict[str, Check]] = {"epsilon": sharpness, "max_iterations": whole}
     # A distant stand-in would take up all the variance, and leave the other items tied.
     _infinity_distance = 2.0
 
-    def __init__(self, epsilon: float = 0.005, *, max_iterations: int = 6) -> None:
-        super().__init__()
+    def __init__(
+        self, epsilon: float | Tensor = 0.005, *, max_iterations: int = 6, standardize: bool = False
+    ) -> None:
+        super().__init__(standardize=standardize)
         self.epsilon = epsilon
         self.max_iterations = max_iterations
 
     def batch_permutation(self, x: Tensor) -> Tensor:
         return self._plan(x).to(x.dtype)
 
-    def batch_loss(self, scores: Tensor, keys: Tensor) -> Tensor:
+    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
         # In float32 a confident weight rounds to 1, where the cross-entropy's slope is 1e12.
-        return soft_loss(self._plan(scores), keys).to(scores.dtype)
+        return soft_loss(self._plan(scores), keys, ties=ties).to(scores.dtype)
 
     def _plan(self, x: Tensor) -> Tensor:
         require_room(x, x.numel() * x.shape[1] * _WORKING_BYTES_PER_WEIGHT)
+        warn_if_slow(self, x, _NANOSECONDS_A_CUBE * x.shape[0] * x.shape[1] ** 3)
         points = _standardised(widened(x)).sigmoid()
-        return transport_plan(points, self.epsilon, self.max_iterations)
+        return transport_plan(points, self._current_sharpness("epsilon"), self.max_iterations)
 
 
 def _standardised(x: Tensor) -> Tensor:

@@ -12,13 +12,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from sortcore.execution import is_jit_tracing
+
 # In units of the float type's rounding error.
 _TOLERANCE = 1e3
 
 
-def transport_plan(points: Tensor, epsilon: float, max_iterations: int) -> Tensor:
+def transport_plan(points: Tensor, epsilon: float | Tensor, max_iterations: int) -> Tensor:
     """The plan, (batch, n, n), from points, (batch, n), to n even steps from 0 to 1."""
-    plan: Tensor = _Transport.apply(points, epsilon, max_iterations)
+    # The plan depends on points / ε alone. Dividing here gives ε a gradient, and lets a compiler
+    # vary it. TorchScript can save an operator, but not a Python function.
+    solve = _solve if is_jit_tracing() else _Transport.apply
+    plan: Tensor = solve(points / epsilon, 1.0, max_iterations)
     return plan
 
 
@@ -69,6 +74,10 @@ def _solve(points: Tensor, epsilon: float, max_iterations: int) -> Tensor:
         logits += _column_shift(plan, 1 - plan.sum(-2, keepdim=True)) * unfinished
         plan = logits.softmax(-1)
     return plan
+
+
+# An exported program calls the operator without the function around it.
+_solve.register_autograd(_Transport.backward, setup_context=_Transport.setup_context)
 
 
 @_solve.register_fake

@@ -5,9 +5,11 @@ import math
 import pickle
 from collections.abc import Callable
 from functools import partial
+from itertools import permutations
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from sortcore.contract.subject import (
     NotApplicable,
@@ -95,8 +97,9 @@ def every_result_follows_from_the_matrix(subject: Subject) -> None:
     for x in subject.batches():
         matrix, items = sorter.permutation(x), subject.scores(*x.shape, 2, 3)
         positions = subject.tensor(range(1, x.shape[1] + 1))
-        close(sorter.sort(x), torch.einsum("bij,bi->bj", matrix, x), "sort")
-        close(sorter.rank(x), matrix @ positions, "rank")
+        if sorter._works_through_matrix:
+            close(sorter.sort(x), torch.einsum("bij,bi->bj", matrix, x), "sort")
+            close(sorter.rank(x), matrix @ positions, "rank")
         close(sorter.topk_weights(x, 1), matrix[..., -1], "topk_weights")
         close(sorter.reorder(x, items), torch.einsum("bij,bi...->bj...", matrix, items), "reorder")
 
@@ -109,6 +112,22 @@ def topk_weights_sum_to_k(subject: Subject) -> None:
             weights = subject.sorter.topk_weights(x, k)
             require(weights >= -1e-9, "a weight is negative")
             close(weights.sum(-1), subject.tensor([k] * batch), f"the sum for k = {k}", 1e-3)
+
+
+@_check
+def topk_gives_the_items_of_the_largest(subject: Subject) -> None:
+    sorter = subject.sorter
+    subject.require_stock("topk", "reorder")
+    for n, k in [(1, 1), (5, 0), (5, 2), (5, 5), (19, 2)]:
+        x, items = subject.scores(2, n), subject.scores(2, n, 3)
+        top = sorter.topk(x, k, items)
+        if sorter.has_permutation:
+            close(top, sorter.reorder(x, items, descending=True)[:, :k], f"top {k} of {n}")
+        if subject.sharp is not None:
+            order = x.argsort(descending=True)[:, :k, None].expand(-1, -1, 3)
+            sharp = subject.sharp.topk(_exact_ranks(x) / 4, k, items)
+            close(sharp, items.gather(1, order), f"the sharp top {k} of {n}", 5e-2)
+        close(sorter.topk(x, k, torch.ones_like(items)), torch.ones_like(top), "its weights", 1e-3)
 
 
 @_check
@@ -177,7 +196,27 @@ def padding_changes_nothing_and_gets_no_gradient(subject: Subject) -> None:
     losses = torch.stack([sorter.loss(row, -row) for row in alone])
     close(sorter.loss(x, -x, mask=mask), losses.mean(), "loss")
     if sorter.has_permutation:
-        close(sorter.reorder(x, x, mask=mask), sorter.sort(x, mask=mask), "reorder")
+        reordered = sorter.reorder(x, x, mask=mask)[[0, 1, 3, 4]]
+        expected = [pad(sorter.reorder(row, row), (0, 5 - len(row))) for row in alone]
+        close(reordered, torch.stack(expected), "reorder")
+
+
+@_check
+def each_group_gets_what_it_would_get_alone(subject: Subject) -> None:
+    sorter = subject.sorter
+    subject.require_stock("sort", "rank", "topk_weights", "permutation", "quantile", "loss")
+    ids = subject.tensor([7, -2, 7, 7, 10**12, -2, 7, -2, 7], torch.int64)
+    x, members = subject.scores(9), [ids == each for each in ids.unique()]
+    for name, call in subject.calls().items():
+        result, expected = call(x, groups=ids), torch.zeros_like(call(x))
+        for own in members:
+            place = own[:, None] & own if name == "permutation" else own
+            expected[place] = call(x[own]).flatten()
+        close(result, expected, name)
+    medians = [sorter.quantile(x[own], 0.5) for own in members]
+    close(sorter.quantile(x, 0.5, groups=ids), torch.stack(medians), "quantile")
+    losses = [sorter.loss(x[own], -x[own]) for own in members]
+    close(sorter.loss(x, -x, groups=ids), torch.stack(losses).mean(), "loss")
 
 
 # Numbers
@@ -307,6 +346,25 @@ def descending_the_loss_learns_the_order(subject: Subject) -> None:
         optimizer.step()
     right = (scores.argsort() == keys.argsort()).double().mean()
     require(right >= 0.6, f"{right:.0%} of the positions are right after training; chance is 25%")
+
+
+@_check
+def equal_keys_may_come_in_any_order(subject: Subject) -> None:
+    sorter = subject.sorter
+    if not (sorter._batch_loss_takes_ties and sorter._loss_takes_ties):
+        raise NotApplicable("its own loss takes no ties argument")
+    keys = subject.tensor([0, 0, 0, 1])
+    losses = {order: sorter.loss(subject.tensor(order), keys) for order in permutations(range(4))}
+    right = max(loss for order, loss in losses.items() if order[3] == 3)
+    require(
+        right < min(loss for order, loss in losses.items() if order[3] != 3), "a wrong one wins"
+    )
+    equal = partial(sorter.loss, keys=subject.tensor([[5] * 4] * 3))
+    require(gradient(equal, subject.scores(3, 4)) == 0, "keys that are all equal give a gradient")
+    x = subject.scores(4)
+    close(
+        sorter.loss(x, keys, ties="stable"), sorter.loss(x, keys + x.new_tensor(range(4))), "stable"
+    )
 
 
 # PyTorch's tools

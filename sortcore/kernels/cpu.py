@@ -11,7 +11,12 @@ from functools import cache
 from typing import Any
 
 import numba
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Array = NDArray[Any]
 
 # Waking a thread takes tens of microseconds, so it must be given more work than that.
 _NANOSECONDS_WORTH_A_THREAD = 150_000
@@ -33,6 +38,21 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     return compiled
 
 
+def strict_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that keeps its order of operations even if a reordering kernel calls it."""
+    return kernel(function, fastmath=False)
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A part of a kernel. Called as a function, it would count references to its arrays."""
+    return kernel(function, inline="always")
+
+
+def array_of(x: Tensor) -> Array:
+    """``x`` as a contiguous array, in its own memory if possible."""
+    return np.ascontiguousarray(x.numpy(force=True))
+
+
 def reordering_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel whose sums may be taken in any order, so that they vectorise."""
     return kernel(function, fastmath={"reassoc", "contract"})
@@ -49,7 +69,7 @@ def run_in_threads(
 ) -> None:
     """Call ``work(start, stop, *arguments)`` on ranges that cover ``range(count)``."""
     worthwhile = int(count * nanoseconds_each / _NANOSECONDS_WORTH_A_THREAD)
-    threads = min(worthwhile, count, torch.get_num_threads())
+    threads = worthwhile and min(worthwhile, count, torch.get_num_threads())
     if threads < 2:
         work(0, count, *arguments)
         return

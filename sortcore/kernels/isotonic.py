@@ -1,7 +1,6 @@
-"""Chooses how a projection is computed, by device and by what PyTorch is doing around the call.
+"""A projection with all its derivatives, on any device.
 
-An eager call on a CPU is one kernel forward and one backward. Any other call asks a kernel for
-the blocks alone, and leaves the values and all their derivatives to the plain formula.
+A kernel finds the blocks, which is the discrete part. The plain formula does the rest.
 """
 
 from collections.abc import Iterator
@@ -10,60 +9,30 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sortcore.execution import is_eager
 from sortcore.isotonic import Projection, find_blocks, project_blocks
 from sortcore.kernels.gpu import passes_self_check
-from sortcore.torch_internals import is_forward_mode
-
-# The kernels count positions in 32 bits.
-_LONGEST = 2**30
+from sortcore.precision import as_operand
 
 
 def project(x: Tensor, projection: Projection) -> Tensor:
     """Project the lists x, (batch, n)."""
-    if x.shape[1] > _LONGEST:
-        raise ValueError(f"FastSort takes lists of up to {_LONGEST:,} items, not {x.shape[1]:,}.")
-    if x.is_cpu and is_eager(x) and not is_forward_mode():
-        result: Tensor = _FusedProjection.apply(x, projection)
-        return result
-    order, ends = _order_and_blocks(x.detach(), *projection)
+    strength, *rest = projection
+    order, ends = _order_and_blocks(x.detach(), 1.0, *rest, as_operand(strength))
     return project_blocks(x, order, ends, projection)
 
 
-class _FusedProjection(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, projection: Projection) -> Tensor:
-        from sortcore.kernels import isotonic_cpu
-
-        result, slots = isotonic_cpu.project(x, projection)
-        ctx.save_for_backward(x, slots)
-        ctx.projection = projection
-        return result
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        from sortcore.kernels import isotonic_cpu
-
-        x, slots = ctx.saved_tensors
-        wants_graph = torch.is_grad_enabled()
-        if is_eager(grad) and not wants_graph and not is_forward_mode():
-            return isotonic_cpu.gradient(grad, x, slots, ctx.projection), None
-        # The kernel's result has no derivative of its own, and the formula's has.
-        with torch.enable_grad():
-            x = x.view_as(x)  # Or a hook on x would run here, and again outside.
-            result = project_blocks(x, *isotonic_cpu.unpack(slots), ctx.projection)
-        return torch.autograd.grad(result, x, grad, create_graph=wants_graph)[0], None
-
-
+# The strength is `strength * factor`. A compiler can vary a tensor without compiling again, and
+# programs that version 0.1 exported give a float alone.
 @torch.library.custom_op("sortcore::order_and_blocks", mutates_args=())
 def _order_and_blocks(
-    x: Tensor, strength: float, entropic: bool, sorts: bool, k: int
+    x: Tensor, strength: float, entropic: bool, sorts: bool, k: int, factor: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    projection = Projection(strength, entropic, sorts, k)
+    strength *= 1 if factor is None else factor.item()
     if x.is_cpu:
         from sortcore.kernels import isotonic_cpu
 
-        return isotonic_cpu.unpack(isotonic_cpu.project(x, projection)[1])
+        return isotonic_cpu.order_and_blocks(x, strength, entropic, sorts, k)
+    projection = Projection(strength, entropic, sorts, k)
     ascending, order = x.contiguous().sort(stable=True)
     variant = (x.device, entropic, sorts)
     if x.is_cuda and passes_self_check("FastSort", variant, lambda: _compare(*variant)):
@@ -80,9 +49,15 @@ def _(x: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
 
 @_order_and_blocks.register_vmap
 def _(
-    info: Any, in_dims: tuple[int, ...], x: Tensor, *rest: Any
+    info: Any, in_dims: tuple[int | None, ...], x: Tensor, *rest: Any
 ) -> tuple[tuple[Tensor, Tensor], tuple[int, int]]:
-    lists = x.movedim(in_dims[0], 0)
+    lists = x.expand(info.batch_size, *x.shape) if in_dims[0] is None else x.movedim(in_dims[0], 0)
+    if len(rest) == 5 and in_dims[5] is not None:  # a strength for each
+        pairs = [
+            _order_and_blocks(x, *rest[:4], own) for x, own in zip(lists, rest[4], strict=True)
+        ]
+        orders, all_ends = zip(*pairs, strict=True)
+        return (torch.stack(orders), torch.stack(all_ends)), (0, 0)
     order, ends = _order_and_blocks(lists.flatten(0, 1), *rest)
     return (order.view(lists.shape), ends.view(lists.shape)), (0, 0)
 

@@ -1,104 +1,77 @@
 """Runs the projection of sortcore.isotonic on a CPU: a sort, then an O(n) kernel in float64.
 
-All that the gradient needs is one int32 slot for each sorted position: twice the index of its
-item, plus 1 if a block ends there.
+The gradient needs one int32 slot for each sorted position: twice the index of its item, plus 1 if
+a block ends there. The entropic one also keeps a number for each position.
 """
-
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from sortcore.isotonic import Projection
-from sortcore.kernels import isotonic_entropic, isotonic_l2
-from sortcore.kernels.cpu import kernel, run_in_threads
-
-Array = NDArray[Any]
+from sortcore.kernels import isotonic_entropic, isotonic_l2, sorting_cpu
+from sortcore.kernels.cpu import Array, array_of, run_in_threads
+from sortcore.plain_long_lists import ListCall
 
 _FORWARD_NANOSECONDS = 6
 _BACKWARD_NANOSECONDS = 2
-# Lists are taken a few at a time, so that their working copy stays in the cache.
-_ITEMS_AT_ONCE = 2**14
 
 
-def project(x: Tensor, projection: Projection) -> tuple[Tensor, Tensor]:
-    """The projection of x, (batch, n), and its slots."""
-    x = x.contiguous()
-    result, slots = torch.empty_like(x), torch.empty_like(x, dtype=torch.int32)
-    batch, n = x.shape
-    arrays = (x.numpy(force=True), slots.numpy(), result.numpy())
-    run_in_threads(_project_rows, batch, n * _FORWARD_NANOSECONDS, *arrays, projection)
-    return result, slots
+def forward(
+    x: Array, lengths: Array, slots: Array, kept: Array, result: Array, call: ListCall
+) -> None:
+    """Fill in the projection of x, (batch, n), and what its gradient needs."""
+    work = x.shape[1] * _FORWARD_NANOSECONDS
+    run_in_threads(_project_rows, len(x), work, x, lengths, slots, kept, result, call)
 
 
-def gradient(grad: Tensor, x: Tensor, slots: Tensor, projection: Projection) -> Tensor:
-    """The gradient at x, given `grad` at the result of `project`."""
-    grad = grad.contiguous()
-    result = torch.empty_like(grad)
-    arrays = [grad.numpy(force=True), slots.numpy(), result.numpy()]
-    if projection.entropic:
-        arrays.append(x.contiguous().numpy(force=True))
-    compiled = isotonic_entropic.gradient if projection.entropic else isotonic_l2.gradient
-    batch, n = grad.shape
-    work = n * _BACKWARD_NANOSECONDS
-    run_in_threads(compiled, batch, work, *arrays, projection.strength, projection.sorts)
-    return result
+def backward(
+    grad: Array, lengths: Array, slots: Array, kept: Array, result: Array, call: ListCall
+) -> None:
+    """Fill in the gradient at x, given `grad` at the result of `forward`."""
+    work, sorts = grad.shape[1] * _BACKWARD_NANOSECONDS, call.output == "sort"
+    arguments = (grad, lengths, slots, result, call.setting, sorts)
+    if call.kind == "kl":
+        run_in_threads(isotonic_entropic.gradient, len(grad), work, *arguments, kept[0])
+    else:
+        run_in_threads(isotonic_l2.gradient, len(grad), work, *arguments)
 
 
-def unpack(slots: Tensor) -> tuple[Tensor, Tensor]:
+def order_and_blocks(
+    x: Tensor, strength: float, entropic: bool, sorts: bool, k: int
+) -> tuple[Tensor, Tensor]:
     """The ascending order and the ends of the blocks. A lone L2 block may be left unsorted."""
-    return (slots >> 1).long(), (slots & 1).bool()
+    lists = array_of(x)
+    slots, kept = (
+        np.empty(lists.shape, np.int32),
+        np.empty((int(entropic), *lists.shape), lists.dtype),
+    )
+    call = ListCall("kl" if entropic else "l2", "sort" if sorts else "rank", k, strength)
+    forward(lists, sorting_cpu.FULL, slots, kept, np.empty_like(lists), call)
+    n = lists.shape[1]
+    slots[slots[:, 0] == isotonic_l2.ONE_BLOCK] = 2 * np.arange(n) + (np.arange(n) == n - 1)
+    packed = torch.from_numpy(slots)
+    return (packed >> 1).long(), (packed & 1).bool()
 
 
 def _project_rows(
-    start: int, stop: int, x: Array, slots: Array, result: Array, projection: Projection
-) -> None:
-    strength, entropic, sorts, k = projection
-    if entropic or sorts or k:
+    start: int, stop: int, x: Array, lengths: Array, slots: Array, kept: Array, result: Array,
+    call: ListCall,
+) -> None:  # fmt: skip
+    kind, output, k, strength = call
+    if kind == "l2" and output == "rank" and not k:
+        pending = isotonic_l2.rank_without_sorting(start, stop, x, lengths, slots, result, strength)
+        if not len(pending):
+            return
+    else:
         pending = np.arange(start, stop)
-    else:
-        pending = isotonic_l2.rank_without_sorting(start, stop, x, slots, result, strength)
-    step = max(_ITEMS_AT_ONCE // x.shape[1], 1)
-    for first in range(0, len(pending), step):
-        rows = pending[first : first + step]
-        ascending = _sort(x, rows, slots)
-        if entropic:
-            compiled = isotonic_entropic.sort if sorts else isotonic_entropic.rank
-            compiled(ascending, rows, slots, result, strength)
+    for rows in sorting_cpu.chunks(pending, x.shape[1]):
+        ascending = sorting_cpu.sort(x, lengths, rows, slots)
+        layout = (lengths, rows, slots, result)
+        if kind == "l2":
+            isotonic_l2.project(ascending, *layout, strength, output == "sort", k)
+        elif output == "sort":
+            isotonic_entropic.sort(ascending, *layout, kept[0], strength)
         else:
-            isotonic_l2.project(ascending, rows, slots, result, strength, sorts, k)
-
-
-def _sort(x: Array, rows: Array, slots: Array) -> Array:
-    """x[rows] in stable ascending order, in float64. The order goes into slots[rows]."""
-    if x.itemsize == 8:
-        keys = x[rows].argsort(kind="stable")
-    else:
-        # NumPy sorts plain integers with SIMD, several times as fast as any stable argsort.
-        keys = np.empty((len(rows), x.shape[1]), np.int64)
-        _pack(x.view(np.int32), rows, keys)
-        keys.sort()
-    ascending = keys.view(np.float64)
-    _gather(x, rows, keys, slots, ascending)
-    return ascending
-
-
-@kernel
-def _pack(bits: Array, rows: Array, keys: Array) -> None:
-    """Integers that sort as (value, index) does, from the bits of float32 values."""
-    for own, row in enumerate(rows):
-        for item in range(bits.shape[1]):
-            size = np.int64(bits[row, item] & 0x7FFFFFFF)
-            keys[own, item] = ((-size if bits[row, item] < 0 else size) << 32) | item
-
-
-@kernel
-def _gather(x: Array, rows: Array, keys: Array, slots: Array, ascending: Array) -> None:
-    """Read the order from the low halves of `keys`, whose memory `ascending` then takes over."""
-    for own, row in enumerate(rows):
-        for at in range(x.shape[1]):
-            slots[row, at] = 2 * np.uint32(keys[own, at])
-        for at in range(x.shape[1]):
-            ascending[own, at] = x[row, np.uint32(slots[row, at]) >> 1]
+            decays = np.empty_like(ascending)
+            sorting_cpu.decays(ascending, lengths, rows, strength, decays)
+            isotonic_entropic.rank(decays, *layout, kept[0])

@@ -5,66 +5,81 @@ largest, so that none overflows. The grid's sum over a block has a closed form.
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy import uint64
 
-from sortcore.kernels.cpu import kernel
+from sortcore.kernels.cpu import Array, kernel
 
-Array = NDArray[Any]
+_ONE = uint64(1)
 
 
 @kernel
-def rank(ascending: Array, rows: Array, slots: Array, result: Array, strength: float) -> None:
-    """Each block shares out its ranks by softmax. Also marks the blocks' ends in `slots`."""
-    n = ascending.shape[1]
-    # A step is exp(-gap) between neighbours, and a decay the product of a block's steps.
-    # So pooling only multiplies, and a list needs one exponential an item.
-    sums, decays, edges = np.empty(n), np.empty(n), np.zeros(n + 1, np.int32)
+def rank(
+    all_steps: Array, lengths: Array, rows: Array, slots: Array, result: Array, kept: Array
+) -> None:
+    """Each block shares out its ranks by softmax. Also marks the blocks' ends in `slots`.
+
+    A step is exp(-gap) between neighbours, and a decay the product of a block's steps, so pooling
+    only multiplies. `kept` gets the ranks in sorted order.
+    """
+    width = all_steps.shape[1]
+    sums, decays, weights = np.empty(width + 1), np.empty(width + 1), np.empty(width + 1)
+    stops = np.empty(width + 1, np.int32)
+    # Nothing pools with this empty block, so the stack needs no test for its bottom.
+    sums[0], decays[0], weights[0], stops[0] = 0.0, 0.0, 1.0, 0
     for own, row in enumerate(rows):
-        steps = ascending[own]  # Overwritten, from the end.
-        for at in range(n - 1, 0, -1):
-            steps[at] = math.exp((steps[at - 1] - steps[at]) / strength)
-        steps[0] = 0.0
-        block = 0
-        for at in range(n):
-            total, decay, ranks = 1.0, steps[at], at + 1.0
-            while block > 0:
-                low_total = sums[block - 1] * decay
-                low_ranks = _sum_of_ranks(edges[block - 1], edges[block])
-                if not total * low_ranks < low_total * ranks:
-                    break
-                block -= 1
-                total, decay, ranks = total + low_total, decay * decays[block], ranks + low_ranks
-            sums[block], decays[block], edges[block + 1] = total, decay, at + 1
-            block += 1
-        for index in range(block):
-            first, stop = edges[index], edges[index + 1]
-            slots[row, stop - 1] += 1
-            value = _sum_of_ranks(first, stop) / sums[index]
-            for at in range(stop - 1, first - 1, -1):
-                result[row, slots[row, at] >> 1] = value
-                value *= steps[at]
+        n = lengths[row] if len(lengths) else width
+        if n == 0:
+            continue
+        steps, order, out, in_order = all_steps[own], slots[row], result[row], kept[row]
+        # The newest block stays in registers, and so does the one below it.
+        top, total, decay, ranks = uint64(0), 1.0, 0.0, 1.0
+        low_total, low_ranks = 0.0, 1.0
+        for at in range(1, n):
+            step, own_rank = steps[uint64(at)], at + 1.0
+            carried = total * step
+            if ranks < carried * own_rank:
+                total, decay, ranks = carried + 1, decay * step, ranks + own_rank
+                while total * low_ranks < low_total * decay * ranks:
+                    total, ranks = total + low_total * decay, ranks + low_ranks
+                    decay *= decays[top]
+                    top -= _ONE
+                    low_total, low_ranks = sums[top], weights[top]
+            else:
+                top += _ONE
+                sums[top], decays[top], weights[top], stops[top] = total, decay, ranks, at
+                low_total, low_ranks = total, ranks
+                total, decay, ranks = 1.0, step, own_rank
+        top += _ONE
+        sums[top], weights[top], stops[top] = total, ranks, n
+        for block in range(_ONE, top + _ONE):
+            place, value = uint64(stops[block]), weights[block] / sums[block]
+            order[place - _ONE] += 1
+            while place > uint64(stops[block - _ONE]):
+                place -= _ONE
+                out[uint64(order[place] >> 1)] = in_order[place] = value
+                value *= steps[place]
 
 
 @kernel
-def _sum_of_ranks(first: int, stop: int) -> float:
-    return (stop - first) * (stop + 1.0 + first) / 2
+def sort(
+    ascending: Array, lengths: Array, rows: Array, slots: Array, result: Array, kept: Array,
+    strength: float,
+) -> None:  # fmt: skip
+    """Each block becomes evenly spaced, keeping its log-sum-exp. Also marks its end in `slots`.
 
-
-@kernel
-def sort(ascending: Array, rows: Array, slots: Array, result: Array, strength: float) -> None:
-    """Each block becomes evenly spaced, keeping its log-sum-exp. Also marks its end in `slots`."""
-    n = ascending.shape[1]
+    `kept` gets the sorted list.
+    """
+    width = ascending.shape[1]
     # A block's lift is how far its last value rises.
-    sums, lifts, edges = np.empty(n), np.empty(n), np.zeros(n + 1, np.int32)
+    sums, lifts, edges = np.empty(width), np.empty(width), np.zeros(width + 1, np.int32)
     first_term = math.expm1(-1 / strength)
     for own, row in enumerate(rows):
         values = ascending[own]
         block = 0
-        for at in range(n):
-            total, lift = 1.0, 0.0
+        for at in range(lengths[row] if len(lengths) else width):
+            total, lift, kept[row, at] = 1.0, 0.0, values[at]
             while block > 0:
                 gap = values[at] - values[edges[block] - 1]
                 if not (at + 1 - edges[block]) / strength < gap + lift - lifts[block - 1]:
@@ -84,34 +99,50 @@ def sort(ascending: Array, rows: Array, slots: Array, result: Array, strength: f
 
 @kernel
 def gradient(
-    start: int,
-    stop: int,
-    grad: Array,
-    slots: Array,
-    result: Array,
-    x: Array,
-    strength: float,
-    sorts: bool,
-) -> None:
+    start: int, stop: int, grad: Array, lengths: Array, slots: Array, result: Array,
+    strength: float, sorts: bool, kept: Array,
+) -> None:  # fmt: skip
     """As for L2, with the softmax of a block's values in place of equal shares."""
-    n = x.shape[1]
-    shares = np.empty(n)
-    scale = 1.0 if sorts else strength
+    work = np.empty(grad.shape[1])
     for row in range(start, stop):
-        first = 0
-        for last in range(n):
-            if not slots[row, last] & 1:
-                continue
-            top = np.float64(x[row, slots[row, last] >> 1])
-            all_shares, total = 0.0, 0.0
-            for at in range(first, last + 1):
-                item = slots[row, at] >> 1
-                shares[at] = math.exp((x[row, item] - top) / scale) if at < last else 1.0
-                all_shares += shares[at]
-                total += grad[row, at] if sorts else grad[row, item] * shares[at]
-            mean, top_rank = total / all_shares, _sum_of_ranks(first, last + 1) / all_shares
-            for at in range(first, last + 1):
-                item = slots[row, at] >> 1
-                slope = mean if sorts else top_rank * (grad[row, item] - mean) / strength
-                result[row, item] = shares[at] * slope
-            first = last + 1
+        n = uint64(lengths[row] if len(lengths) else grad.shape[1])
+        if sorts:
+            _sort_gradient(grad[row], slots[row], kept[row], result[row], n, work)
+        else:
+            _rank_gradient(grad[row], slots[row], kept[row], result[row], n, work, 1 / strength)
+
+
+@kernel
+def _sort_gradient(
+    grad: Array, slots: Array, values: Array, result: Array, n: uint64, shares: Array
+) -> None:
+    first = uint64(0)
+    for last in range(n):
+        if not slots[last] & 1:
+            continue
+        all_shares, total = 0.0, 0.0
+        for at in range(first, last + _ONE):
+            shares[at] = math.exp(values[at] - np.float64(values[last])) if at < last else 1.0
+            all_shares, total = all_shares + shares[at], total + grad[at]
+        for at in range(first, last + _ONE):
+            result[uint64(slots[at] >> 1)] = shares[at] * (total / all_shares)
+        first = last + _ONE
+
+
+@kernel
+def _rank_gradient(
+    grad: Array, slots: Array, ranks: Array, result: Array, n: uint64, own: Array, sharpness: float
+) -> None:
+    """The ranks are in proportion to the softmax, so they serve as its weights."""
+    first, all_ranks, total, origin = uint64(0), 0.0, 0.0, 0.0
+    for last in range(n):
+        value = np.float64(grad[uint64(slots[last] >> 1)])
+        # Relative to the block's first, so that a lone item gets exactly 0 at any sharpness.
+        origin = value if last == first else origin
+        own[last] = value - origin
+        all_ranks, total = all_ranks + ranks[last], total + own[last] * ranks[last]
+        if slots[last] & 1:
+            mean = total / all_ranks
+            for at in range(first, last + _ONE):
+                result[uint64(slots[at] >> 1)] = ranks[at] * (own[at] - mean) * sharpness
+            first, all_ranks, total = last + _ONE, 0.0, 0.0

@@ -5,61 +5,73 @@ cancels however small the strength is. Indices are unsigned, which spares Numba 
 negative ones at every access.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy import uint64
-from numpy.typing import NDArray
 
-from sortcore.kernels.cpu import kernel
+from sortcore.kernels.cpu import Array, kernel, reordering_kernel, strict_kernel
 
-Array = NDArray[Any]
-
+# In the first slot of a list that was not sorted, since all of it is one block.
+ONE_BLOCK = -1
 _ONE = uint64(1)
 
 
 @kernel
 def rank_without_sorting(
-    start: int, stop: int, x: Array, slots: Array, result: Array, strength: float
+    start: int, stop: int, x: Array, lengths: Array, slots: Array, result: Array, strength: float
 ) -> Array:
     """Rank the lists that are sure to pool into one block, and return the rows that are left.
 
     The largest ball inside the permutahedron has squared radius n (n - 1) / 4. A list within it
     is only shifted: at strength 1, any with a deviation below sqrt(n - 1) / 2.
     """
-    n = x.shape[1]
-    sharpness, limit = 1 / strength, n * (n - 1.0) / 4
-    left, count = np.empty(stop - start, np.int64), 0
+    sharpness, left, count = 1 / strength, np.empty(stop - start, np.int64), 0
     for row in range(start, stop):
-        origin, total, squares = np.float64(x[row, 0]), 0.0, 0.0
-        for item in range(n):
-            offset = (x[row, item] - origin) * sharpness
-            total += offset
-            squares += offset * offset
-            # The spread only grows with each item, so most lists outside are left early.
-            if (item % 8 == 7 or item == n - 1) and not squares - total**2 / (item + 1) < limit:
-                left[count] = row
-                count += 1
-                break
-        else:
-            base = (n + 1) / 2 - total / n
+        n = lengths[row] if len(lengths) else x.shape[1]
+        values, out = x[row, :n], result[row]
+        origin = np.float64(values[0]) if n else 0.0
+        total, squares = _moments(values, origin)
+        mean = total / max(n, 1)
+        if (squares - total * mean) * sharpness * sharpness < n * (n - 1.0) / 4:
+            base = (n + 1) / 2 - mean * sharpness
             for item in range(n):
-                result[row, item] = (x[row, item] - origin) * sharpness + base
-                slots[row, item] = 2 * item
-            slots[row, n - 1] += 1
+                out[item] = (values[item] - origin) * sharpness + base
+            slots[row, 0] = ONE_BLOCK
+        else:
+            left[count] = row
+            count += 1
     return left[:count]
+
+
+@reordering_kernel
+def _moments(values: Array, origin: float) -> tuple[float, float]:
+    """The sums of the offsets from `origin` and of their squares."""
+    total, squares = 0.0, 0.0
+    for item in range(len(values)):
+        offset = _difference(values[item], origin)
+        total, squares = total + offset, squares + offset * offset
+    return total, squares
+
+
+@strict_kernel
+def _difference(value: float, origin: float) -> float:
+    """Apart from `_moments`, whose freedom to reorder would subtract the origins last."""
+    return np.float64(value) - origin
 
 
 @kernel
 def project(
-    ascending: Array, rows: Array, slots: Array, result: Array, strength: float, sorts: bool, k: int
-) -> None:
+    ascending: Array, lengths: Array, rows: Array, slots: Array, result: Array,
+    strength: float, sorts: bool, top_k: int,
+) -> None:  # fmt: skip
     """Fill in result[rows] from their sorted lists, and mark the blocks' ends in slots[rows]."""
-    n = ascending.shape[1]
-    gaps, sums, sizes = np.empty(n), np.empty(n), np.empty(n)
+    width = ascending.shape[1]
+    gaps, sums, sizes = np.empty(width), np.empty(width), np.empty(width)
     sharpness = 1 / strength
     for own, row in enumerate(rows):
-        values = ascending[own]
+        n = lengths[row] if len(lengths) else width
+        if n == 0:
+            continue
+        values, k = ascending[own, :n], min(top_k, n)
         blocks = _pool(values, sharpness, sorts, k, gaps, sums, sizes)
         stop = uint64(0)
         tops, bases = gaps, sums  # Their memory is reused.
@@ -139,17 +151,25 @@ def gradient(
     start: int,
     stop: int,
     grad: Array,
+    lengths: Array,
     slots: Array,
     result: Array,
     strength: float,
     sorts: bool,
 ) -> None:
     """A block's mean goes to w, and what is left of `grad` goes to z."""
-    n = uint64(grad.shape[1])
-    means, stops = np.empty(n), np.zeros(n + _ONE, np.int32)
+    means, stops = np.empty(grad.shape[1]), np.empty(grad.shape[1] + 1, np.int32)
+    stops[0] = 0
     sharpness = 1 / strength
     block = uint64(0)
     for row in range(start, stop):
+        n = uint64(lengths[row] if len(lengths) else grad.shape[1])
+        if n and slots[row, 0] == ONE_BLOCK:
+            incoming, out = grad[row, :n], result[row]
+            mean = _moments(incoming, 0.0)[0] / n
+            for at in range(n):
+                out[at] = (incoming[at] - mean) * sharpness
+            continue
         # A branch at each end is cheapest while ends are rare. The last list is the guide.
         ends_are_rare = 8 * block < n
         block, total = uint64(0), 0.0

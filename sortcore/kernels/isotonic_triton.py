@@ -28,7 +28,7 @@ def find_blocks(ascending: Tensor, projection: Projection) -> Tensor:
     links = lists.new_empty((batch, 2, n), dtype=torch.int32)
     sums = lists.new_empty((batch, 2, n))
     # Triton would round a float argument to float32.
-    strength = lists.new_full((1,), projection.strength)
+    strength = lists.new_full((1,), float(projection.strength))
     lanes = 32 if n <= 256 else MOST_LANES
     with torch.cuda.device_of(lists):
         pool[(batch,)](

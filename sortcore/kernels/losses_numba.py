@@ -12,24 +12,48 @@ Array = NDArray[Any]
 
 
 @kernel
-def soft(matrices: Array, orders: Array, grad: Array) -> float:
+def soft(matrices: Array, orders: Array, repeats: Array, grad: Array) -> float:
     """``soft_loss``, with the floors of PyTorch's ``binary_cross_entropy``."""
     batch, n, _ = matrices.shape
     total, share = 0.0, 1 / matrices.size
     for row in range(batch):
-        for item in range(n):
+        first = 0
+        while first < n:
+            stop = first + 1
+            while stop < n and repeats[row, stop]:
+                stop += 1
             product = 1.0  # of likelihoods, which saves most of the logarithms
             for place in range(n):
-                weight = np.float64(matrices[row, item, place])
-                truth = 1.0 if orders[row, place] == item else 0.0
+                weight = 1.0 if stop - first == n else 0.0  # With all keys equal, nothing is wrong.
+                for tied in range(first, stop):
+                    weight += matrices[row, orders[row, tied], place]
+                truth = 1.0 if first <= place < stop else 0.0
                 likelihood = min(max(weight if truth else 1 - weight, math.exp(-100)), 1.0)
                 product *= likelihood
                 if product < 1e-200:
                     total, product = total - math.log(product), 1.0
                 slope = (weight - truth) / max(weight * (1 - weight), 1e-12)
-                grad[row, item, place] = share * slope if 0 <= weight < 1 else 0.0
+                for tied in range(first, stop):
+                    grad[row, orders[row, tied], place] = share * slope if 0 <= weight < 1 else 0.0
             total -= math.log(product)
+            first = stop
     return total * share
+
+
+@kernel
+def follow_predictions(matrices: Array, orders: Array, repeats: Array) -> None:
+    """Put the items with equal keys in the order that the hard `matrices` give them."""
+    for row in range(len(orders)):
+        for place in range(1, orders.shape[1]):
+            if repeats[row, place]:
+                item, slot = orders[row, place], place
+                predicted = matrices[row, item].argmax()
+                while (
+                    repeats[row, slot] and matrices[row, orders[row, slot - 1]].argmax() > predicted
+                ):
+                    orders[row, slot] = orders[row, slot - 1]
+                    slot -= 1
+                orders[row, slot] = item
 
 
 @reordering_kernel

@@ -13,9 +13,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sortcore.execution import is_eager
+from sortcore.execution import is_eager, is_jit_tracing, untraced
 from sortcore.kernels.gpu import LONGEST_GATHER, passes_self_check
 from sortcore.plain_network import NetworkCall, plain_network
+from sortcore.precision import as_operand
 from sortcore.torch_internals import is_forward_mode
 
 _LONGEST_ON_GPU = 8192  # a list must fit in one program's registers
@@ -55,15 +56,18 @@ def _as_one_batch(
         )
 
     x = in_front(x, dims[0])
-    grad = None if grad is None else in_front(grad, dims[1]).flatten(0, 1)
+    grad = None if grad is None else in_front(grad, dims[1])
+    if dims[2] is not None:  # a steepness for each
+        steepness, *rest = settings
+        grads = [None] * len(x) if grad is None else grad
+        return torch.stack(
+            [_operator(*own, *rest) for own in zip(x, grads, steepness, strict=True)]
+        ), 0
+    grad = None if grad is None else grad.flatten(0, 1)
     return _operator(x.flatten(0, 1), grad, *settings).unflatten(0, x.shape[:2]), 0
 
 
 _operator.register_vmap(_as_one_batch)
-
-
-def _steepness_tensor(call: NetworkCall) -> Tensor:
-    return torch.ones((), dtype=torch.float64, device="cpu") * call.steepness
 
 
 class _Traced(torch.autograd.Function):
@@ -121,7 +125,7 @@ class _Eager(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Any, None]:
         (x,), call = ctx.saved_tensors, ctx.call
         if torch.is_grad_enabled() or not is_eager(grad):
-            return _Traced.apply(x, grad, _steepness_tensor(call), *call[:-1]), None
+            return _Traced.apply(x, grad, as_operand(call.steepness), *call[:-1]), None
         return _kernels(x.is_cpu).backward(x, grad, call), None
 
 
@@ -141,7 +145,6 @@ def _small_case(
     ]
 
 
-@torch.compiler.assume_constant_result
 def _gpu_kernel_works(
     device: torch.device,
     dtype: torch.dtype,
@@ -167,7 +170,7 @@ def _has_kernel(x: Tensor, call: NetworkCall) -> bool:
     # Short and long lists take different code, so each kind has its own check.
     n = 7 if x.shape[1] <= LONGEST_GATHER else LONGEST_GATHER + 1
     settings = (call.output, call.network, call.sigmoid, call.exact)
-    return bool(_gpu_kernel_works(x.device, x.dtype, n, *settings))
+    return bool(untraced(_gpu_kernel_works, x.device, x.dtype, n, *settings))
 
 
 def fused_network(x: Tensor, call: NetworkCall) -> Tensor:
@@ -176,6 +179,8 @@ def fused_network(x: Tensor, call: NetworkCall) -> Tensor:
         result: Tensor = plain_network(x, call)
     elif is_eager(x):
         result = _Eager.apply(x, call)
+    elif is_jit_tracing():  # TorchScript can save an operator, but not a Python function.
+        result = _operator(x, None, as_operand(call.steepness), *call[:-1])
     else:
-        result = _Traced.apply(x, None, _steepness_tensor(call), *call[:-1])
+        result = _Traced.apply(x, None, as_operand(call.steepness), *call[:-1])
     return result

@@ -32,8 +32,8 @@ class Pairwise(Sorter):
         return x.sort().values
 
 
-class SoftSort(Sorter):
-    """A user's sorter that has only a matrix (Prillo and Eisenschlos, 2020)."""
+class MatrixOnly(Sorter):
+    """A user's sorter that has only a matrix."""
 
     def __init__(self, temperature=1.0):
         super().__init__()
@@ -52,7 +52,7 @@ CASES = {name: (kind, {}) for name, kind in SORTERS.items()} | {
     ),
     "FastSort-kl": (sortcore.FastSort, {"regularizer": "kl"}),
     "Pairwise": (Pairwise, {}),
-    "SoftSort": (SoftSort, {}),
+    "MatrixOnly": (MatrixOnly, {}),
 }
 
 
@@ -79,7 +79,7 @@ PAIRS = [
     (case, check)
     for case in CASES
     for check in CHECKS
-    if not (check.startswith("compile") and case.endswith("bitonic"))
+    if not (check.startswith("compile") and case.endswith(("bitonic", "MatrixOnly")))
 ]
 
 
@@ -89,7 +89,9 @@ def test_the_contract_holds(case, check):
         CHECKS[check](subject(case))
 
 
-@pytest.mark.parametrize("name", ["ErrorFreeSort", "NeuralSort", "SinkhornSort", "FastSort"])
+@pytest.mark.parametrize(
+    "name", ["ErrorFreeSort", "NeuralSort", "SinkhornSort", "FastSort", "LapSum"]
+)
 def test_shuffling_a_list_shuffles_its_ranks(name):
     # DiffSort is left out: what a soft comparator leaks depends on where the items start.
     sorter = SORTERS[name]()
@@ -99,7 +101,7 @@ def test_shuffling_a_list_shuffles_its_ranks(name):
         torch.testing.assert_close(sorter.sort(x[:, order]), sorter.sort(x))
 
 
-@pytest.mark.parametrize("name", ["ErrorFreeSort", "DiffSort", "SinkhornSort"])
+@pytest.mark.parametrize("name", ["ErrorFreeSort", "DiffSort", "SinkhornSort", "LapSum"])
 def test_each_item_has_weights_that_sum_to_one(name):
     sorter = SORTERS[name]()
     for x in Subject(sorter).batches():
@@ -121,7 +123,7 @@ class Squared(torch.autograd.Function):
 
 
 def soft(x):
-    return SoftSort().batch_permutation(x)
+    return MatrixOnly().batch_permutation(x)
 
 
 FAULTS = {

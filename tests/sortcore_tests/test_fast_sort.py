@@ -8,7 +8,8 @@ from torch.testing import assert_close
 
 from sortcore import FastSort
 from sortcore.isotonic import Projection, find_blocks, project_blocks
-from sortcore.kernels.isotonic import project
+from sortcore.kernels.long_lists import evaluate
+from sortcore.plain_long_lists import ListCall
 
 KINDS = {
     "l2 rank": (False, False, 0),
@@ -18,11 +19,6 @@ KINDS = {
     "kl sort": (True, True, 0),
 }
 REGULARIZERS = ["l2", "kl"]
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
 
 
 def doubles(values):
@@ -35,6 +31,12 @@ def varied_lists(n):
     ramp = torch.arange(n, dtype=torch.float64) * 0.999
     outlier = torch.cat([ramp[:-1], ramp[-1:] * 3])
     return torch.cat([normal, normal**3, normal.round() * 1.1, torch.stack([outlier, -outlier])])
+
+
+def project(x, projection):
+    strength, entropic, sorts, k = projection
+    output = "sort" if sorts else "topk_weights" if k else "rank"
+    return evaluate(x, None, ListCall("kl" if entropic else "l2", output, k, strength))
 
 
 def plain(x, projection):

@@ -19,12 +19,9 @@ SHARPNESS = {
     "NeuralSort": "temperature",
     "SinkhornSort": "epsilon",
     "FastSort": "strength",
+    "LapSum": "temperature",
+    "SoftSort": "temperature",
 }
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
 
 
 def test_bitonic_sorts_22_items():
@@ -105,7 +102,9 @@ def test_a_device_without_kernels_takes_the_plain_path(kind):
     assert x.grad.is_meta
 
 
-@pytest.mark.parametrize("value", [0, -1.0, math.nan, math.inf, "1", True, None, torch.ones(())])
+@pytest.mark.parametrize(
+    "value", [0, -1.0, math.nan, math.inf, "1", True, None, torch.zeros(()), torch.ones(2)]
+)
 @pytest.mark.parametrize(("name", "argument"), SHARPNESS.items())
 def test_a_bad_sharpness_is_named_when_given_or_set(name, argument, value):
     with pytest.raises(ValueError, match=f"{argument} must be a finite number above 0"):
@@ -161,8 +160,10 @@ def test_a_subclass_that_returns_the_wrong_shape_is_told():
 @pytest.mark.parametrize("name", WITH_MATRIX)
 def test_a_matrix_too_large_is_refused_with_its_size(name):
     sorter, x = SORTERS[name](), torch.zeros(10**6)
-    calls = [sorter.permutation, lambda x: sorter.reorder(x, x), lambda x: sorter.loss(x, x)]
-    if "network" not in vars(sorter):
+    calls = [sorter.permutation, lambda x: sorter.reorder(x, x)]
+    if name != "LapSum":
+        calls += [lambda x: sorter.loss(x, x)]
+    if "network" not in vars(sorter) and name != "LapSum":
         calls += [sorter.sort, sorter.rank, lambda x: sorter.topk_weights(x, 1)]
     for call in calls:
         with pytest.raises(MemoryError, match=r"4,000\.0 GB.*FastSort"):

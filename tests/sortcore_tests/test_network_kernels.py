@@ -21,11 +21,6 @@ from sortcore.wiring import NETWORKS
 OUTPUTS = ["sort", "rank", "topk_weights", "permutation"]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.fixture
 def threads():
     before = torch.get_num_threads()

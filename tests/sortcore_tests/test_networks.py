@@ -13,11 +13,6 @@ from sortcore.sigmoids import SIGMOIDS
 from sortcore.wiring import NETWORKS, layers
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.mark.parametrize("network", NETWORKS)
 def test_every_list_of_zeros_and_ones_is_sorted_up_to_length_24(network):
     # By the 0-1 principle this proves the network. Bit b of a wire is its value in list b.

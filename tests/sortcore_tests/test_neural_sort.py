@@ -7,11 +7,6 @@ from torch.testing import assert_close
 from sortcore import NeuralSort
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def published_matrix(x, temperature):
     """Grover et al.'s descending matrix, one position at a time, flipped to ascending."""
     n = x.shape[-1]
@@ -65,7 +60,7 @@ def test_loss_is_the_cross_entropy_of_each_position():
     matrix = published_matrix(scores, 2)
     expected = -(matrix[1, 0] * matrix[0, 1] * matrix[2, 2]).log() / 3
 
-    assert_close(NeuralSort(2).loss(scores, keys), expected)
+    assert_close(NeuralSort(2).loss(scores, keys, ties="stable"), expected)
 
 
 def test_a_confident_mistake_still_has_a_gradient():

@@ -14,11 +14,6 @@ CASES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 @pytest.mark.parametrize("case", CASES)
 def test_a_score_depends_on_neither_item_order_nor_other_sequences(case):
     build, shape = CASES[case]

@@ -9,14 +9,9 @@ from torch.testing import assert_close
 from sortcore import DiffSort, ErrorFreeSort, acc_em, acc_ew, hard_loss, soft_loss
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def test_soft_loss_is_the_mean_cross_entropy_against_the_stable_order():
     matrix = torch.tensor([[0.8, 0.2], [0.2, 0.8]])
-    assert soft_loss(matrix, torch.tensor([5, 5])).item() == pytest.approx(-math.log(0.8))
+    assert soft_loss(matrix, [5, 5], ties="stable").item() == pytest.approx(-math.log(0.8))
     assert soft_loss(matrix, torch.tensor([6, 5])).item() == pytest.approx(-math.log(0.2))
 
 
@@ -44,7 +39,10 @@ def test_hard_loss_has_the_value_of_sorting_each_block_alone(block, sizes):
         errors = own[lists, own_scores.argsort()] - own[lists, own_keys.argsort(stable=True)]
         expected += errors.square().mean()
 
-    assert_close(hard_loss(ErrorFreeSort().permutation(scores), keys, items, block=block), expected)
+    assert_close(
+        hard_loss(ErrorFreeSort().permutation(scores), keys, items, block=block, ties="stable"),
+        expected,
+    )
 
 
 def both_losses(scores, keys, items):

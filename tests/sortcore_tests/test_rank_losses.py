@@ -27,11 +27,6 @@ CALLS = {
 each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def mean_ranks(x):
     return [(x < value).sum().item() + ((x == value).sum().item() + 1) / 2 for value in x]
 
@@ -93,7 +88,9 @@ def test_topk_loss_counts_the_places_short_of_k(k, expected):
 
 def test_topk_loss_ranks_the_squashed_scores():
     # The logistic gives 1/2 and 3/4, so the true class's rank is 1.5 + 1/8.
-    loss = topk_loss(torch.tensor([1.0, 3.0]).log(), torch.tensor(0), sorter=FastSort(1))
+    loss = topk_loss(
+        torch.tensor([1.0, 3.0]).log(), torch.tensor(0), sorter=FastSort(1), squash="logistic"
+    )
 
     assert loss.item() == pytest.approx(0.625)
 
@@ -201,3 +198,22 @@ def test_compile_and_vmap_give_the_eager_result(call):
 def test_a_mistake_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call(torch.randn(2, 3))
+
+
+@pytest.mark.parametrize("offset", [0, -1000, 1e5])
+@pytest.mark.parametrize("sorter", [None, FastSort(), SORTERS["LapSum"]()], ids=repr)
+def test_topk_loss_tells_large_logits_apart_at_any_offset(sorter, offset):
+    logits = (torch.tensor([20.0, 28, 36, 44, 52]) + offset).requires_grad_()
+    losses = torch.stack([topk_loss(logits, label, sorter=sorter) for label in range(5)])
+
+    assert losses[4] == 0
+    assert losses.diff().lt(0).all()
+    assert torch.autograd.grad(losses[0], logits)[0][0] < 0
+
+
+def test_topk_loss_bears_infinite_logits():
+    logits = torch.tensor([-torch.inf, 0.0, torch.inf], requires_grad=True)
+    losses = torch.stack([topk_loss(logits, label) for label in range(3)])
+
+    assert losses.diff().lt(0).all()
+    assert torch.autograd.grad(losses.sum(), logits)[0].isfinite().all()

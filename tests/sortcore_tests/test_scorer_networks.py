@@ -26,11 +26,6 @@ GENERAL = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def parameters(model):
     return sum(parameter.numel() for parameter in model.parameters())
 

@@ -7,11 +7,6 @@ from torch.testing import assert_close
 from sortcore import SinkhornSort
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def textbook_plan(x, epsilon, iterations):
     points = torch.sigmoid((x - x.mean(-1, keepdim=True)) / x.std(-1, correction=0, keepdim=True))
     grid = torch.linspace(0, 1, x.shape[-1], dtype=x.dtype)

@@ -14,11 +14,6 @@ from sortcore.scorers.encoder import EncoderLayer
 from sortcore.sigmoids import SIGMOIDS
 
 
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
 def value_and_gradients(function, *inputs):
     value = function()
     weights = torch.randn(value.shape, generator=torch.Generator().manual_seed(1)).to(value.dtype)

@@ -98,7 +98,7 @@ def test_a_checkpoint_with_code_in_it_is_refused(digits):
         train(settings(), digits, Context(load=lambda: pack({"progress": Path("object")})))
 
 
-@pytest.mark.parametrize("name", ["neuralsort", "sinkhorn", "fast_sort"])
+@pytest.mark.parametrize("name", ["neuralsort", "sinkhorn", "fast_sort", "lapsum", "softsort"])
 def test_the_defaults_of_a_method_are_those_of_its_sorter(name):
     method = METHODS[name]()
 

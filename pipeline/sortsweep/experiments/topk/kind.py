@@ -39,6 +39,7 @@ class TopK(KindWithSorter):
     sorter_defaults: ClassVar[Mapping[str, Settings]] = {
         "fast_sort": {"strength": 0.1},
         "neuralsort": {"temperature": 0.3},
+        "softsort": {"temperature": 0.3},
         "sinkhorn": {"epsilon": 0.05},
     }
 

@@ -99,7 +99,8 @@ class Classifier(BaseLearner):
 
     def _loss_of_scores(self, scores: Tensor, classes: Tensor) -> Tensor:
         if isinstance(self.sorter, sortcore.Sorter):
-            return sortcore.topk_loss(scores, classes, self.settings["k"], sorter=self.sorter)
+            k = self.settings["k"]
+            return sortcore.topk_loss(scores, classes, k, sorter=self.sorter, squash="logistic")
         return cross_entropy(scores, classes)
 
     def _accuracies(self, scores: Tensor, classes: Tensor, split: str) -> dict[str, float]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, ClassVar
 
 from sortsweep.settings import HasSettings
@@ -36,4 +39,12 @@ class Method(HasSettings):
 
     def loss(self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
         """What a scorer is trained on to learn the order of `keys`."""
-        return sorter.loss(scores, keys)
+        # A user's sorter may override `loss` with one that takes no `ties`.
+        if not _takes_ties(type(sorter).loss):
+            return sorter.loss(scores, keys)
+        return sorter.loss(scores, keys, ties="stable")  # the paper's loss
+
+
+@cache
+def _takes_ties(loss: Callable[..., Tensor]) -> bool:
+    return "ties" in inspect.signature(loss).parameters

@@ -110,4 +110,4 @@ class ErrorFree(DiffSort):
         if not self.hard_weight:
             return super().loss(sorter, scores, keys, items)
         assert isinstance(sorter, sortcore.ErrorFreeSort)
-        return sorter.objective(scores, keys, items, hard_weight=self.hard_weight)
+        return sorter.objective(scores, keys, items, hard_weight=self.hard_weight, ties="stable")

@@ -1,0 +1,115 @@
+"""Chooses how FastSort and LapSum are computed, by device and by what PyTorch is doing.
+
+On a CPU, an eager or compiled call is one kernel forward and one backward. Any other call, and
+any higher derivative, takes the plain definition.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from sortcore.execution import is_eager, is_only_compiled, is_plain_cpu
+from sortcore.groups import Groups
+from sortcore.kernels import long_list_operators as operators
+from sortcore.kernels.known import Known
+from sortcore.kernels.long_list_operators import cpu_kernels
+from sortcore.plain_long_lists import ListCall, plain_loss, plain_result
+from sortcore.precision import as_operand
+from sortcore.settings import frozen
+from sortcore.torch_internals import is_forward_mode
+
+if TYPE_CHECKING:
+    from sortcore.kernels.packing_cpu import Packing
+
+# The kernels count positions in 32 bits.
+_LONGEST = 2**30
+
+
+def evaluate(x: Tensor, mask: Tensor | None, call: ListCall) -> Tensor:
+    """``plain_result(x, mask, call)``, by a kernel wherever there is one."""
+    _require_countable(x)
+    if isinstance(call.setting, Tensor):
+        if call.output == "sort" or not is_plain_cpu(x):
+            return plain_result(x, mask, call)
+        setting, factor = frozen(call.setting, x)
+        x, call = x / factor, call._replace(setting=setting)
+    if is_plain_cpu(x):
+        packing = None if mask is None else cpu_kernels().Packing.of_mask(mask)
+        result: Tensor = _Eager.apply(x, call, packing, None)
+    elif is_only_compiled(x):
+        result = operators.forward(
+            x, mask, as_operand(call.setting), call.kind, call.output, call.k
+        )[0]
+    else:
+        result = plain_result(x, mask, call)
+    return result
+
+
+def rank_of_groups(x: Tensor, ids: Tensor, call: ListCall) -> Tensor | None:
+    """The ranks within the groups of a flat and finite ``x``, if the kernels can take them."""
+    if isinstance(call.setting, Tensor) or not (is_plain_cpu(x) and is_eager(ids)):
+        return None
+    packing = cpu_kernels().Packing.of_groups(ids)
+    return None if packing is None else _Eager.apply(x, call, packing, ids)
+
+
+def loss(
+    scores: Tensor, keys: Tensor, mask: Tensor | None, call: ListCall, ties: str, divisor: int
+) -> Tensor:
+    """``plain_loss(scores, keys, mask, call, ties) / divisor``."""
+    _require_countable(scores)
+    if is_plain_cpu(scores) and is_eager(keys):
+        if isinstance(call.setting, Tensor):
+            setting, factor = frozen(call.setting, scores)
+            scores, call = scores / factor, call._replace(setting=setting)
+
+        def definition(x: Tensor) -> Tensor:
+            return plain_loss(x, keys, mask, call, ties) / divisor
+
+        value, grad = cpu_kernels().loss(
+            scores, keys, mask, call.setting, ties == "stable", divisor
+        )
+        result: Tensor = Known.apply(scores, value, grad, definition)
+    elif is_only_compiled(scores) and not isinstance(call.setting, Tensor):
+        temperature = as_operand(call.setting)
+        result = (
+            operators.loss(scores, keys.detach(), mask, temperature, ties == "stable")[0] / divisor
+        )
+    else:
+        result = plain_loss(scores, keys, mask, call, ties) / divisor
+    return result
+
+
+def _require_countable(x: Tensor) -> None:
+    if x.shape[1] > _LONGEST:
+        raise ValueError(f"A list may have up to {_LONGEST:,} items, not {x.shape[1]:,}.")
+
+
+class _Eager(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x: Tensor, call: ListCall, packing: "Packing | None", ids: Tensor | None
+    ) -> Any:
+        result, *state = cpu_kernels().forward(x, packing, call)
+        ctx.save_for_backward(x, ids, *state)
+        ctx.call, ctx.packing = call, packing
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Any, None, None, None]:
+        x, ids, *state = ctx.saved_tensors
+        wants_graph = torch.is_grad_enabled()
+        if not wants_graph and is_eager(grad) and not is_forward_mode():
+            return cpu_kernels().backward(grad, *state, ctx.packing, ctx.call), None, None, None
+        # The kernel's result has no derivative of its own, and the definition's has.
+        definition: Callable[..., Tensor] = partial(plain_result, call=ctx.call)
+        with torch.enable_grad():
+            x = x.view_as(x)  # Or a hook on x would run here, and again outside.
+            if ids is not None:
+                result = Groups(ids, x, 0, None, least_width=2).by_item(definition)
+            else:
+                result = definition(x, ctx.packing and ctx.packing.mask)
+        return torch.autograd.grad(result, x, grad, create_graph=wants_graph)[0], None, None, None

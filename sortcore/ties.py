@@ -1,0 +1,54 @@
+"""The true order of lists in which some values are equal."""
+
+import torch
+from torch import Tensor
+
+
+class Ties:
+    """The positions that each item may take when lists (..., n) are put in ascending order.
+
+    Items with equal values share one stretch of positions. Padding comes last, and is not tied.
+
+    Attributes:
+        order: The item at each position, with equal ones in the order given.
+        first, stop: For each item, its stretch: the positions from ``first`` to ``stop - 1``.
+    """
+
+    def __init__(self, values: Tensor, mask: Tensor | None = None, rule: str = "any") -> None:
+        """With the rule ``stable``, equal values count as ascending in the order given."""
+        n = values.shape[-1]
+        ascending, order = values.detach().sort(dim=-1, stable=True)
+        positions = torch.arange(n, device=values.device)
+        opens = (positions == 0).expand(values.shape)
+        if mask is not None:
+            is_padding, moves = (~mask).gather(-1, order).sort(dim=-1, stable=True)
+            ascending, order = ascending.gather(-1, moves), order.gather(-1, moves)
+            opens = opens | is_padding
+        self.order = order
+        if rule == "stable":
+            self.first = order.scatter(-1, order, positions.expand(values.shape))
+            self.stop = self.first + 1
+            return
+        opens = opens | (ascending != ascending.roll(1, -1))
+        first = positions.where(opens, 0).cummax(-1).values
+        stop = (positions + 1).where(opens.roll(-1, -1), n).flip(-1).cummin(-1).values.flip(-1)
+        self.first, self.stop = order.scatter(-1, order, first), order.scatter(-1, order, stop)
+
+    @property
+    def size(self) -> Tensor:
+        """For each item, how many share its value, itself included."""
+        return self.stop - self.first
+
+    def mean_ranks(self, dtype: torch.dtype) -> Tensor:
+        """Ranks from 1, shared evenly between equal items."""
+        return (self.first + 1 + self.stop).to(dtype) / 2
+
+    def means(self, terms: Tensor) -> Tensor:
+        """For each item, the mean of ``terms`` over the items that share its value."""
+        sums = torch.zeros_like(terms).scatter_add(-1, self.first, terms)
+        return sums.gather(-1, self.first) / self.size
+
+    def allowed(self) -> Tensor:
+        """True at ``[..., i, j]`` if item ``i`` may take position ``j``."""
+        positions = torch.arange(self.order.shape[-1], device=self.order.device)
+        return (self.first[..., None] <= positions) & (positions < self.stop[..., None])

@@ -1,0 +1,9 @@
+"""Fixtures for the tests of sortcore."""
+
+import pytest
+import torch
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)

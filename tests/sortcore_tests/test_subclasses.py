@@ -1,0 +1,85 @@
+"""Users' subclasses, written before there were ties=, groups= and standardize=."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from sortcore import ErrorFreeSort, FastSort, NeuralSort, SoftSort, Sorter, ndcg_loss, spearman_loss
+from sortcore.contract.checks import CHECKS
+from sortcore.contract.subject import NotApplicable, Subject
+
+X, KEYS = torch.tensor([[0.3, -1.0, 2.0, 0.5]]), torch.tensor([[7, 7, 1, 9]])
+
+
+class Mine(Sorter):
+    def __init__(self):
+        super().__init__()
+        self.steepness, self.standardize, self.topk = "own", True, 3
+
+    def batch_permutation(self, x):
+        return SoftSort().batch_permutation(x)
+
+    def rank(self, x, dim=-1, *, descending=False, mask=None):
+        return super().rank(x, dim, descending=descending, mask=mask)
+
+    def sort(self, x, dim=-1, *, descending=False, mask=None):
+        return super().sort(x, dim, descending=descending, mask=mask)
+
+
+def test_its_own_attributes_mean_nothing_to_the_library():
+    sorter = Mine()
+    sorter.load_state_dict({})
+
+    assert_close(sorter(X), SoftSort()(X))
+    assert (sorter.steepness, sorter.standardize, sorter.state_dict()) == ("own", True, {})
+
+
+@pytest.mark.parametrize("loss", [spearman_loss, ndcg_loss])
+def test_losses_call_its_own_methods_as_they_were(loss):
+    results = (
+        loss(X[0], KEYS[0], sorter=each, groups=[0, 1, 0, 1]) for each in (Mine(), SoftSort())
+    )
+    assert_close(*results)
+
+
+def test_its_own_batch_loss_gets_the_keys_themselves_and_the_papers_loss_from_super():
+    class Weighted(NeuralSort):
+        def batch_loss(self, scores, keys):
+            return keys.sum() * super().batch_loss(scores, keys)
+
+    for ties in ("any", "stable"):
+        assert_close(
+            Weighted().loss(X, KEYS, ties=ties), 24 * NeuralSort().loss(X, KEYS, ties="stable")
+        )
+    with pytest.raises(NotApplicable):
+        CHECKS["equal_keys_may_come_in_any_order"](Subject(Weighted()))
+
+
+def test_its_own_loss_is_part_of_the_objective():
+    class Constant(ErrorFreeSort):
+        def loss(self, scores, keys):
+            return torch.tensor(5.0)
+
+    assert Constant().objective(X, X, X) == 5
+
+
+def test_no_shortcut_goes_around_its_own_hook():
+    class Doubled(FastSort):
+        def __init__(self):
+            super().__init__()
+            self.steepness = 2
+
+        def batch_rank(self, x):
+            return self.steepness * super().batch_rank(x)
+
+    expected = 2 * FastSort().rank(X)
+    assert_close(Doubled().rank(X, mask=torch.tensor(True)), expected)
+    assert_close(Doubled().rank(X[0], groups=[5] * 4), expected[0])
+    assert_close(Doubled().loss(X, X, mask=torch.tensor(True)), Doubled().loss(X, X))
+
+
+def test_a_new_subclass_can_ask_for_standardizing():
+    class Bare(Sorter):
+        batch_permutation = Mine.batch_permutation
+
+    assert_close(Bare(standardize=True).rank(X * 1000), Bare(standardize=True).rank(X))
