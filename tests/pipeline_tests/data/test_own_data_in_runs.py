@@ -42,6 +42,19 @@ def test_with_ties_a_perfect_scorer_gets_100_and_a_constant_one_chance(tmp_path,
     assert learner.test()["test_em"] == pytest.approx(100 * 6 / 32, abs=2)
 
 
+@pytest.mark.parametrize("method", ["error_free", "fast_sort", "neuralsort"])
+def test_with_ties_any_right_order_costs_less_than_a_wrong_one(tmp_path, method):
+    learner = learner_on(tmp_path, np.arange(200) % 2, method=method)
+    keys, items = torch.tensor([[0.0, 0, 0, 1, 1]]), torch.eye(5)[None]
+
+    def loss(*scores):
+        return learner.objective(torch.tensor([scores]).float(), keys, items).item()
+
+    assert loss(2, 1, 0, 4, 3) < loss(0, 1, 3, 2, 4)
+    learner.sequences.ties = "stable"  # as on the paper's tasks
+    assert loss(2, 1, 0, 4, 3) > loss(0, 1, 3, 2, 4)
+
+
 def test_the_papers_tasks_keep_the_strict_score():
     task = tasks.task_of(settings(task="mnist_digits", n=3))
 

@@ -69,7 +69,7 @@ class Learner(BaseLearner):
         return self.objective(scores, keys, items)
 
     def objective(self, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
-        return self.method.loss(self.sorter, scores, keys, items)
+        return self.method.loss(self.sorter, scores, keys, items, self.sequences.ties)
 
     def validate(self) -> tuple[dict[str, float], float] | None:
         scores, keys = self._score(self.sequences, "valid", self.task.valid_sequences)

@@ -37,12 +37,14 @@ class Method(HasSettings):
     def before_step(self, sorter: Sorter, share_done: float) -> None:
         """Change the sorter as training goes on. `share_done` rises from 0 to 1."""
 
-    def loss(self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
-        """What a scorer is trained on to learn the order of `keys`."""
+    def loss(
+        self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor, ties: str
+    ) -> Tensor:
+        """What trains a scorer to follow the order of `keys`. `ties` is as for `Sorter.loss`."""
         # A user's sorter may override `loss` with one that takes no `ties`.
         if not _takes_ties(type(sorter).loss):
             return sorter.loss(scores, keys)
-        return sorter.loss(scores, keys, ties="stable")  # the paper's loss
+        return sorter.loss(scores, keys, ties=ties)
 
 
 @cache

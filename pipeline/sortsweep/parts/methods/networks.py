@@ -104,10 +104,12 @@ class ErrorFree(DiffSort):
 
         return sortcore.ErrorFreeSort(self.steepness, sigmoid=self.sigmoid, network=self.network)
 
-    def loss(self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
+    def loss(
+        self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor, ties: str
+    ) -> Tensor:
         import sortcore
 
         if not self.hard_weight:
-            return super().loss(sorter, scores, keys, items)
+            return super().loss(sorter, scores, keys, items, ties)
         assert isinstance(sorter, sortcore.ErrorFreeSort)
-        return sorter.objective(scores, keys, items, hard_weight=self.hard_weight, ties="stable")
+        return sorter.objective(scores, keys, items, hard_weight=self.hard_weight, ties=ties)

@@ -39,11 +39,13 @@ class PluginMethod(Method):
         sorter: Sorter = plugins.bound(self.cell["method"], self.cell)()
         return sorter
 
-    def loss(self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
+    def loss(
+        self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor, ties: str
+    ) -> Tensor:
         import torch
 
         if self._loss_function is None:
-            return super().loss(sorter, scores, keys, items)
+            return super().loss(sorter, scores, keys, items, ties)
         loss = self._loss_function(scores, keys, torch.ones_like(scores, dtype=torch.bool))
         if not (torch.is_tensor(loss) and loss.numel() == 1 and loss.requires_grad):
             given = f"a tensor of shape {tuple(loss.shape)}" if torch.is_tensor(loss) else loss

@@ -31,11 +31,12 @@ class Ordering(Task):
     )
 
     def measure(self, scores: Tensor, keys: Tensor, split: str) -> dict[str, float]:
-        found = _accuracies(scores, keys, strict=self.is_strict(keys))
+        strict = self.is_strict(keys)
+        found = _accuracies(scores, keys, strict=strict)
         if split == "test":
             # Equal scores stand in the order given, as they do for the strict score.
             places = scores.argsort(stable=True).argsort().where(~scores.isnan(), scores)
-            lenient = _accuracies(places, keys, strict=False)
+            lenient = _accuracies(places, keys, strict=False) if strict else found
             found |= {f"{key}_ties": value for key, value in lenient.items()}
         return {f"{split}_{key}": value for key, value in found.items()}
 
