@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -39,6 +40,11 @@ class Folder:
 
     def study(self, text, name="mine"):
         return self.write(f"sweeps/{name}.yaml", text)
+
+    def only_study(self, text):
+        self.study(text)
+        params = (self.root / "params.yaml").read_text()
+        self.write("params.yaml", re.sub(r"studies:\n(  - .*\n)+", "studies: [mine]\n", params))
 
     def load(self, text, profile=None):
         [study] = load_studies(load_project(self.root, profile), [self.study(text)])

@@ -15,12 +15,6 @@ examples: {{method: error_free}}
 """
 
 
-def only_study(project, text):
-    project.study(text)
-    params = (project.root / "params.yaml").read_text()
-    project.write("params.yaml", re.sub(r"studies:\n(  - .*\n)+", "studies: [mine]\n", params))
-
-
 def repro_on_loopback(project, status=0):
     if not shutil.which("strace"):
         return project.run("dvc", "repro", status=status)
@@ -33,7 +27,7 @@ def repro_on_loopback(project, status=0):
 
 
 def test_dvc_repro_trains_tracks_and_reports_once_and_stays_on_loopback(project):
-    only_study(project, STUDY)
+    project.only_study(STUDY)
 
     output = repro_on_loopback(project)
 
@@ -57,7 +51,7 @@ def test_a_failed_run_fails_the_stage_and_the_others_are_kept(project):
     project.write(
         "own.py", "import ray\ndef broken(item_shape):\n    raise ValueError('no such layer')"
     )
-    only_study(project, f"trial: {{{TINY}}}\ngrid: {{scorer: ['own:broken', cnn]}}")
+    project.only_study(f"trial: {{{TINY}}}\ngrid: {{scorer: ['own:broken', cnn]}}")
 
     output = repro_on_loopback(project, status=255)
 
