@@ -1,4 +1,4 @@
-"""A researcher's day with real DVC, a local remote and MLflow, from `init` to a colleague's model."""
+"""Real DVC, a local remote and MLflow, from `init` to a colleague who loads the model."""
 
 import csv
 import json
