@@ -34,17 +34,21 @@ def gather(
     project: Project,
     studies: list[Study],
     where: Where,
-    prepare: Literal["all", "local", "none"],
+    prepare: Literal["all", "local", "readable", "none"],
 ) -> Available:
     """Prepare what the chosen cells need, and add what is already there for the other cells.
 
     A data set behind earlier results is read again if its files have changed, even for cells that
     were not chosen: only its content tells whether those results still stand.
+
+    Args:
+        prepare: Which of the chosen cells' data sets to prepare. "local" leaves out downloads, and
+            "readable" takes those whose files are here, and raises no error.
     """
     workspace, found = Workspace(project), Available()
-    chosen = needs(studies, where) if prepare != "none" else []
+    chosen = needs(studies, where) if prepare in ("all", "local") else []
     run_before = [s for s in studies if workspace.has_run and s.name in workspace.studies()]
-    checked = needs(run_before, Where({}))
+    checked = needs(studies if prepare == "readable" else run_before, Where({}))
     for need in needs(studies, Where({})):
         arguments = (need, options(project, need), _base(project, need))
         if need in chosen and (prepare == "all" or not data.needs_download(*arguments)):

@@ -1,7 +1,7 @@
 """What the project's studies are now, and which of their results still stand."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -39,8 +39,12 @@ class Survey:
         return self.read.of(self.manifests)
 
 
-def survey(project: Project, also: Iterable[Path] = ()) -> Survey:
-    """Plan the studies that params.yaml lists, and any other that has been run and still exists."""
+def survey(project: Project, also: Sequence[Path] = ()) -> Survey:
+    """Plan the studies that params.yaml lists, and any other that has been run and still exists.
+
+    Args:
+        also: More study files. With these, the data of studies that never ran is read too.
+    """
     bundle.take_in(project)
     workspace, records = Workspace(project), Records(project.store)
     faults: list[str] = []
@@ -57,7 +61,7 @@ def survey(project: Project, also: Iterable[Path] = ()) -> Survey:
     for path, last in files.items():
         try:
             studies = load_studies(project, [path], thorough=False)
-            data = datasets.gather(project, studies, _EVERYTHING, "none")
+            data = datasets.gather(project, studies, _EVERYTHING, "readable" if also else "none")
             [manifest] = Plan(studies, project, data, _EVERYTHING, records=records).manifests()
             faults += data.faults.values()
         except UserError as error:

@@ -42,7 +42,8 @@ def _all_manifests(project: Project) -> list[Manifest]:
         found = survey(replace(project, profile=profile), also=files)
         if found.faults:
             raise UserError(
-                "Put that right first: until then, the runs that are needed are unknown."
+                f"{found.faults[0]}\nUntil that is put right, the runs that the studies need are "
+                "unknown, so nothing was deleted."
             )
         _check_nameable(found.manifests, profile.name)
         manifests += found.manifests

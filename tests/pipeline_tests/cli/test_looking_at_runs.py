@@ -66,7 +66,7 @@ def test_runs_are_filtered_and_sorted_and_load_as_a_data_frame(project, inputs, 
     assert [row["lr"] for row in best] == [2, 2, 1, 1]
     assert len(command("runs", "--where", "lr=1e0", "--where", "seed=1,7", "--json")) == 3
     assert best[0]["run"][:12] in command("runs")
-    assert 'Did you mean "test_em"' in command("runs", "--sort", "test_me", status=1)
+    assert 'Did you mean "test_em"' in command("runs", "--sort", "test_emm", status=1)
     assert frame["role"].value_counts().to_dict() == {"final": 4, "tuning": 4}
     assert list(frame.columns) == list(Shown.of(project).runs[0])
     assert set(sortsweep.load_runs("mine", tuning=False)["run"]) == {row["run"] for row in best}
@@ -101,6 +101,9 @@ def test_set_and_no_search_train_a_variant_and_leave_the_table_alone(project, in
 
 
 def test_gc_deletes_only_with_yes_and_only_what_no_study_needs(project, inputs, command):
+    for path in project.root.glob("sweeps/*.yaml"):
+        if path.stem != "mine":
+            path.unlink()
     old = set(project.records())
     inputs = inputs.edit(project, steps=2)
     _, ran = project.train(MINE)
@@ -108,6 +111,7 @@ def test_gc_deletes_only_with_yes_and_only_what_no_study_needs(project, inputs, 
         project.write(f"runs/{job.run}/weights.pt", "weights")
     project.write("runs/notes/mine.txt", "kept")
     inputs.edit(project, name="not_run_yet")
+    (project.root / "rows.npz").touch()
 
     assert "8 runs" in command("gc")
     assert old < set(project.records())
