@@ -161,20 +161,24 @@ def _parser() -> argparse.ArgumentParser:
     gc = command("gc", "List the runs and weights that no study needs.")
     gc.add_argument("--yes", action="store_true", help="delete them")
 
-    command("track", "Mirror the records into MLflow.")
+    track = command("track", "Mirror the records into MLflow.")
+    track.add_argument("--follow", action="store_true", help=argparse.SUPPRESS)  # for `run` alone
 
     report = command("report", "Build the tables, the figures and the page.")
     _add_source(report)
     report.add_argument("--out", type=Path, metavar="DIR", help="in place of reports/<profile>")
 
     ui = command("ui", "Open MLflow's UI on the project's runs.")
+    ui.add_argument("study", nargs="?", type=Path, metavar="STUDY", help="the one to open first")
     ui.add_argument(
-        "--port", type=_checked(values.integer(at_least=1, at_most=65535)), default=5000
+        "--port",
+        type=_checked(values.integer(at_least=1, at_most=65535)),
+        help="default: 5000 if it is free, or else any free one",
     )
     ui.add_argument("--no-browser", action="store_true", help="only print the address")
 
     predict = command("predict", "Put images in order with a trained model.")
-    predict.add_argument("run", metavar="RUN", help="a run's name, or its start")
+    predict.add_argument("run", metavar="RUN", help="a run's name, its start, or its MLflow ID")
     predict.add_argument("files", nargs="+", type=Path, metavar="FILE")
     return parser
 

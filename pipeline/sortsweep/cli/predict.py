@@ -8,6 +8,7 @@ from sortsweep.parts.scorers import SCORERS
 from sortsweep.parts.tasks import pictures_to_items
 from sortsweep.studies.project import load_project
 from sortsweep.text import plural
+from sortsweep.tracking.lookup import run_named_by
 from sortsweep.trained.loading import load_run
 
 MAX_FILES = 4096  # they form one sequence, which a Transformer attends over whole
@@ -16,7 +17,8 @@ MAX_FILES = 4096  # they form one sequence, which a Transformer attends over who
 def main(options: Namespace) -> None:
     if len(options.files) > MAX_FILES:
         raise UserError(f"{len(options.files):,} files are more than the limit of {MAX_FILES:,}.")
-    scorer, record, item_shape = load_run(load_project(Path.cwd(), options.profile), options.run)
+    project = load_project(Path.cwd(), options.profile)
+    scorer, record, item_shape = load_run(project, run_named_by(project, options.run))
     spec = SCORERS.get(record.settings["scorer"])
     if spec and spec.fixed_length and len(options.files) != record.settings["n"]:
         tiles, given = record.settings["n"], plural(len(options.files), "file")

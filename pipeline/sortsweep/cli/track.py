@@ -4,11 +4,17 @@ from argparse import Namespace
 from pathlib import Path
 
 from sortsweep.studies.project import load_project
+from sortsweep.tracking.address import address_of
+from sortsweep.tracking.follower import follow
+from sortsweep.tracking.mirror import mirror
+from sortsweep.trained.export import export
 
 
 def main(options: Namespace) -> None:
     project = load_project(Path.cwd(), options.profile)
-    from sortsweep.tracking import mirror
-
-    logged, total = mirror.mirror(project)
-    print(f"MLflow has {total:,} runs, {logged:,} of them new, in {mirror.shown_uri(project)}.")
+    if options.follow:
+        follow(project, export)
+        return
+    summary = mirror(project, export)
+    total = sum(summary.runs.values())
+    print(f"MLflow has {total:,} runs, {summary.logged:,} of them new, in {address_of(project)}.")

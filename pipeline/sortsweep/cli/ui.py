@@ -1,51 +1,42 @@
 """`sortsweep ui`."""
 
-import os
-import signal
-import socket
-import time
 import webbrowser
 from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from sortsweep.errors import UserError
+from sortsweep.errors import UserError, not_among
 from sortsweep.studies.project import load_project
+from sortsweep.tracking.address import address_of
+from sortsweep.tracking.mirror import mirror
+from sortsweep.tracking.server import choose_port, page_of, serving
+from sortsweep.trained.export import export
 
 
 def main(options: Namespace) -> None:
     project = load_project(Path.cwd(), options.profile)
-    from sortsweep.tracking import mirror
+    address = address_of(project)
+    if address.is_database:
+        choose_port(options.port)  # a port that is taken is refused before the long part
+    with_runs = [study for study, runs in mirror(project, export).runs.items() if runs]
+    if options.study:
+        studies = [options.study.name.removesuffix(".yaml")]
+        if studies[0] not in with_runs:
+            raise UserError(not_among(studies[0], "a study with runs", with_runs))
+    else:
+        studies = [*(path.stem for path in project.studies if path.stem in with_runs), *with_runs]
+    page = page_of(project, studies)
 
-    mirror.mirror(project)
-    if mirror.tracking_uri(project).startswith(("http://", "https://")):
-        _show(mirror.shown_uri(project), options)
+    if not address.is_database:
+        _show(str(address).rstrip("/") + page, options)
         return
-    if _answers(options.port):
-        raise UserError(f"Port {options.port} is in use. Choose another with --port.")
-    server = mirror.start_ui(project, options.port)
-    try:
-        while server.poll() is None and not _answers(options.port):
-            time.sleep(0.2)
-        if server.poll() is None:
-            _show(f"http://127.0.0.1:{options.port}", options)
-            print("Ctrl-C stops it.")
+    with suppress(KeyboardInterrupt), serving(address, choose_port(options.port)) as (url, server):
+        _show(url + page, options)
+        print("Ctrl-C stops it.")
         raise UserError(f"MLflow's server ended with status {server.wait()}.")
-    except KeyboardInterrupt:
-        return
-    finally:
-        with suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGTERM)
-        server.wait()
 
 
-def _show(address: str, options: Namespace) -> None:
-    address = f"{address.rstrip('/')}/#/experiments?workflowType=machine_learning"
-    print(f"MLflow's UI is at {address}")
+def _show(link: str, options: Namespace) -> None:
+    print(f"MLflow's UI is at {link}")
     if not options.no_browser:
-        webbrowser.open(address)
-
-
-def _answers(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        webbrowser.open(link)

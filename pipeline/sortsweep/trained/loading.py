@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,27 +9,17 @@ from typing import TYPE_CHECKING
 from sortsweep.errors import Invalid, UserError
 from sortsweep.parts import plugins
 from sortsweep.store.records import Record
-from sortsweep.studies.project import Project, load_project
+from sortsweep.studies.project import Project
+from sortsweep.trained.inputs import inputs_of
 
 if TYPE_CHECKING:
     from torch import nn
 
 
-def load_scorer(run: str, project: str | os.PathLike[str] = ".") -> nn.Module:
-    """The scorer of a run at its best checkpoint, on the CPU and in evaluation mode.
-
-    It maps items `(batch, n, *item_shape)` to scores `(batch, n)`; a lower score comes first.
-    Images are floats in [0, 1] (SVHN: [-1, 1]); feature vectors are standardised (docs/data.md).
-
-    Args:
-        run: The run's name, or enough of its start to tell it from the others.
-        project: The folder that holds params.yaml.
-    """
-    return load_run(load_project(Path(project).resolve()), run)[0]
-
-
-def load_run(project: Project, run: str) -> tuple[nn.Module, Record, tuple[int, ...]]:
-    """The scorer, its record and the shape of one item."""
+def load_run(
+    project: Project, run: str, *, raw: bool = False
+) -> tuple[nn.Module, Record, tuple[int, ...]]:
+    """The scorer, its record and the shape of one item. `sortsweep.load_scorer` explains `raw`."""
     record = _find(project, run)
     path = project.store.weights_path(record.run)
     if record.kind != "sorting" or record.outcome != "finished":
@@ -50,17 +39,12 @@ def load_run(project: Project, run: str) -> tuple[nn.Module, Record, tuple[int, 
                 stacklevel=3,
             )
 
-    from sortsweep.experiments.sorting.trial import build_scorer
-    from sortsweep.training.archive import unpack
+    from sortsweep.trained.networks import taking_raw_items, trained_network
 
-    weights = unpack(path.read_bytes(), str(path))
-    item_shape = tuple(weights["item_shape"])
-    scorer = build_scorer(record.settings, item_shape)
-    try:
-        scorer.load_state_dict(weights["scorer"])
-    except RuntimeError as error:
-        raise UserError(f"{record.settings['scorer']} no longer fits {path}: {error}") from error
-    return scorer.eval(), record, item_shape
+    scorer, item_shape = trained_network(record, path)
+    if raw:
+        scorer = taking_raw_items(scorer, record, inputs_of(record, path, project.home))
+    return scorer, record, item_shape
 
 
 def _find(project: Project, run: str) -> Record:

@@ -27,6 +27,12 @@ class BaseLearner(ABC):
         np.random.seed(seed)
         self.sequences, scorer, sorter = self.build(arrays)
         self.scorer, self.sorter = scorer.to(device), sorter.to(device)
+        # It is stored with the weights, so that a trained model can be given raw rows.
+        self.standardisation = {
+            name: arrays[name].tolist()
+            for name in ("feature_mean", "feature_std")
+            if name in arrays
+        }
         # A stream of its own, so that every method and scorer sees the same batches on a seed.
         self._batches = torch.Generator(device).manual_seed(seed + 1)
         parameters = [*self.scorer.parameters(), *self.sorter.parameters()]

@@ -75,6 +75,7 @@ def fit(learner: BaseLearner, context: Context) -> Result:
         return Result(progress.best_metrics, "stopped", progress.curve, earlier_seconds=earlier)
     learner.load_weights(progress.best_weights)
     metrics = progress.best_metrics | learner.test()
+    inputs = {"item_shape": learner.sequences.item_shape, **learner.standardisation}
     return Result(
         metrics,
         curve=progress.curve,
@@ -82,7 +83,7 @@ def fit(learner: BaseLearner, context: Context) -> Result:
             "cpu_seconds": round(time.process_time() - cpu_origin, 3),
             "bfloat16": uses_bfloat16(recipe.precision, context.device),
         },
-        weights=pack({"item_shape": learner.sequences.item_shape, **progress.best_weights}),
+        weights=pack(inputs | progress.best_weights),
         earlier_seconds=earlier,
     )
 

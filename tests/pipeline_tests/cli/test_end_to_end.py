@@ -39,7 +39,8 @@ def test_dvc_repro_trains_tracks_and_reports_once_and_stays_on_loopback(project)
     assert "2 of 2 runs done, 4 of 4 tuning runs" in output
     assert str(project.root / "reports" / "quick" / "index.html") in output
     client = MlflowClient(f"sqlite:///{project.root / 'mlflow.db'}")
-    assert len(client.search_runs([client.get_experiment_by_name("mine").experiment_id])) == 6
+    experiment = client.get_experiment_by_name("mine").experiment_id
+    assert len(client.search_runs([experiment], "tags.run != ''")) == 6
 
     assert "Ray:" not in project.run("dvc", "repro")
     assert project.records() == records

@@ -83,7 +83,8 @@ def test_a_killed_worker_a_second_command_and_a_dead_tracking_server_cost_no_tra
     with socket.socket() as unanswered:  # ours, and not listening
         unanswered.bind(("127.0.0.1", 0))
         uri = f"http://127.0.0.1:{unanswered.getsockname()[1]}"
-        driver = project.start(*RUN[:-1], "--jobs", 1, env={"MLFLOW_TRACKING_URI": uri})
+        env = {"MLFLOW_TRACKING_URI": uri, "SORTSWEEP_PROJECT": "ours"}
+        driver = project.start(*RUN[:-1], "--jobs", 1, env=env)
         watched.wait_until_held(1, driver)
         second = project.start(*RUN)
         assert any("Waiting for another" in line for line in iter(second.stdout.readline, ""))
@@ -211,10 +212,11 @@ def test_runs_reach_a_remote_server_during_a_sweep_that_sigterm_then_stops(proje
 
         def logged():
             time.sleep(1)  # each question costs the server more than the sweep costs
-            experiment = client.get_experiment_by_name("mine")
+            experiment = client.get_experiment_by_name("ours/mine")
             return experiment and client.search_runs([experiment.experiment_id])
 
-        driver = project.start(*RUN[:-1], "--jobs", 1, env={"MLFLOW_TRACKING_URI": uri})
+        env = {"MLFLOW_TRACKING_URI": uri, "SORTSWEEP_PROJECT": "ours"}
+        driver = project.start(*RUN[:-1], "--jobs", 1, env=env)
         try:
             wait_until(logged, driver)
             assert len(project.records()) < 2

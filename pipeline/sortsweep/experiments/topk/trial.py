@@ -23,7 +23,7 @@ _CHANNELS, _HIDDEN = (64, 128, 256), 512
 _TIMING_SECONDS = 0.1
 
 
-class _Images(Sequences):
+class Images(Sequences):
     """Sequences of one image, whose key is its class."""
 
     pixel_range = (-1.0, 1.0)
@@ -45,7 +45,7 @@ class _Images(Sequences):
             yield self._scaled(items), classes
 
 
-def _network(item_shape: tuple[int, ...], width: float) -> nn.Module:
+def build_network(item_shape: tuple[int, ...], width: float) -> nn.Module:
     *channels, hidden = (max(round(size * width), 1) for size in (*_CHANNELS, _HIDDEN))
     return nn.Sequential(
         nn.Flatten(0, 1),
@@ -65,9 +65,9 @@ def topk_accuracy(scores: Tensor, classes: Tensor, k: int) -> float:
 
 class Classifier(BaseLearner):
     def build(self, arrays: Arrays) -> tuple[Sequences, nn.Module, nn.Module]:
-        settings, images = self.settings, _Images(arrays, self.device)
+        settings, images = self.settings, Images(arrays, self.device)
         self._counts = {split: len(arrays[f"{split}_keys"]) for split in ("valid", "test")}
-        network = _network(images.item_shape, settings["width"])
+        network = build_network(images.item_shape, settings["width"])
         plain = settings["method"] == "cross_entropy"
         return images, network, nn.Identity() if plain else method_of(settings).sorter()
 

@@ -1,0 +1,84 @@
+"""Where a project's runs are tracked, and under which name."""
+
+import json
+import os
+import re
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from sortsweep.files import write_atomically
+from sortsweep.studies.project import Project
+
+_SQLITE = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class Address:
+    """
+    Attributes:
+        uri: MLflow's tracking URI.
+        own_database: The project's mlflow.db, if that is what `uri` names.
+    """
+
+    uri: str
+    home: Path
+    own_database: Path | None
+
+    @property
+    def is_database(self) -> bool:
+        """There is no server in between, so the models are kept in the project."""
+        return bool(re.match(r"(sqlite|postgresql|mysql|mssql)\b", self.uri))
+
+    @property
+    def artifacts(self) -> Path:
+        return self.home / "mlruns"
+
+    def __str__(self) -> str:
+        return without_passwords(self.uri)
+
+
+def address_of(project: Project) -> Address:
+    own = project.home / "mlflow.db"
+    uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    named = Path(unquote(uri.removeprefix(_SQLITE))) if uri.startswith(_SQLITE) else None
+    if uri and not (named and named.resolve() == own.resolve()):
+        return Address(uri, project.home, None)
+    return Address(sqlite_uri(own), project.home, own)
+
+
+def sqlite_uri(path: Path) -> str:
+    return _SQLITE + quote(str(path))  # or else ? would end the path, and %20 become a space
+
+
+def without_passwords(text: str) -> str:
+    return re.sub(r"//[^/\s]*@", "//", text)
+
+
+def project_name(home: Path) -> str:
+    """What sets this project's experiments apart on a server that others use too.
+
+    The name stays when the folder moves. A copy or a clone has a store of its own, which may
+    hold other runs, so it gets a name of its own.
+    """
+    if chosen := os.environ.get("SORTSWEEP_PROJECT", "").strip():
+        return chosen
+    name, folder = _noted(home)
+    if folder != home:
+        if name is None or (folder and _noted(folder)[0] == name and not folder.samefile(home)):
+            name = f"{home.name[:64]}-{uuid.uuid4().hex[:6]}"
+        write_atomically(_note(home), json.dumps({"name": name, "folder": str(home)}).encode())
+    return str(name)
+
+
+def _note(home: Path) -> Path:
+    return home / "mlflow.db.project"  # every project's .gitignore holds /mlflow.db*
+
+
+def _noted(home: Path) -> tuple[str | None, Path | None]:
+    try:
+        note = json.loads(_note(home).read_bytes())
+        return note["name"], Path(note["folder"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return None, None

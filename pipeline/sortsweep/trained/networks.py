@@ -1,0 +1,39 @@
+"""Build a run's network again, and put its weights in."""
+
+from pathlib import Path
+
+from torch import nn
+
+from sortsweep.errors import UserError
+from sortsweep.experiments.sorting.trial import build_scorer
+from sortsweep.experiments.topk.trial import Images, build_network
+from sortsweep.parts.tasks import task_type
+from sortsweep.store.records import Record
+from sortsweep.trained.inputs import Inputs
+from sortsweep.trained.raw import RawScorer
+from sortsweep.training.archive import unpack
+
+
+def trained_network(record: Record, path: Path) -> tuple[nn.Module, tuple[int, ...]]:
+    """The network in evaluation mode, and the shape of one item."""
+    weights, settings = unpack(path.read_bytes(), str(path)), record.settings
+    item_shape = tuple(weights["item_shape"])
+    if record.kind == "topk":
+        network = build_network(item_shape, settings["width"])
+    else:
+        network = build_scorer(settings, item_shape)
+    try:
+        network.load_state_dict(weights["scorer"])
+    except RuntimeError as error:
+        name = settings.get("scorer", "The network")
+        raise UserError(f"{name} no longer fits {path}: {error}") from error
+    return network.eval(), item_shape
+
+
+def taking_raw_items(network: nn.Module, record: Record, inputs: Inputs) -> RawScorer:
+    if record.kind == "topk":  # it gives each image a score for every class
+        return RawScorer(
+            nn.Sequential(network, nn.Unflatten(0, (1, -1))), inputs, Images.pixel_range
+        ).eval()
+    pixel_range = task_type(record.settings).sequences_type().pixel_range
+    return RawScorer(network, inputs, pixel_range).eval()

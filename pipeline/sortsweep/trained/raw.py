@@ -1,0 +1,67 @@
+"""A trained network behind the preprocessing that its training data had."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor, nn
+
+from sortsweep.errors import UserError
+from sortsweep.trained.inputs import Inputs
+
+
+class RawScorer(nn.Module):
+    """It maps raw items `(n, *item_shape)` to scores `(n,)`, and a batch of them to `(batch, n)`.
+
+    An image is whole numbers from 0 to 255. A feature vector is in the units of the source.
+    """
+
+    shift: Tensor
+    scale: Tensor
+
+    def __init__(self, scorer: nn.Module, inputs: Inputs, pixel_range: tuple[float, float]) -> None:
+        super().__init__()
+        self.scorer, self.item_shape = scorer, inputs.item_shape
+        self._is_image = inputs.feature_mean is None
+        low, high = pixel_range
+        pixel = 255 / (high - low)
+        shift = -low * pixel if self._is_image else inputs.feature_mean
+        scale = pixel if self._is_image else inputs.feature_std
+        # As in preparation: float32 would lose a feature such as a time in seconds since 1970.
+        exact = torch.float32 if self._is_image else torch.float64
+        self.register_buffer("shift", torch.tensor(shift, dtype=exact))
+        self.register_buffer("scale", torch.tensor(scale, dtype=exact))
+
+    def forward(self, items: Tensor | ArrayLike) -> Tensor:
+        raw = self._checked(items).to(self.shift.device, self.shift.dtype)
+        prepared = ((raw - self.shift) / self.scale).float()
+        is_batch = prepared.dim() == len(self.item_shape) + 2
+        scores: Tensor = self.scorer(prepared if is_batch else prepared[None])
+        return scores if is_batch else scores[0]
+
+    def predict(self, items: NDArray[Any]) -> NDArray[np.float32]:
+        """As MLflow calls a model."""
+        with torch.no_grad():
+            scores: NDArray[np.float32] = self(items).float().numpy()
+        return scores
+
+    def _checked(self, items: Tensor | ArrayLike) -> Tensor:
+        if not isinstance(items, Tensor):
+            try:
+                items = torch.from_numpy(np.array(items, None if self._is_image else np.float64))
+            except (TypeError, ValueError) as error:
+                raise UserError(f"The items must be an array of numbers: {error}") from error
+        rank, sizes = len(self.item_shape), ", ".join(map(str, self.item_shape))
+        if items.shape[-rank:] != self.item_shape or items.dim() - rank not in (1, 2):
+            raise UserError(
+                f"The items must have the shape (n, {sizes}) or (batch, n, {sizes}), "
+                f"but have {tuple(items.shape)}."
+            )
+        if not self._is_image:
+            if not items.isfinite().all():
+                raise UserError("The items hold NaN or infinity, which this model never saw.")
+        elif items.is_floating_point() or (items.long() != items.to(torch.uint8)).any():
+            # Floats may run to 1 or to 255, and a wrong guess would give wrong scores.
+            raise UserError("Raw images must be whole numbers from 0 to 255, such as uint8.")
+        return items

@@ -1,0 +1,60 @@
+"""Curves reach MLflow while their runs train."""
+
+import os
+import sys
+import threading
+from contextlib import contextmanager
+
+from project_support import wait_until
+from tracking_support import SHORT
+
+from sortsweep.store.progress import RunProgress, progress_writer
+from sortsweep.studies.project import load_project
+from sortsweep.tracking import follower
+from sortsweep.trained.export import export
+
+
+@contextmanager
+def following(project, monkeypatch):
+    for name in ("_FIRST_LOOK", "_LOOK_EVERY", "_REST"):
+        monkeypatch.setattr(follower, name, 0.05)
+    reading, writing = os.pipe()
+    with open(reading) as standard_input:
+        monkeypatch.setattr(sys, "stdin", standard_input)
+        thread = threading.Thread(target=follower.follow, args=(project, export))
+        thread.start()
+        try:
+            yield
+        finally:
+            os.close(writing)
+            thread.join()
+
+
+def test_a_curve_grows_in_one_mlflow_run_through_an_interruption(tracked, monkeypatch):
+    _, [job] = tracked.train(tracked.study(f"trial: {{{SHORT}}}"))
+    project, client = load_project(tracked.root), tracked.client
+    record, folder = project.store.record(job.run), tracked.root / "runs" / job.run
+    hidden = folder.rename(tracked.root / "not yet")
+
+    def report(writer, points):
+        curve = record.curve[:points]
+        figures = (curve[-1]["step"], 4, None, None, None, curve, 1.0, 2.0)
+        writer.write(RunProgress(job.run, "mine", "", "sorting", record.settings, *figures))
+
+    def shown():
+        experiment = client.get_experiment_by_name("mine")
+        runs = experiment and client.search_runs([experiment.experiment_id], "tags.run != ''")
+        return [
+            (run.info.run_name, run.info.status, len(steps))
+            for run in runs or []
+            for steps in [client.get_metric_history(run.info.run_id, "curve/loss")]
+        ]
+
+    with following(project, monkeypatch):
+        with progress_writer(project.store) as writer:
+            for points in (1, 2):
+                report(writer, points)
+                wait_until(lambda p=points: shown() == [("mine seed=42", "RUNNING", p)], timeout=60)
+        wait_until(lambda: shown() == [("unfinished mine seed=42", "KILLED", 2)], timeout=60)
+        hidden.rename(folder)
+        wait_until(lambda: shown() == [("mine seed=42", "FINISHED", 2)], timeout=60)

@@ -1,0 +1,87 @@
+"""`sortsweep ui`, in a real browser."""
+
+import os
+import shutil
+import socket
+from contextlib import contextmanager
+
+import pytest
+from project_support import finish
+from selenium import webdriver
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
+from tracking_support import SHORT
+
+from sortsweep import cli
+from sortsweep.tracking import server
+
+_FLAGS = """
+    --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+    --disable-component-update --disable-sync --window-size=1800,1000
+"""
+
+
+@pytest.fixture
+def browser():
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("chromium and chromedriver are not on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    for flag in _FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    # Given a driver, Selenium downloads and reports nothing.
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
+
+
+@contextmanager
+def link_of_ui(project):
+    process = project.start("sortsweep", "ui", "--no-browser")
+    try:
+        output = []
+        for line in process.stdout:
+            output.append(line)
+            if "UI is at" in line:
+                break
+        assert "UI is at" in output[-1], "".join(output)
+        yield output[-1].split()[-1]
+    finally:
+        process.terminate()
+        finish(process)
+
+
+def wait_for(browser, selector, *texts):
+    def found(_):
+        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
+        shown = " ".join(browser.execute_script(script, selector))
+        return all(text in shown for text in texts)
+
+    WebDriverWait(browser, 120).until(found, f"{selector} never showed {texts}")
+
+
+def test_the_printed_link_opens_on_the_runs_and_their_charts(tracked, browser):
+    grid = "grid: {steepness: [5, 20], lr: [1e-3, 1e-2]}"
+    tracked.train(tracked.study(f"title: A <b>small</b> study\ntrial: {{{SHORT}}}\n{grid}"))
+    tracked.track()
+
+    with link_of_ui(tracked) as link:
+        browser.get(link)
+
+        wait_for(browser, "[role=row]", "steepness=5 lr=0.001", "steepness=20 lr=0.01")
+        wait_for(browser, "[role=columnheader]", "test_em_mean")
+        wait_for(browser, "body", "A <b>small</b> study")
+        assert "seed=42" not in browser.find_element(By.TAG_NAME, "body").text  # under their cells
+        browser.get(f"{browser.current_url}&compareRunsMode=CHART")
+        wait_for(browser, ".parcoords", "steepness", "lr", "test_em_mean")
+
+
+def test_a_port_that_is_taken_is_avoided_unless_it_was_asked_for(tracked, monkeypatch, capsys):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        monkeypatch.setattr(server, "_USUAL_PORT", port)
+
+        assert server.choose_port(None) not in (port, 0)
+        assert cli.main(["ui", "--port", str(port)]) == 1
+        assert f"Cannot use port {port}: Address already in use" in capsys.readouterr().err
+    assert server.choose_port(None) == port
