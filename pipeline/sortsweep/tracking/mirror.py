@@ -33,7 +33,8 @@ def mirror(project: Project, export: Export) -> Summary:
             study: sum(entry.record is not None for entry in listing.entries.values())
             for study, listing in studies.items()
         }
-        known = address.own_database and own_database.mirrored_studies(address.own_database)
+        database = address.own_database
+        known = own_database.mirrored_studies(database) if database else None
         if known is not None and not _behind(project, studies, known, salt):
             return Summary(runs, 0)
 
@@ -41,8 +42,8 @@ def mirror(project: Project, export: Export) -> Summary:
         from sortsweep.tracking.experiments import Experiments
 
         with connected(address) as client:
-            if address.own_database:
-                own_database.repair(address.own_database, address.artifacts)
+            if database:
+                own_database.repair(database, address.artifacts)
             experiments = Experiments(client, address, project)
             behind = _behind(project, studies, experiments.mirrored(), salt)
             logged = sum(

@@ -51,7 +51,8 @@ def serving(address: Address, port: int) -> Iterator[tuple[str, "subprocess.Pope
     server = subprocess.Popen(
         [sys.executable, "-P", "-m", "mlflow", "server", *(f"{k}={v}" for k, v in options.items())],
         cwd=address.home,
-        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+        env=os.environ
+        | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"},
         stdout=subprocess.DEVNULL,
         start_new_session=True,  # so that its workers can be stopped with it
     )

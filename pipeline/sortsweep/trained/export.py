@@ -20,7 +20,8 @@ from sortsweep.trained.inputs import Inputs, inputs_of
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-RECORD, INPUTS, CODE = "record.json", "inputs.json", "code"
+FORMAT = 1
+ABOUT, CODE = "model.json", "code"
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
@@ -46,10 +47,8 @@ class Exported:
 def export(project: Project, record: Record) -> Exported:
     weights, settings = project.store.weights_path(record.run), record.settings
     inputs = inputs_of(record, weights, project.home)
-    files: dict[str, Path | bytes] = {
-        RECORD: record.to_json(),
-        INPUTS: json.dumps(vars(inputs)).encode(),
-    }
+    about = {"format": FORMAT, "run": record.run, "kind": record.kind, "settings": settings}
+    files: dict[str, Path | bytes] = {ABOUT: json.dumps(about | vars(inputs)).encode()}
     packages = ["sortsweep", "torch"]
     for code in _plugin_code(record):
         if _INSTALLED.isdisjoint(code.parts):

@@ -1,7 +1,6 @@
 """Load the files that `export.py` has written, wherever they are now."""
 
 import importlib
-import json
 import sys
 import threading
 from collections.abc import Iterator
@@ -13,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sortsweep.store.records import read_record
-from sortsweep.trained.export import CODE, INPUTS, RECORD
+from sortsweep.store.records import read_versioned
+from sortsweep.trained.export import ABOUT, CODE, FORMAT
 from sortsweep.trained.inputs import Inputs
 from sortsweep.trained.networks import taking_raw_items, trained_network
 
@@ -26,11 +25,12 @@ class ExportedModel:
         self._code = folder / CODE
         self._tops = {path.name.partition(".")[0] for path in self._code.glob("*")}
         self._modules: dict[str, ModuleType] = {}
-        record = read_record(folder / RECORD)
+        about = read_versioned(folder / ABOUT, FORMAT)
+        kind, settings = about["kind"], about["settings"]
         with self._own_code():
-            network, item_shape = trained_network(record, folder / "weights.pt")
-        inputs = Inputs(**json.loads((folder / INPUTS).read_bytes()) | {"item_shape": item_shape})
-        self._scorer = taking_raw_items(network, record, inputs)
+            network, item_shape = trained_network(kind, settings, folder / "weights.pt")
+        inputs = Inputs(item_shape, about["feature_mean"], about["feature_std"])
+        self._scorer = taking_raw_items(network, kind, settings, inputs)
 
     def predict(self, items: NDArray[Any], params: object = None) -> NDArray[np.float32]:
         with self._own_code():  # a plug-in may import as it scores

@@ -41,9 +41,10 @@ def load_run(
 
     from sortsweep.trained.networks import taking_raw_items, trained_network
 
-    scorer, item_shape = trained_network(record, path)
+    scorer, item_shape = trained_network(record.kind, record.settings, path)
     if raw:
-        scorer = taking_raw_items(scorer, record, inputs_of(record, path, project.home))
+        inputs = inputs_of(record, path, project.home)
+        scorer = taking_raw_items(scorer, record.kind, record.settings, inputs)
     return scorer, record, item_shape
 
 

@@ -8,17 +8,17 @@ from sortsweep.errors import UserError
 from sortsweep.experiments.sorting.trial import build_scorer
 from sortsweep.experiments.topk.trial import Images, build_network
 from sortsweep.parts.tasks import task_type
-from sortsweep.store.records import Record
+from sortsweep.settings.values import Settings
 from sortsweep.trained.inputs import Inputs
 from sortsweep.trained.raw import RawScorer
 from sortsweep.training.archive import unpack
 
 
-def trained_network(record: Record, path: Path) -> tuple[nn.Module, tuple[int, ...]]:
+def trained_network(kind: str, settings: Settings, path: Path) -> tuple[nn.Module, tuple[int, ...]]:
     """The network in evaluation mode, and the shape of one item."""
-    weights, settings = unpack(path.read_bytes(), str(path)), record.settings
+    weights = unpack(path.read_bytes(), str(path))
     item_shape = tuple(weights["item_shape"])
-    if record.kind == "topk":
+    if kind == "topk":
         network = build_network(item_shape, settings["width"])
     else:
         network = build_scorer(settings, item_shape)
@@ -30,10 +30,12 @@ def trained_network(record: Record, path: Path) -> tuple[nn.Module, tuple[int, .
     return network.eval(), item_shape
 
 
-def taking_raw_items(network: nn.Module, record: Record, inputs: Inputs) -> RawScorer:
-    if record.kind == "topk":  # it gives each image a score for every class
+def taking_raw_items(
+    network: nn.Module, kind: str, settings: Settings, inputs: Inputs
+) -> RawScorer:
+    if kind == "topk":  # it gives each image a score for every class
         return RawScorer(
             nn.Sequential(network, nn.Unflatten(0, (1, -1))), inputs, Images.pixel_range
         ).eval()
-    pixel_range = task_type(record.settings).sequences_type().pixel_range
+    pixel_range = task_type(settings).sequences_type().pixel_range
     return RawScorer(network, inputs, pixel_range).eval()
