@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.results import CellResult
-from sortsweep.text import plural, setting_text
+from sortsweep.text import plural, setting_text, terminal_table
 from sortsweep.tracking import tags
 
 _LAST_LINE = "sortsweep rewrites this description down to here. Add your own notes below."
@@ -44,27 +44,24 @@ def _table(
     remarks = [f"Out of date ({plural(n, 'cell')}): {why}." for why, n in stale.items()]
     remarks += dict.fromkeys(f"Not checked: {r.cell.unchecked}." for r in shown if r.cell.unchecked)
     blocks += [_escaped(" ".join(remarks)[:1000])] if remarks else []
-    if not metrics:
+    if not metrics:  # nothing has ended, or the runs are data for figures
         return blocks
 
     header = [*keys, *metrics, f"{manifest.replicate}s", "status"]
-    lines = [_row(header), "|---" * len(header) + "|"]
-    for index, result in enumerate(shown):
+    rows = []
+    for result in shown:
         values = result.cell.settings | result.cell.axes
-        labels = [setting_text(values.get(key)) for key in keys]
-        line = _row([*labels, *map(result.text, metrics), result.count(), result.status])
-        if (room := room - len(line)) < 0:
-            lines.append(f"\nThe report has {plural(len(shown) - index, 'more row')}.")
-            break
-        lines.append(line)
-    blocks.append("\n".join(lines))
+        labels = [" ".join(setting_text(values.get(key)).split())[:80] for key in keys]
+        rows.append([*labels, *map(result.text, metrics), result.count(), result.status])
+    # A code block, since the UI draws a Markdown table with no space between its columns.
+    lines = [f"  {line}" for line in terminal_table(header, rows, len(header)).splitlines()]
+    most = room // max(map(len, lines))
+    blocks.append("\n".join(lines[:most]))
+    if len(lines) > most:
+        blocks.append(f"The report has {plural(len(lines) - most, 'more row')}.")
     if reductions := dict.fromkeys(words for result in shown for words in result.cell.reductions):
         blocks.append(_escaped(f"Reduced: {'; '.join(reductions)[:1000]}."))
     return blocks
-
-
-def _row(texts: Iterable[str]) -> str:
-    return f"| {' | '.join(map(_escaped, texts))} |"
 
 
 def _escaped(text: str) -> str:

@@ -48,7 +48,8 @@ def live_tracking(
             yield tick
             return
         with _track(project, "--follow", stdout=failures, stderr=subprocess.DEVNULL) as follower:
-            os.setpriority(os.PRIO_PROCESS, follower.pid, 19)  # training comes first
+            # Training comes first, but a machine that is full must still get to the curves.
+            os.setpriority(os.PRIO_PROCESS, follower.pid, os.nice(0) + 5)
             yield tick
         if "DVC_STAGE" in os.environ:
             return  # DVC's `track` stage comes next

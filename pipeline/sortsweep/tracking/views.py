@@ -5,7 +5,7 @@ tests/pipeline_tests/tracking/test_ui.py opens them in a browser.
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sortsweep.experiments.kind import Kind
@@ -13,6 +13,10 @@ from sortsweep.store.manifests import ManifestCell
 from sortsweep.tracking import tags
 
 FIRST_VIEW = "results"
+# The UI puts runs under their parents only while it orders them by time.
+_NESTED = {"orderByKey": "attributes.start_time", "orderByAsc": True}
+# A hundred curves would be unreadable, and slow to draw.
+_RUNNING_AND_LATEST = {"orderByKey": "attributes.status", "runsHiddenMode": "FIRST_20_RUNS"}
 Chart = dict[str, Any]
 
 
@@ -31,15 +35,17 @@ def saved_views(kind: Kind, cells: Sequence[ManifestCell], axes: Sequence[str]) 
     numbers = all(isinstance(cell.settings[key], int | float) for cell in cells for key in shared)
     charts += [_contour(shared[0], shared[1], mean)] if len(shared) == 2 and numbers else []
     columns = [mean, f"{score}_std", *metrics]
-    views = _view(FIRST_VIEW, final, columns, settings, [*charts, _bars(mean)], nested=True)
+    views = _view(FIRST_VIEW, final, columns, settings, [*charts, _bars(mean)], _NESTED)
     if objectives:
         curves = [{"type": "LINE", "metricKey": f"curve/{key}"} for key in (*objectives, "loss")]
-        views |= _view("curves", final, [*metrics, *objectives], settings, [*curves, _bars(score)])
+        columns, charts = [*metrics, *objectives], [*curves, _bars(score)]
+        views |= _view("curves", final, columns, settings, charts, _RUNNING_AND_LATEST)
         if tuned:
             searched = [cell for cell in cells if cell.search]
             shared = [key for key in settings if all(key in cell.settings for cell in searched)]
-            charts = [_parallel(shared, objectives), *curves]
-            views |= _view("tuning", f"tags.{tags.ROLE} = 'tuning'", objectives, settings, charts)
+            tuning, charts = f"tags.{tags.ROLE} = 'tuning'", [_parallel(shared, objectives)]
+            best_first = {"orderByKey": f"metrics.`{objectives[0]}`"}
+            views |= _view("tuning", tuning, objectives, settings, charts, best_first)
     return views
 
 
@@ -71,8 +77,7 @@ def _view(
     metrics: Sequence[str],
     settings: Sequence[str],
     charts: Sequence[Chart],
-    *,
-    nested: bool = False,
+    order: Mapping[str, object],
 ) -> dict[str, str]:
     name = "attributes.`Run Name`"
     columns = [
@@ -83,9 +88,6 @@ def _view(
     ]
     state = {
         "searchFilter": runs,
-        # The UI puts runs under their parents only while it orders them by time.
-        "orderByKey": "attributes.start_time" if nested else columns[0],
-        "orderByAsc": nested,
         "selectedColumns": columns,
         "columnOrder": [name, *columns],
         "columnWidths": {name: 380} | dict.fromkeys(columns, 130),
@@ -96,6 +98,7 @@ def _view(
             for index, chart in enumerate(charts)
         ],
         "isAccordionReordered": True,  # so that the UI adds its own sections after ours
+        **order,
     }
     saved = {"name": key.title(), "createdAt": 0, "state": json.dumps(state)}
     return {tags.VIEW + key: json.dumps(saved)}

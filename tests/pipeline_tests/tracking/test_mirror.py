@@ -38,7 +38,7 @@ def test_a_cell_is_the_parent_of_its_seeds_and_tuning_runs_are_apart(tracked):
     assert cell.data.metrics["test_ew_mean"] == pytest.approx(mean)
     assert cell.data.metrics["test_ew_std"] == pytest.approx(spread)
     assert cell.data.params["steepness"] == "20.0"
-    assert f"| {mean:.1f} ± {spread:.1f} | 2 | reduced |" in tracked.description()
+    assert f" {mean:.1f} ± {spread:.1f} 2 reduced" in " ".join(tracked.description().split())
     assert not {"<", "|", "["} & set(tracked.description().splitlines()[0])
 
     def history(key):
