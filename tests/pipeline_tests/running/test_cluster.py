@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from fault_support import STEPS, free_port, scores, undisturbed, watched_study
-from project_support import REPOSITORY, Folder, family, finish, wait_until
+from fault_support import HELD_AT, STEPS, Watched, free_port, scores
+from project_support import REPOSITORY, Folder, family, finish
 
 pytestmark = [
     pytest.mark.faults,
@@ -45,15 +45,19 @@ class Cluster:
 
     def start(self, name, *options):
         command = ["ray", "start", "--block", "--node-ip-address=127.0.0.1", *options]
-        command += ["--object-store-memory=200000000", "--dashboard-agent-listen-port=0"]
+        command += ["--object-store-memory=200000000"]
+        command += [f"--dashboard-agent-listen-port={free_port()}"]
+        # Two clusters may run at once, and would hand the same ports to their workers.
+        command += ["--min-worker-port=0", "--max-worker-port=0"]
         if name == "head":
-            command += ["--head", f"--port={self.port}", "--include-dashboard=false"]
+            command += ["--head", f"--port={self.port}", "--no-monitor", "--num-cpus=0"]
+            command += [f"--ray-client-server-port={free_port()}"]
         else:
             hidden = (self.project.root, REPOSITORY / "sortcore", REPOSITORY / "pipeline")
             mounts = [shlex.join(["mount", "-t", "tmpfs", "tmpfs", str(path)]) for path in hidden]
             script = " && ".join([*mounts, f"exec {shlex.join(command)} --address={self.address}"])
             command = ["unshare", "--mount", "sh", "-c", script]
-        env = self.env | {"TEST_NODE": name, "PYTHONUNBUFFERED": "1"}
+        env = self.env | {"TEST_NODE": name, "TEST_STEP_SECONDS": "0.1", "PYTHONUNBUFFERED": "1"}
         self.nodes[name] = node = self.home.start(*command, env=env)
         said = []
         while "Ray runtime started" not in "".join(said[-1:]):
@@ -89,54 +93,58 @@ def succeeds(process):
     return output
 
 
-def test_the_trials_of_a_dead_node_move_to_another_with_the_same_results(
-    project, cluster, tmp_path
+def test_a_submitted_job_moves_the_trials_of_a_dead_node_to_another_with_the_same_results(
+    project, cluster
 ):
-    steps = watched_study(project, [1, 2])
-    cluster.start("head", "--num-cpus=0")
+    watched, dashboard = Watched(project, [1]), free_port()
+    watched.hold(1)
+    cluster.start("head", "--include-dashboard=true", f"--dashboard-port={dashboard}")
     cluster.start("a", "--num-cpus=1")
+    sweep = f"cd {shlex.quote(str(project.root))} && sortsweep run mine --no-track"
+    submit = ["ray", "job", "submit", "--address", f"http://127.0.0.1:{dashboard}"]
+    job = cluster.home.start(*submit, "--", "sh", "-c", sweep, env=cluster.env)
+
+    watched.wait_until_held(1, job)
     cluster.start("b", "--num-cpus=1")
-    driver = cluster.sortsweep("run", "mine", "--no-track")
-
-    def steps_on(node):
-        return [seed for seed, _, where, _ in steps() if where == node]
-
-    wait_until(lambda: len(steps_on("a")) >= STEPS // 2, driver)
     cluster.kill("a")
-    succeeds(driver)
+    watched.release()
 
-    moved = steps_on("a")[0]
-    assert 0 < steps_on("b").count(moved) < STEPS
-    assert scores(project) == undisturbed(project, tmp_path)
+    assert "1 of 1 runs done" in succeeds(job)
+    assert [step.node for step in watched.steps()] == ["a"] * HELD_AT + ["b"] * (
+        STEPS - HELD_AT + 1
+    )
+    assert scores(project) == watched.undisturbed()
 
 
 def test_whole_and_fractional_gpus_are_scheduled_and_too_much_is_refused(project, cluster):
-    steps = watched_study(project, [1, 2, 3, 4])
-    cluster.start("head", "--num-cpus=0")
+    watched, run = Watched(project, [1, 2, 3, 4]), ("run", "mine", "--no-track")
+    cluster.start("head", "--include-dashboard=false")
     cluster.start("gpu", "--num-cpus=2", "--num-gpus=1")
 
-    def turns(seeds):
-        return len(list(groupby(seed for seed, *_ in steps() if seed in seeds)))
-
-    whole = succeeds(cluster.sortsweep("run", "mine", "--no-track", "--where", "seed=1,2"))
+    whole = succeeds(cluster.sortsweep(*run, "--gpus", "1", "--where", "seed=1,2"))
+    turns = [seed for seed, _ in groupby(step.seed for step in watched.steps())]
     plan = succeeds(cluster.sortsweep("plan", "mine", "--json", "--time", "--gpus", "0.5"))
-    timed_on = {node for seed, _, node, _ in steps() if seed == "0"}
-    halves = succeeds(cluster.sortsweep("run", "mine", "--no-track", "--gpus", "0.5"))
+    watched.hold(3, 4)
+    driver = cluster.sortsweep(*run, "--gpus", "0.5")
+    watched.wait_until_held(3, driver)
+    watched.wait_until_held(4, driver)
+    watched.release()
+    halves = succeeds(driver)
 
     assert "1 at a time, each on 1 CPU and 1 GPU" in whole
     assert "2 at a time, each on 1 CPU and 0.5 GPU" in halves
-    assert turns("12") == 2 < turns("34")
-    assert {gpus for *_, gpus in steps()} == {"1"}
-    assert timed_on == {"gpu"}
+    assert sorted(turns) == ["1", "2"]
+    assert {step.gpus for step in watched.steps()} == {"1"}
+    assert {step.node for step in watched.steps() if step.seed == "0"} == {"gpu"}
     assert json.loads(plan[plan.index("{") :])["hours"] * 3600 > STEPS * 0.1
 
-    watched_study(project, [5])
-    refused = cluster.sortsweep("run", "mine", "--cpus", "3")
+    Watched(project, [5])
+    refused = cluster.sortsweep(*run, "--cpus", "3", "--gpus", "0")
     assert "no node has as much" in finish(refused, timeout=60)
     assert refused.returncode == 1
 
-    waiting = cluster.sortsweep("run", "mine", "--no-track", "--cpus", "3", "--gpus", "0", "--wait")
+    waiting = cluster.sortsweep(*run, "--cpus", "3", "--gpus", "0", "--wait")
     assert any("waiting for 3 CPUs" in line for line in iter(waiting.stdout.readline, ""))
     cluster.start("added", "--num-cpus=3")
     succeeds(waiting)
-    assert steps()[-1][2] == "added"
+    assert watched.steps()[-1].node == "added"
