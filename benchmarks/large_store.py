@@ -1,9 +1,10 @@
-"""`plan`, `track` and `report` on a store of ten times the paper's runs.
+"""The commands that read records, on a store of ten times the paper's runs.
 
 The records are copies of one real run under the names that the study asks for. They serve the
 timings alone, and are deleted with the project.
 """
 
+import argparse
 import random
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +27,7 @@ seeds: [42, 84, 126, 168, 210]
 """
 
 
-def fill(root: Path, curve_points: int) -> int:
+def fill(root: Path, curve_points: int) -> list[str]:
     project, everything = load_project(root), Where({})
     studies = load_studies(project, [Path("large")])
     data = datasets.gather(project, studies, everything, "all")
@@ -42,20 +43,26 @@ def fill(root: Path, curve_points: int) -> int:
         path = project.store.record_path(job.run)
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(replace(copy, curve=real.curve[:curve_points]).to_json())
-    return len(jobs)
+    return [job.run for job in jobs]
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--track", action="store_true", help="also fill MLflow, which takes minutes"
+    )
+    options = parser.parse_args()
     with scratch_project(one=f"trial: {{{TRIAL}}}", large=LARGE) as root:
-        sortsweep(root, "run", "one", "--no-track")
-        # Short curves, to fill MLflow sooner. A `track` with nothing new reads no curve.
-        print(f"{fill(root, curve_points=1):,} records")
-        sortsweep(root, "track")
-        print(f"track with nothing new: {sortsweep(root, 'track'):.1f} s")
-        fill(root, curve_points=100)
-        print(f"plan: {sortsweep(root, 'plan', 'large'):.1f} s")
-        print(f"run with nothing missing: {sortsweep(root, 'run', 'large'):.1f} s")
-        print(f"report: {sortsweep(root, 'report'):.1f} s")
+        sortsweep(root, "run", "one", "--local", "--no-track")
+        if options.track:
+            fill(root, curve_points=1)  # short curves fill MLflow sooner
+            sortsweep(root, "track")
+            print(f"track with nothing new: {sortsweep(root, 'track'):.1f} s")
+        runs = fill(root, curve_points=100)
+        print(f"{len(runs):,} records")
+        commands = (["status"], ["runs"], ["show", runs[0]], ["plan", "large"], ["run", "large"])
+        for command in (*commands, ["report"]):
+            print(f"{command[0]}: {sortsweep(root, *command):.1f} s")
 
 
 if __name__ == "__main__":

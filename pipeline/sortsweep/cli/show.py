@@ -59,8 +59,8 @@ def _scores(record: Record) -> str:
     rows = [
         [
             name,
-            setting_text(value),
-            setting_text(float(text)) if (text := shipped.get(columns.get(name, name))) else "–",
+            _number(value),
+            _number(float(text)) if (text := shipped.get(columns.get(name, name))) else "–",
             setting_text(published.get(name)),
         ]
         for name, value in record.metrics.items()
@@ -75,6 +75,10 @@ def _scores(record: Record) -> str:
         notes.append("Published is the paper's value for its full protocol. We did not measure it.")
     table = terminal_table(["metric", "this run", "shipped", "published"], rows, 1)
     return "\n".join(filter(None, [table, _paragraphs(notes)])) if rows else ""
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else setting_text(value)
 
 
 def _shipped(record: Record) -> dict[str, str]:

@@ -19,6 +19,8 @@ def digest(content: object) -> str:
 
 
 def _canonical(value: object) -> object:
+    if isinstance(value, (str, int)):
+        return value
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
     if isinstance(value, Mapping):

@@ -1,10 +1,11 @@
 """The stored result of one run."""
 
 import json
-import math
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_args
+
+import orjson
 
 from sortsweep.errors import UserError
 from sortsweep.settings.values import Settings
@@ -44,7 +45,7 @@ class Record:
 def read_versioned(path: Path, newest_format: int) -> dict[str, Any]:
     """Read a JSON file of the store, and refuse one that a later release wrote."""
     try:
-        content = json.loads(path.read_bytes(), parse_constant=_refuse)
+        content = orjson.loads(path.read_bytes())  # it also refuses NaN and Infinity
         newer = content["format"] > newest_format
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise DamagedFile(f"{path} is damaged ({error}).") from error
@@ -73,14 +74,10 @@ def _fault(record: Record, folder: str) -> str | None:
     if record.outcome not in get_args(Outcome):
         return "it has no valid outcome"
     for name, value in [*record.metrics.items(), ("seconds", record.seconds)]:
-        if not isinstance(value, int | float) or not math.isfinite(value):
+        if not isinstance(value, int | float):
             return f"its {name} is not a finite number"
     if not all(isinstance(point, dict) and "step" in point for point in record.curve):
         return "a point of its curve has no step"
     if record.outcome == "stopped" and not record.curve:
         return "it stopped early, but has no curve"
     return None
-
-
-def _refuse(constant: str) -> None:
-    raise ValueError(f"it holds {constant}, which is not a finite number")

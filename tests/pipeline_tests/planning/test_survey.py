@@ -149,7 +149,7 @@ def test_an_outer_repository_that_only_calls_us_does_not_move_the_store(project,
     ("damage", "cause"),
     [
         ({"run": "f" * 64}, "the record of another run"),
-        ({"metrics": {"test_em": float("nan")}}, "NaN"),
+        ({"metrics": {"test_em": float("nan")}}, "record.json is damaged"),
         ({"metrics": {"test_em": "high"}}, "test_em is not a finite number"),
         ({"curve": [3]}, "has no step"),
         ({"settings": None}, "wrong type"),
