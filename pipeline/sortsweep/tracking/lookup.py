@@ -10,7 +10,7 @@ from sortsweep.tracking.address import address_of
 
 def run_named_by(project: Project, text: str) -> str:
     """The run whose ID in MLflow is `text`. Any other text comes back as it is."""
-    match = re.fullmatch(r"(?:runs:/)?([0-9a-f]{32})(?:/model)?", text.strip().lower())
+    match = re.fullmatch(r"(?:runs:/)?([0-9a-f]{32})(?:/model)?", str(text).strip().lower())
     address = address_of(project)
     if not match or any(name.startswith(match[1]) for name in project.store.run_names()):
         return text

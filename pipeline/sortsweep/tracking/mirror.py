@@ -58,7 +58,9 @@ def _behind(
 ) -> dict[str, Listing]:
     """The listings that MLflow does not hold. A study that is gone has an empty one."""
     behind = {}
-    for study in [*studies, *(known if project.root == project.home else [])]:
+    # A name with a / is another project's, which logs to this one's database or server.
+    earlier = [study for study in known if "/" not in study and project.root == project.home]
+    for study in dict.fromkeys([*studies, *earlier]):
         listing, mirrored = studies.get(study, Listing()), known.get(study)
         if mirrored is None:
             is_behind = bool(listing.entries)

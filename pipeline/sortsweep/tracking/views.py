@@ -16,7 +16,7 @@ FIRST_VIEW = "results"
 # The UI puts runs under their parents only while it orders them by time.
 _NESTED = {"orderByKey": "attributes.start_time", "orderByAsc": True}
 # A hundred curves would be unreadable, and slow to draw.
-_RUNNING_AND_LATEST = {"orderByKey": "attributes.status", "runsHiddenMode": "FIRST_20_RUNS"}
+_RUNNING_AND_LATEST = {"orderByKey": "attributes.`status`", "runsHiddenMode": "FIRST_20_RUNS"}
 Chart = dict[str, Any]
 
 
@@ -37,7 +37,7 @@ def saved_views(kind: Kind, cells: Sequence[ManifestCell], axes: Sequence[str]) 
     columns = [mean, f"{score}_std", *metrics]
     views = _view(FIRST_VIEW, final, columns, settings, [*charts, _bars(mean)], _NESTED)
     if objectives:
-        curves = [{"type": "LINE", "metricKey": f"curve/{key}"} for key in (*objectives, "loss")]
+        curves = [_lines(f"curve/{key}") for key in (*objectives, "loss")]
         columns, charts = [*metrics, *objectives], [*curves, _bars(score)]
         views |= _view("curves", final, columns, settings, charts, _RUNNING_AND_LATEST)
         if tuned:
@@ -65,6 +65,10 @@ def _parallel(settings: Sequence[str], metrics: Sequence[str]) -> Chart:
         "selectedMetrics": metrics,
         "showAllRuns": False,
     }
+
+
+def _lines(metric: str) -> Chart:
+    return {"type": "LINE", "metricKey": metric, "xAxisKey": "step", "lineSmoothness": 0}
 
 
 def _bars(metric: str) -> Chart:

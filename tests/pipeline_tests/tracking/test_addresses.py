@@ -83,6 +83,20 @@ def test_two_projects_of_one_name_share_a_server_but_no_experiment(
     assert names() == {ours, theirs}
 
 
+def test_a_project_leaves_alone_what_another_has_logged_to_its_database(
+    tracked, monkeypatch, tmp_path
+):
+    tracked.train(tracked.study(GRID))
+    with monkeypatch.context() as patch:
+        patch.setenv("MLFLOW_TRACKING_URI", tracked.uri)
+        patch.setenv("SORTSWEEP_PROJECT", "guest")
+        tracked.copy(tmp_path / "guest").track()
+
+    tracked.track()
+
+    assert tracked.roles("guest/mine") == tracked.roles("mine")
+
+
 @pytest.mark.parametrize(
     ("uri", "expected"),
     [
