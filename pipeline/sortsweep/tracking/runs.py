@@ -66,16 +66,18 @@ class Runs:
             client.delete_tag(run_id, tags.PARENT)
 
         is_new = record is not None and run.data.tags.get(tags.LOGGED) != version(record)
-        source, metrics = entry.progress or record, []
-        if source and (is_new or entry.progress):
-            metrics = new_points(client, run, source.curve, end)
+        # A run with both may have just ended, or be going on after a stop.
+        sources = [source for source in (record, entry.progress) if source]
+        metrics = []
+        if is_new or entry.progress:
+            metrics = new_points(client, run, max((each.curve for each in sources), key=len), end)
         if record and is_new:
             # At step 0, since MLflow then draws a bar, and not a line of one point.
             finals = record.metrics | {"seconds": record.seconds}
             metrics += [Metric(key, value, end, 0) for key, value in finals.items()]
             if record.data and not (run.inputs and run.inputs.dataset_inputs):
                 client.log_inputs(run_id, [_dataset(record.data)])
-        self._write(run, wanted, source.settings if source else {}, metrics)
+        self._write(run, wanted, sources[0].settings if sources else {}, metrics)
 
         if entry.progress:
             self._set_status(run, "RUNNING", None)
@@ -142,7 +144,7 @@ def new_points(
     client: MlflowClient, run: Run, curve: Sequence[Mapping[str, float]], at: int
 ) -> list[Metric]:
     """The points of a curve that MLflow lacks."""
-    points = curve_points(curve, at)
+    points = _curve_points(curve, at)
     logged = {point.key for point in points} & set(run.data.metrics)
     history = (
         metric for key in logged for metric in client.get_metric_history(run.info.run_id, key)
@@ -151,7 +153,7 @@ def new_points(
     return [point for point in points if (point.key, point.step, point.value) not in seen]
 
 
-def curve_points(curve: Sequence[Mapping[str, float]], at: int) -> list[Metric]:
+def _curve_points(curve: Sequence[Mapping[str, float]], at: int) -> list[Metric]:
     # The curves get names of their own: MLflow's tables show a metric's last value, and a run's
     # validation score is that of its best checkpoint.
     return [

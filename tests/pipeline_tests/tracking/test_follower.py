@@ -30,16 +30,29 @@ def following(project, monkeypatch):
             thread.join()
 
 
+def report(writer, record, points):
+    curve = record.curve[:points]
+    figures = (curve[-1]["step"], 4, None, None, None, curve, 1.0, 2.0)
+    writer.write(RunProgress(record.run, "mine", "", "sorting", record.settings, *figures))
+
+
+def test_a_run_that_ends_while_it_is_logged_gets_its_whole_curve(tracked):
+    plan, [job] = tracked.train(tracked.study(f"trial: {{{SHORT}}}"))
+    with progress_writer(plan.store) as writer:
+        report(writer, plan.records[job.run], points=1)
+        tracked.track()
+    tracked.track()
+
+    run = tracked.runs()["mine seed=42"].info
+    assert run.status == "FINISHED"
+    assert len(tracked.client.get_metric_history(run.run_id, "curve/loss")) == 2
+
+
 def test_a_curve_grows_in_one_mlflow_run_through_an_interruption(tracked, monkeypatch):
     _, [job] = tracked.train(tracked.study(f"trial: {{{SHORT}}}"))
     project, client = load_project(tracked.root), tracked.client
     record, folder = project.store.record(job.run), tracked.root / "runs" / job.run
     hidden = folder.rename(tracked.root / "not yet")
-
-    def report(writer, points):
-        curve = record.curve[:points]
-        figures = (curve[-1]["step"], 4, None, None, None, curve, 1.0, 2.0)
-        writer.write(RunProgress(job.run, "mine", "", "sorting", record.settings, *figures))
 
     def shown():
         experiment = client.get_experiment_by_name("mine")
@@ -53,7 +66,7 @@ def test_a_curve_grows_in_one_mlflow_run_through_an_interruption(tracked, monkey
     with following(project, monkeypatch):
         with progress_writer(project.store) as writer:
             for points in (1, 2):
-                report(writer, points)
+                report(writer, record, points)
                 wait_until(lambda p=points: shown() == [("mine seed=42", "RUNNING", p)], timeout=60)
         wait_until(lambda: shown() == [("unfinished mine seed=42", "KILLED", 2)], timeout=60)
         hidden.rename(folder)
