@@ -25,12 +25,14 @@ studies:
   - label_ranking
   - topk
   - speed
+  - mq2008
 
 # `download`, or a local folder or .npz file. Your own data sets go here too.
 data:
   mnist: {source: download}
   cifar10: {source: download}
   svhn: {source: download}
+  # mq2008: {source: MQ2008}  # fetched by hand; see docs/ranking.md
 
 resources: # for each trial
   cpus: 1

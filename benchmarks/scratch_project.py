@@ -30,5 +30,6 @@ def scratch_project(**studies: str) -> Iterator[Path]:
         sortsweep(root, "init", ".")
         for name, text in studies.items():
             (root / "sweeps" / f"{name}.yaml").write_text(text)
-        sortsweep(root, "data", *studies)
+        if studies:
+            sortsweep(root, "data", *studies)
         yield root

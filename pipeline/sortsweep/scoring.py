@@ -19,6 +19,7 @@ def load_scorer(run: str, project: str | os.PathLike[str] = ".", *, raw: bool = 
 
     It maps items `(batch, n, *item_shape)` to scores `(batch, n)`; a lower score comes first.
     Images are floats in [0, 1] (SVHN: [-1, 1]), and feature vectors are standardised.
+    On ranking data a higher score is better, and NaN stands for a missing feature.
 
     Args:
         run: The run's name, enough of its start to tell it from the others, or its ID in MLflow.

@@ -177,9 +177,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     ui.add_argument("--no-browser", action="store_true", help="only print the address")
 
-    predict = command("predict", "Put images in order with a trained model.")
-    predict.add_argument("run", metavar="RUN", help="a run's name, its start, or its MLflow ID")
+    predict = command("predict", "Put images, or the rows of a table, in order with a model.")
+    predict.add_argument(
+        "run",
+        metavar="RUN",
+        help="a run's name, its start or its MLflow ID; or a ranking study, for its best run",
+    )
     predict.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    predict.add_argument("--out", type=Path, metavar="FILE", help="write here, and do not print")
     return parser
 
 

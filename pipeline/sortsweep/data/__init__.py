@@ -5,7 +5,7 @@ Planning imports this package, so NumPy and Pillow come in only with a data set'
 
 from sortsweep.data.catalog import BUILT_IN, FORMS, is_built_in
 from sortsweep.data.options import parse_options
-from sortsweep.data.preparation import blank, find, has_source, needs_download, prepare
+from sortsweep.data.preparation import blank, find, has_source, needs_download, prepare, why_absent
 from sortsweep.data.prepared import Prepared
 
 __all__ = [
@@ -19,4 +19,5 @@ __all__ = [
     "needs_download",
     "parse_options",
     "prepare",
+    "why_absent",
 ]

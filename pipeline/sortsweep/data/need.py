@@ -11,3 +11,4 @@ class DataNeed:
     name: str
     form: str  # a key of sortsweep.data.FORMS
     attachment: Path | None = None  # a file that travels to the trial among the arrays
+    fold: int | None = None  # of a data set with standard folds, each of which is prepared apart

@@ -47,6 +47,7 @@ _OWN_OPTIONS: dict[str, Parser] = {
     "image_size": _image_size,
     "color": values.choice("a color mode", ["rgb", "gray"]),
     "path_column": values.text,
+    "group_column": values.text,
     "value_column": values.text,
     "split_column": values.text,
     "pixel_max": values.positive,

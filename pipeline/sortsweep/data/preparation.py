@@ -53,6 +53,19 @@ def has_source(need: DataNeed, options: Settings, root: Path) -> bool:
     return all((source.folder / name).exists() for name in names)
 
 
+def why_absent(need: DataNeed, options: Settings, root: Path) -> str | None:
+    """Where to get a built-in data set that has to be fetched by hand, if it has not been."""
+    spec = built_in(need.name, need.form)
+    if not (spec and spec.by_hand) or options.get("source", "download") != "download":
+        return None
+    if has_source(need, options, root):
+        return None
+    return (
+        f"{need.name} has to be fetched by hand: get {spec.by_hand}, and name their folder in "
+        f"params.yaml, as data: {{{need.name}: {{source: FOLDER}}}}"
+    )
+
+
 def prepare(need: DataNeed, options: Settings, root: Path) -> Prepared:
     """Find the data set, or else fetch it, check it and write its arrays under root/data/.
 
@@ -106,7 +119,10 @@ def _resolve(need: DataNeed, options: Settings, root: Path) -> tuple[DataSet, So
                 f"Give its files in params.yaml, as data: {{{need.name}: {{source: PATH}}}}."
             )
         spec = OWN[need.form]
-    return spec, locate(need.name, spec, options, root)
+    source = locate(need.name, spec, options | ({"fold": need.fold} if need.fold else {}), root)
+    if spec.by_hand:  # no checksum pins its files, so they are watched as a user's are
+        source.kind = "local"
+    return spec, source
 
 
 def _receipt_path(spec: DataSet, source: Source, root: Path) -> Path:

@@ -7,6 +7,11 @@ from pathlib import Path
 
 Stamp = list[int] | None
 DATA_SUFFIXES = (".csv", ".tsv", ".npz")
+_LIST_SUFFIXES = (
+    *DATA_SUFFIXES,
+    *(".parquet", ".pq", ".txt", ".gz", ".svm", ".svmlight", ".libsvm", ".letor", ".dat"),
+    *(".train", ".vali", ".valid", ".test", ".query", ".group"),
+)
 
 
 def stamp(path: str | Path) -> Stamp:
@@ -35,14 +40,19 @@ def _file_digest(path: Path, _stamp: str) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def data_files(folder: Path) -> list[str]:
+def data_files(folder: Path, suffixes: tuple[str, ...] = DATA_SUFFIXES) -> list[str]:
     """The names of the folder's tables and archives, less those that editors keep beside them."""
-    names = (path.name for path in folder.iterdir() if path.suffix.lower() in DATA_SUFFIXES)
+    names = (path.name for path in folder.iterdir() if path.suffix.lower() in suffixes)
     return sorted(name for name in names if not name.startswith((".", "~$")))
+
+
+def list_files(folder: Path) -> list[str]:
+    """As `data_files`, for the formats of ranking data."""
+    return data_files(folder, _LIST_SUFFIXES)
 
 
 def content(path: Path) -> str | None:
     """What settles whether a file or a folder with a new stamp is still the same."""
     if path.is_dir():
-        return "/".join(data_files(path))
+        return "/".join(list_files(path))
     return file_digest(path) if path.is_file() else None

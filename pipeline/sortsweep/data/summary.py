@@ -16,12 +16,18 @@ def summarise(prepared: Prepared, *, brief: bool) -> str:
     if "rows" in facts:
         nouns = {"rows": "row", "features": "feature", "labels": "label"}
         sizes = ", ".join(plural(facts[key], noun) for key, noun in nouns.items() if key in facts)
+    elif "lists" in facts:
+        train, valid, test = (f"{facts['lists'][s]:,} {SPLIT_WORDS[s]}" for s in SPLITS)
+        fold = f" in fold {facts['fold']}" if "fold" in facts else ""
+        sizes = f"{train}, {valid} and {test} lists{fold}"
     else:
         train, valid, test = (f"{facts[split]:,} {SPLIT_WORDS[split]}" for split in SPLITS)
         sizes = f"{train}, {valid} and {test} items"
     sample = " (a sample of the official set)" if facts.get("shortfall") else ""
     heading = f"{prepared.name}: ready, {prepared.digest[:12]}, {sizes}{sample}"
-    details = [] if brief else [*prepared.notes, _values(prepared)]
+    details = [] if brief else list(prepared.notes)
+    if not brief and "lists" not in facts:  # whose notes describe their values
+        details.append(_values(prepared))
     return "\n  ".join([heading, *details]) + "\n"
 
 

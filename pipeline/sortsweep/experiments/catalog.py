@@ -4,6 +4,7 @@ from sortsweep.experiments.examples.kind import Examples
 from sortsweep.experiments.figures.kind import Figures
 from sortsweep.experiments.kind import Kind
 from sortsweep.experiments.label_ranking.kind import LabelRanking
+from sortsweep.experiments.ranking.kind import RankingKind
 from sortsweep.experiments.robust_regression.kind import RobustRegression
 from sortsweep.experiments.sorting.kind import Sorting
 from sortsweep.experiments.speed.kind import Speed
@@ -19,5 +20,6 @@ KINDS: dict[str, Kind] = {
         LabelRanking(),
         TopK(),
         Speed(),
+        RankingKind(),
     )
 }

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from sortsweep.data.need import DataNeed
+from sortsweep.parts import plugins
 from sortsweep.settings import Setting, choose
 from sortsweep.settings.values import Settings
 from sortsweep.store.naming import run_name
@@ -47,6 +48,18 @@ class Kind:
             Invalid: The settings do not go together. It carries the key to blame.
         """
         return choose(self.settings, defaults | given)
+
+    @classmethod
+    def extras(cls, settings: Settings) -> Settings:
+        """What a loss function's **settings get: the keys that nothing else in the cell knows."""
+        if not any(plugin.takes_any for plugin in plugins.named_by(settings)):
+            return {}
+        known = {*cls.settings, *plugins.arguments(settings)}
+        return {key: value for key, value in settings.items() if key not in known}
+
+    def why_skipped(self, settings: Settings) -> str | None:
+        """Why this machine cannot run the cell, such as an optional package that it lacks."""
+        return None
 
     def revisions(self, settings: Settings) -> dict[str, int | str]:
         """The revision of each part of the code that the run depends on."""

@@ -188,13 +188,14 @@ def _inspect(name: str, role: Role, files: list[plugin_files.SourceFile]) -> Plu
     arguments = {k: v for k, v in _arguments(factory).items() if k not in supplied}
     # Its own attribute only: a revision inherited from another class says nothing of this code.
     declared = getattr(factory, "__dict__", {}).get("revision")
+    tops = {file.module.partition(".")[0] for file in files}
     return Plugin(
         revision=plugin_files.combined_digest(files)
         if declared is None
         else f"revision {declared}",
         defaults={k: v if _is_recordable(v) else None for k, v in arguments.items()},
         required=[values.spelling(k) for k, v in arguments.items() if v is inspect.Parameter.empty],
-        code=sorted({file.module.partition(".")[0] for file in files} | _project_modules()),
+        code=sorted(tops - {"sortsweep"} | _project_modules()),  # every worker has our own code
         is_loss=is_loss,
         takes_any=is_loss and inspect.getfullargspec(factory).varkw is not None,
     )
@@ -218,10 +219,8 @@ def locations(top: str) -> list[Path]:
 
 
 def _check_role(name: str, factory: Any, role: Role) -> None:
-    from sortcore import Sorter
-
     if role == "method" and not (
-        issubclass(factory, Sorter) if isinstance(factory, type) else _takes_three(factory)
+        _is_sorter(factory) if isinstance(factory, type) else _takes_three(factory)
     ):
         raise Invalid(
             f"{name} must be a subclass of sortcore.Sorter, or a loss function whose first "
@@ -232,6 +231,12 @@ def _check_role(name: str, factory: Any, role: Role) -> None:
             inspect.signature(factory).bind_partial(item_shape=(1,))
         except (TypeError, ValueError):
             raise Invalid(f"{name} must be callable with the keyword item_shape.") from None
+
+
+def _is_sorter(factory: type) -> bool:
+    from sortcore import Sorter  # only now, since a plain function may not need torch yet
+
+    return issubclass(factory, Sorter)
 
 
 def _takes_three(function: Any) -> bool:

@@ -80,6 +80,10 @@ def _summary(study: StudyResults) -> dict[str, object]:
         first = metrics_of(scored)[0]
         mean = statistics.fmean(r.means[first.test] for r in scored if first.test in r.means)
         summary = {"cells": len(scored), first.label: round(mean, first.digits + 1)}
+    if scored and study.manifest.kind == "ranking":
+        keys = [key for metric in metrics_of(scored) for key in (metric.valid, metric.test)]
+        means = {key: round(statistics.fmean(r.means[key] for r in scored), 4) for key in keys}
+        summary = {"cells": len(scored), **means}
     stale = [result.reason for result in own if result.status == "out_of_date"]
     flags = {
         "diverged_runs": sum(len(result.diverged) for result in own),
@@ -92,7 +96,7 @@ def _summary(study: StudyResults) -> dict[str, object]:
 
 
 def _series(campaign: Campaign, without: str = "") -> Iterator[tuple[str, CellResult]]:
-    for study in campaign.of_kind("sorting"):
+    for study in [*campaign.of_kind("sorting"), *campaign.of_kind("ranking")]:
         done = [result for result in study.results if result.finished and not result.cell.baseline]
         keys = [key for key in varying(done, study.manifest.axes) if key != without]
         for result in done:

@@ -20,6 +20,11 @@ NAMES: dict[str, dict[str, str]] = {
         "huber": "Huber",
         "hard_trimming": "Hard trimming",
         "soft_trimming": "Soft trimming",
+        # Those of ranking.
+        "sortsweep.losses:mse": "Pointwise MSE",
+        "sortsweep.losses:pairwise_logistic": "Pairwise logistic",
+        "sortsweep.losses:listnet": "ListNet",
+        "lambdamart": "LambdaMART",
     },
     "scorer": {name: scorer.title for name, scorer in SCORERS.items()},
     "regularizer": {"l2": "L2", "kl": "entropic"},

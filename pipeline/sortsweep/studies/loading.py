@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from sortsweep import data
+from sortsweep.data.lists.files import holds_lists
 from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.experiments.kind import Kind
@@ -104,7 +106,7 @@ def _load(
     _check_name_is_free(project, path, name, top)
     parent, parent_study = _parent(project, path, top)
     kinds = [kind for kind in KINDS if kind != "examples"]
-    inherited = parent_study.kind.name if parent_study else "sorting"
+    inherited = parent_study.kind.name if parent_study else _kind_of_data(project, file)
     kind = KINDS[top.read("kind", values.choice("a kind", kinds), inherited)]
     if "kind" in top and values.spelling(top["kind"].value) != kind.name:
         top.node.mistakes.raise_if_any()  # every setting would be reported as unknown
@@ -144,6 +146,8 @@ def _load(
         reason = file.profiles[chosen.name].read("reason", values.text, default)
         planned = _with_left_out(planned, cells(chosen, None), reason)
 
+    planned = [_skipped_if_lacking(cell, kind, project) for cell in planned]
+
     examples = top.get("examples")
     study = Study(
         file=project.shown(path),
@@ -161,6 +165,28 @@ def _load(
     if thorough:
         _warn_of_idle_settings(study, file.outline(chosen.name))
     return _with_complete_axes(study)
+
+
+def _kind_of_data(project: Project, file: _File) -> str:
+    """The kind of a study that names none: ranking on ranking data, and otherwise sorting."""
+    entries = file.outline(project.profile.name).entries()
+    tasks = [values.spelling(node.value) for key, node in entries if key == "task"]
+    keys = {*dict(entries), *project.profile.defaults.get("sorting", {})}
+    for task in tasks:
+        if task in KINDS["ranking"].tasks:
+            return "ranking"
+        if task in project.profile.data and task not in data.BUILT_IN:
+            found = holds_lists(project.profile.data[task], project.home)
+            if found or (found is None and "n" not in keys):  # sorting cannot do without n
+                return "ranking"
+    return "sorting"
+
+
+def _skipped_if_lacking(cell: Cell, kind: Kind, project: Project) -> Cell:
+    """A cell whose data set or optional package the user has yet to get."""
+    need = kind.data(cell.settings)
+    absent = need and data.why_absent(need, project.profile.data.get(need.name, {}), project.home)
+    return replace(cell, skipped=cell.skipped or absent or kind.why_skipped(cell.settings))
 
 
 def _check_name_is_free(project: Project, path: Path, name: str, top: Block) -> None:

@@ -20,14 +20,14 @@ def load_run(
     project: Project, run: str, *, raw: bool = False
 ) -> tuple[nn.Module, Record, tuple[int, ...]]:
     """The scorer, its record and the shape of one item. `sortsweep.load_scorer` explains `raw`."""
-    record = _find(project, run)
+    record = find_run(project, run)
     path = project.store.weights_path(record.run)
-    if record.kind != "sorting" or record.outcome != "finished":
+    if record.kind not in ("sorting", "ranking") or record.outcome != "finished":
         raise UserError(f"Run {run} has no scorer: it is a {record.outcome} {record.kind} run.")
     if not path.is_file():
         raise UserError(f"{path} is missing: this store was copied without its weights.")
     plugins.look_in(project.root)
-    if plugins.is_plugin(record.settings["scorer"]):
+    if plugins.is_plugin(record.settings.get("scorer")):
         try:
             plugins.describe(record.settings["scorer"], "scorer")
         except Invalid as error:
@@ -48,7 +48,7 @@ def load_run(
     return scorer, record, item_shape
 
 
-def _find(project: Project, run: str) -> Record:
+def find_run(project: Project, run: str) -> Record:
     start = Path(run).name.lower()  # `runs/<run>` will do too
     names = [name for name in project.store.run_names() if start and name.startswith(start)]
     if len(names) > 1:

@@ -5,6 +5,8 @@ from pathlib import Path
 from torch import nn
 
 from sortsweep.errors import UserError
+from sortsweep.experiments.catalog import KINDS
+from sortsweep.experiments.ranking import trial as ranking
 from sortsweep.experiments.sorting.trial import build_scorer
 from sortsweep.experiments.topk.trial import Images, build_network
 from sortsweep.parts.tasks import task_type
@@ -18,8 +20,16 @@ def trained_network(kind: str, settings: Settings, path: Path) -> tuple[nn.Modul
     """The network in evaluation mode, and the shape of one item."""
     weights = unpack(path.read_bytes(), str(path))
     item_shape = tuple(weights["item_shape"])
+    if "trees" in weights:
+        if missing := KINDS[kind].why_skipped(settings):
+            raise UserError(f"{missing}.")
+        from sortsweep.experiments.ranking.lambdamart import Trees
+
+        return Trees(weights["trees"]), item_shape
     if kind == "topk":
         network = build_network(item_shape, settings["width"])
+    elif kind == "ranking":
+        network = ranking.build_scorer(settings, item_shape)
     else:
         network = build_scorer(settings, item_shape)
     try:
@@ -38,4 +48,4 @@ def taking_raw_items(
             nn.Sequential(network, nn.Unflatten(0, (1, -1))), inputs, Images.pixel_range
         ).eval()
     pixel_range = task_type(settings).sequences_type().pixel_range
-    return RawScorer(network, inputs, pixel_range).eval()
+    return RawScorer(network, inputs, pixel_range, allows_nan=kind == "ranking").eval()

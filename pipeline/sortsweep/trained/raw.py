@@ -20,8 +20,16 @@ class RawScorer(nn.Module):
     shift: Tensor
     scale: Tensor
 
-    def __init__(self, scorer: nn.Module, inputs: Inputs, pixel_range: tuple[float, float]) -> None:
+    def __init__(
+        self,
+        scorer: nn.Module,
+        inputs: Inputs,
+        pixel_range: tuple[float, float],
+        *,
+        allows_nan: bool = False,
+    ) -> None:
         super().__init__()
+        self._allows_nan = allows_nan  # as a missing feature
         self.scorer, self.item_shape = scorer, inputs.item_shape
         self._is_image = inputs.feature_mean is None
         low, high = pixel_range
@@ -59,7 +67,7 @@ class RawScorer(nn.Module):
                 f"but have {tuple(items.shape)}."
             )
         if not self._is_image:
-            if not items.isfinite().all():
+            if (items.isinf() if self._allows_nan else ~items.isfinite()).any():
                 raise UserError("The items hold NaN or infinity, which this model never saw.")
         elif items.is_floating_point() or (items.long() != items.to(torch.uint8)).any():
             # Floats may run to 1 or to 255, and a wrong guess would give wrong scores.

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import torch
 from project_support import REPOSITORY
+from ranking_support import clicks, prepare_frame
 from training_support import SMALL
 
 from sortsweep.experiments.catalog import KINDS
@@ -42,6 +43,8 @@ def arrays_of(kind, settings, request):
     need = kind.data(settings)
     if need is None:
         return {}
+    if need.form == "lists":
+        return prepare_frame(request.getfixturevalue("tmp_path"), clicks()).arrays()
     if need.name in ("mnist", "own"):
         return request.getfixturevalue("digits")
     return request.getfixturevalue("real")(settings, kind)
@@ -75,6 +78,8 @@ def values_of(kind, settings, arrays):
     result = trial(settings | {"of": "a run"}, arrays, Context(load=lambda: weights))
     if kind.name == "speed":  # its times are the machine's, and a busy one climbs less far
         return [len(result.metrics), *(point["step"] for point in result.curve[:1])]
+    if kind.name == "ranking":
+        return [value for point in result.curve for value in point.values()]
     numbers = numbers_in(result.details)
     return [*result.metrics.values(), len(numbers), sum(map(abs, numbers))]
 

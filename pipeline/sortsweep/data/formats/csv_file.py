@@ -56,7 +56,8 @@ def read_blocks(path: Path, required: Sequence[str] = ()) -> Iterator[Table]:
                 empty = empty[numerals.are_blank(column.take(empty))] if len(empty) else empty
             kept = np.setdiff1d(np.flatnonzero(numbers > header_row), empty)
             if len(kept):
-                block = Table(path, separator, columns, header_row, numbers[kept], cells.take(kept))
+                rows = cells.take(kept)
+                block = Table(path, separator, columns, header_row, numbers[kept], rows, header)
                 _check_quotes(block)
                 yield block
     except (UnicodeDecodeError, pa.ArrowInvalid, csv.Error) as error:

@@ -21,8 +21,8 @@ from sortsweep.errors import UserError
 from sortsweep.settings.values import spelling
 
 MAX_BYTES = 16 * 2**30
-_ITEMS = ("images", "features", "items", "x")
-_KEYS = ("values", "labels", "keys", "y")
+ITEMS = ("images", "features", "items", "x")
+KEYS = ("values", "labels", "keys", "y")
 
 
 class Archive:
@@ -33,8 +33,8 @@ class Archive:
         used: The names of the arrays that went into the data set.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, allows_nan: bool = False) -> None:
+        self.path, self._allows_nan = path, allows_nan
         with self._reading("it"), zipfile.ZipFile(path) as archive:
             members = archive.infolist()
         if (size := sum(member.file_size for member in members)) > MAX_BYTES:
@@ -51,12 +51,12 @@ class Archive:
 
     def has_split(self, split: str) -> bool:
         """Whether it has both items and keys under this split's name."""
-        return bool(self._named(_ITEMS, split) and self._named(_KEYS, split))
+        return bool(self._named(ITEMS, split) and self._named(KEYS, split))
 
     def labelled(self, split: str = "") -> tuple[str, Labelled]:
         """The items' name, the items and the keys; with `split`, those named like x_train."""
-        items_name, items = self._numbers(_ITEMS, split)
-        keys_name, keys = self._numbers(_KEYS, split)
+        items_name, items = self.numbers(ITEMS, split)
+        keys_name, keys = self.numbers(KEYS, split)
         if keys.ndim == 2 and keys.shape[1] == 1:
             keys = keys[:, 0]
         if items.ndim not in (2, 3, 4) or not items.size:
@@ -72,13 +72,14 @@ class Archive:
         return items_name, Labelled(items, keys)
 
     def _named(self, words: tuple[str, ...], split: str) -> list[str]:
-        word = f"({'|'.join(words)})"
+        word = f"({'|'.join(map(re.escape, words))})"
         if split:
             part = f"({'|'.join(SPLIT_SPELLINGS[split])})"
             word = f"{part}_?{word}|{word}_?{part}"
         return [name for name in self.names if re.fullmatch(word, spelling(name))]
 
-    def _numbers(self, words: tuple[str, ...], split: str) -> tuple[str, NDArray[Any]]:
+    def one_of(self, words: tuple[str, ...], split: str) -> tuple[str, NDArray[Any]]:
+        """The name and the content of the array that one of these words names."""
         found = self._named(words, split)
         if len(found) != 1:
             choices = ", ".join(f"{split}_{word}" if split else word for word in words)
@@ -86,14 +87,20 @@ class Archive:
                 f"{self.path} must have exactly one of the arrays {choices}. "
                 f"It has: {', '.join(self.names) or 'none'}."
             )
-        name, array = found[0], self.read(found[0])
-        self.used.append(name)
+        self.used.append(found[0])
+        return found[0], self.read(found[0])
+
+    def numbers(self, words: tuple[str, ...], split: str) -> tuple[str, NDArray[Any]]:
+        def is_bad(some: NDArray[Any]) -> NDArray[np.bool_]:
+            return np.asarray(np.isinf(some) if self._allows_nan else ~np.isfinite(some))
+
+        name, array = self.one_of(words, split)
         if array.dtype.kind not in "buif":
             raise UserError(
                 f"{self.path}: {name} must hold numbers, but its type is {array.dtype}."
             )
-        if array.ndim and not all(np.isfinite(block).all() for block in blocks(array)):
-            place = np.unravel_index(np.isfinite(array).argmin(), array.shape)
+        if array.ndim and any(is_bad(block).any() for block in blocks(array)):
+            place = np.unravel_index(is_bad(array).argmax(), array.shape)
             raise UserError(
                 f"{self.path}: {name}[{', '.join(map(str, place))}] is {array[place]}, "
                 "but every number must be finite."

@@ -30,7 +30,8 @@ class Table:
     columns: list[str]
     header_row: int
     row_numbers: NDArray[np.intp]
-    cells: pa.Table  # as text
+    cells: pa.Table  # as text, unless the file is Parquet
+    header: list[str]  # as it was written
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -44,7 +45,8 @@ class Table:
         return self.columns.index(name)
 
     def is_empty(self, index: int) -> bool:
-        return bool(numerals.are_blank(self.cells[index]).all())
+        cells = self.cells[index]
+        return bool(cells.type == pa.string() and numerals.are_blank(cells.fill_null("")).all())
 
     def texts(self, column: str, limit: int | None = None) -> list[str]:
         return list(numerals.trimmed(self.cells[self.index(column)][:limit]).to_pylist())
@@ -57,7 +59,7 @@ class Table:
         """
         cells = [self.cells[self.index(column)] for column in columns]
         numbers = np.empty((len(self), len(columns)), order="F")
-        mark = decimal or self._shown_mark(columns)
+        mark = decimal or self.shown_mark(columns)
         for place, column in enumerate(cells):
             numbers[:, place] = numerals.read(column, mark)
             for row in np.flatnonzero(~np.isfinite(numbers[:, place]))[:1]:
@@ -68,9 +70,7 @@ class Table:
     def exact_numbers(self, column: str, decimal: str | None = None) -> NDArray[np.object_]:
         """A column as Decimals, which keep every digit."""
         self.numbers([column], decimal)  # names any cell that is no number
-        cells = numerals.plain(
-            self.cells[self.index(column)], decimal or self._shown_mark([column])
-        )
+        cells = numerals.plain(self.cells[self.index(column)], decimal or self.shown_mark([column]))
         return np.array(list(map(Decimal, cells.to_pylist())))
 
     def name_what_is_unused(self, used: Sequence[str], source: Source) -> None:
@@ -88,7 +88,7 @@ class Table:
         """An error in one cell. `row` counts the table's rows from 0."""
         return UserError(f"{self.path}, row {self.row_numbers[row]}, column {column}: {cause}")
 
-    def _shown_mark(self, columns: Sequence[str]) -> str:
+    def shown_mark(self, columns: Sequence[str]) -> str:
         cells = (self.cells[self.index(column)] for column in columns)
         try:
             return numerals.shown_mark(cells, self.separator == ",")

@@ -55,15 +55,12 @@ def _read(
     archive: Archive, source: Source
 ) -> tuple[dict[str, NDArray[Any]], NDArray[Any], NDArray[np.int8]]:
     """The arrays of items by their names, then the values and the splits of all their rows."""
-    # Arrays with no split in their name are the training split, unless others have that name.
-    prefixes = [split if archive.has_split(split) else None for split in SPLITS]
-    prefixes[0] = prefixes[0] or ("" if archive.has_split("") or not any(prefixes) else "train")
     parts, values, given = {}, [], []
-    for code, prefix in enumerate(prefixes):
+    for code, prefix in enumerate(split_prefixes(archive)):
         if prefix is None:
             continue
         name, (parts[name], keys) = archive.labelled(prefix)
-        named = _splits(archive, len(keys), source) if not prefix else None
+        named = given_splits(archive, len(keys), source) if not prefix else None
         values.append(keys)
         given.append(np.full(len(keys), code, np.int8) if named is None else named)
     if len({items.ndim == 2 for items in parts.values()}) > 1:
@@ -75,7 +72,15 @@ def _read(
     return parts, np.concatenate(values, dtype=exact), np.concatenate(given)
 
 
-def _splits(archive: Archive, count: int, source: Source) -> NDArray[np.int8] | None:
+def split_prefixes(archive: Archive) -> list[str | None]:
+    """For each split, the word in the names of its arrays, or None if it has no arrays."""
+    # Arrays with no split in their name are the training split, unless others have that name.
+    prefixes = [split if archive.has_split(split) else None for split in SPLITS]
+    prefixes[0] = prefixes[0] or ("" if archive.has_split("") or not any(prefixes) else "train")
+    return prefixes
+
+
+def given_splits(archive: Archive, count: int, source: Source) -> NDArray[np.int8] | None:
     def words(name: str) -> NDArray[np.str_]:
         return archive.read(name).astype(str).ravel()
 

@@ -20,7 +20,7 @@ class FigureSpec:
     revision: int = 1
 
 
-_PAPER_SCORERS = [name for name in SCORERS if name != "backbone"]
+_PAPER_SCORERS = [name for name in SCORERS if name not in ("backbone", "mlp")]
 # The figures' runs are named after these methods' revisions. A new method is in no figure.
 _DRAWN_METHODS = (
     *("error_free", "diffsort_logistic", "diffsort_logistic_art", "diffsort_reciprocal"),

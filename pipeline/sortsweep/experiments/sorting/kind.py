@@ -78,14 +78,6 @@ class Sorting(Kind):
         own |= plugins.choose(settings, given, without=_shared(settings))
         return settings | own | self.extras(given | settings)
 
-    @classmethod
-    def extras(cls, settings: Settings) -> Settings:
-        """What a loss function's **settings get: the keys that nothing else in the cell knows."""
-        if not any(plugin.takes_any for plugin in plugins.named_by(settings)):
-            return {}
-        known = {*cls.settings, *plugins.arguments(settings)}
-        return {key: value for key, value in settings.items() if key not in known}
-
     def revisions(self, settings: Settings) -> dict[str, int | str]:
         found: dict[str, int | str] = {
             "trainer": Recipe.revision,

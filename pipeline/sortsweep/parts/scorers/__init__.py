@@ -25,6 +25,7 @@ SCORERS: dict[str, type[Scorer]] = table(
     digit_cells="digit_cells:DigitCells",
     jigsaw="jigsaw:Jigsaw",
     backbone="backbones:Backbone",
+    mlp="mlp:Mlp",
 )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from sortsweep.parts import table
 from sortsweep.parts.tasks.ordering import OwnItems
+from sortsweep.parts.tasks.ranking import RANKINGS
 from sortsweep.parts.tasks.task import Task
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays
@@ -28,7 +29,9 @@ TASKS: dict[str, type[Task]] = table(
 
 
 def task_type(settings: Settings) -> type[Task]:
-    """A built-in task, or else the ordering of the data set of that name by its values."""
+    """Ranking, a built-in task, or else the ordering of the data set of that name by its values."""
+    if ranking := RANKINGS.get(settings.get("selection", "")):
+        return ranking
     return TASKS.get(settings.get("task", ""), OwnItems)
 
 

@@ -85,7 +85,7 @@ def _styles(lines: dict[str, Settings], keys: Sequence[str]) -> dict[str, dict[s
     by_model = {
         text: (
             plotting.METHOD_COLOURS.get(settings["method"], plotting.INK),
-            _DASHES.get(settings["scorer"], (0, (5, 1, 1, 1, 1, 1))),
+            _DASHES.get(settings.get("scorer", ""), (0, (5, 1, 1, 1, 1, 1))),
         )
         for text, settings in lines.items()
     }

@@ -1,0 +1,98 @@
+"""Ranking data in SVMlight files, with `qid:` or with a file of list lengths beside them."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from itertools import chain, islice, repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.datasets import load_svmlight_file
+
+from sortsweep.data.draft import blocks
+from sortsweep.data.lists.block import MAX_FEATURES, Block
+from sortsweep.data.lists.files import SIZE_SUFFIXES
+from sortsweep.data.source import Source
+from sortsweep.errors import UserError, quoted
+
+_BLOCK_BYTES = 2**22  # and so the longest line
+_MAX_BYTES = 16 * 2**30
+
+
+def read(path: Path, source: Source, labelled: bool) -> Iterator[Block]:
+    stems = dict.fromkeys([path.name, path.name.removesuffix(".gz")])
+    sizes = source.look_for(*(stem + suffix for stem in stems for suffix in SIZE_SUFFIXES))
+    counted = _counted_groups(sizes) if sizes else None
+    for first, lines in _lines(path):
+        try:
+            sparse, values, ids = _parse(b"\n".join(lines), needs_qid=counted is None)
+        except (ValueError, OverflowError):
+            raise _first_mistake(path, first, lines, needs_qid=counted is None) from None
+        groups = list(map(str, ids.tolist()) if counted is None else islice(counted, len(values)))
+        if len(groups) < len(values):
+            raise UserError(f"The lengths in {sizes} add up to fewer rows than {path} has.")
+        start = int(0 not in sparse.indices)  # LETOR counts features from 1, and XGBoost from 0
+        names = list(map(str, range(start, sparse.shape[1])))
+        for rows in blocks(np.arange(len(values)), sparse.shape[1]):
+            some = slice(rows[0], rows[-1] + 1)
+            features = sparse[some].toarray()[:, start:]
+            yield Block(names, features, groups[some], values[some] if labelled else None)
+    if counted and next(counted, None):
+        raise UserError(f"The lengths in {sizes} add up to more rows than {path} has.")
+
+
+def _lines(path: Path) -> Iterator[tuple[int, list[bytes]]]:
+    """Blocks of whole lines, each with the number of its first."""
+    first = 1
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            while text := file.read(_BLOCK_BYTES):
+                rest = file.readline(_BLOCK_BYTES)
+                if len(rest) == _BLOCK_BYTES or file.tell() > _MAX_BYTES:
+                    raise UserError(f"{path} is past the limit of 16 GiB, or of 4 MiB a line.")
+                lines = (text + rest).removeprefix(codecs.BOM_UTF8).splitlines()
+                yield first, lines
+                first += len(lines)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise UserError(f"{path} is damaged: {error}.") from None
+
+
+def _parse(text: bytes, *, needs_qid: bool) -> tuple[Any, NDArray[np.float64], NDArray[np.int64]]:
+    sparse, values, ids = load_svmlight_file(
+        io.BytesIO(text.lower()), zero_based=True, query_id=True
+    )
+    if needs_qid and len(ids) < len(values):
+        raise ValueError("it has no qid:, and no .query file gives the lengths of the lists")
+    if sparse.shape[1] > MAX_FEATURES + 1:
+        raise ValueError(f"a feature's number is past the limit of {MAX_FEATURES:,}")
+    if np.isinf(sparse.data).any() or np.isinf(values).any():
+        raise ValueError("a number is infinite")
+    return sparse, values, ids
+
+
+def _first_mistake(path: Path, first: int, lines: list[bytes], *, needs_qid: bool) -> UserError:
+    """scikit-learn does not say which line it failed on, so they are tried one by one."""
+    for number, line in enumerate(lines, first):
+        try:
+            _parse(line, needs_qid=needs_qid)
+        except (ValueError, OverflowError) as error:
+            return UserError(
+                f"{path}, line {number}: {str(error)[:100].rstrip('.')}. A line must read like "
+                f'"2 qid:7 1:0.5 3:12", but this is {quoted(line.decode(errors="replace"))}.'
+            )
+    return UserError(f"{path} is not in SVMlight's format.")
+
+
+def _counted_groups(path: Path) -> Iterator[str]:
+    """The name of each row's list, from a length on each line."""
+    lengths = []
+    for number, line in enumerate(path.read_bytes().removeprefix(codecs.BOM_UTF8).splitlines(), 1):
+        if line.strip() and not (line.strip().isdigit() and len(line.strip()) < 12):
+            written = quoted(line.decode(errors="replace"))
+            raise UserError(f"{path}, line {number}: must be a list's length, but is {written}.")
+        lengths += [int(line)] if line.strip() else []
+    return chain.from_iterable(repeat(f"{path.stem} {i}", n) for i, n in enumerate(lengths, 1))

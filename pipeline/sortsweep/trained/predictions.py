@@ -1,0 +1,110 @@
+"""A file of ranking data as CSV, with each row's score and its rank within its list."""
+
+import csv
+import io
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from sortsweep.data.formats.numerals import are_numbers
+from sortsweep.data.lists.block import Block, aligned, read
+from sortsweep.data.lists.files import format_of
+from sortsweep.data.lists.places import places
+from sortsweep.data.source import Source, listed
+from sortsweep.errors import UserError
+from sortsweep.settings.values import Settings, spelling
+
+log = logging.getLogger(__name__)
+Score = Callable[[NDArray[np.float64]], NDArray[np.float32]]
+
+
+def predictions(
+    path: Path, score: Score, facts: Mapping[str, Any], options: Settings
+) -> Iterator[str]:
+    """The CSV, a block at a time. The file is checked and scored whole before the first.
+
+    Args:
+        facts, options: Those of the data set that was trained on.
+    """
+    if not path.is_file():
+        raise UserError(f"{path} is not a file.")
+    group = options.get("group_column") or facts.get("group_column")
+    kept = {"group_column": group, "decimal": options.get("decimal")}
+    source = Source(path.name, "local", path, {key: x for key, x in kept.items() if x})
+    names = facts["feature_names"]
+
+    codes: dict[str, int] = {}
+    lists, parts = [], []
+    for block in read(path, source, names, labelled=False):
+        _check_features(path, block, names, source)
+        parts.append(score(aligned(block.features, block.names, names)))
+        lists += [codes.setdefault(name, len(codes)) for name in block.groups]
+    if not parts:
+        raise UserError(f"{path} has no rows.")
+    for warning in source.warnings:
+        log.warning("Warning about %s: %s", path, warning)
+    scores = np.concatenate(parts)
+    ranks = places(-scores, np.array(lists))[0] + 1  # equal scores share the best of their ranks
+    return _csv(read(path, source, names, labelled=False), scores, ranks)
+
+
+def _check_features(path: Path, block: Block, names: list[str], source: Source) -> None:
+    if block.table is not None:
+        return
+    if not all(map(str.isdigit, names)):
+        raise UserError(f"{path} has no names for its columns. Give a table with {listed(names)}.")
+    if format_of(path) == "npz" and len(block.names) != len(names):
+        raise UserError(f"{path} has {len(block.names):,} features, and not {len(names):,}.")
+    if unknown := sorted(set(block.names) - set(names), key=int):
+        source.warn(f"Features that training never saw are left out: {listed(unknown)}.")
+
+
+def _csv(blocks: Iterator[Block], scores: NDArray[Any], ranks: NDArray[Any]) -> Iterator[str]:
+    first = 0
+    for block in blocks:
+        header, columns = _raw(block)
+        here = slice(first, first + len(block.groups))
+        written = scores[here].astype(str).tolist()
+        if block.decimal == "comma":
+            written = [text.replace(".", ",") for text in written]
+        text = io.StringIO()
+        separator = block.table.separator if block.table is not None else ","
+        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+        if first == 0:
+            added = [_unused_name(name, header) for name in ("score", "rank")]
+            writer.writerow(_inert(pa.chunked_array([[*header, *added]])))
+        writer.writerows(zip(*map(_inert, columns), written, ranks[here].tolist(), strict=True))
+        yield text.getvalue()
+        first = here.stop
+
+
+def _raw(block: Block) -> tuple[list[str], list[pa.ChunkedArray]]:
+    """The header and the columns. Features with no names are written as in SVMlight."""
+    if block.table is not None:
+        return block.table.header, block.table.cells.columns
+    rows = [
+        " ".join(f"{name}:{x!r}" for name, x in zip(block.names, row, strict=True) if x)
+        for row in block.features.tolist()
+    ]
+    return ["qid", "features"], [pa.chunked_array([texts]) for texts in (block.groups, rows)]
+
+
+def _unused_name(name: str, header: list[str]) -> str:
+    return _unused_name(f"predicted_{name}", header) if name in map(spelling, header) else name
+
+
+def _inert(cells: pa.ChunkedArray) -> list[Any]:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    texts: list[Any] = cells.to_pylist()
+    if cells.type == pa.string():
+        starts = pc.match_substring_regex(cells.fill_null(""), r"^[-=+@\t\r].")
+        rows = np.flatnonzero(starts)
+        for row in rows[~are_numbers([texts[row] for row in rows])]:
+            texts[row] = f"'{texts[row]}"
+    return texts
