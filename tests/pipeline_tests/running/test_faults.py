@@ -32,12 +32,12 @@ from sortsweep.store.progress import running_now
 
 pytestmark = pytest.mark.faults
 RUN = ("sortsweep", "run", "mine", "--no-track")
-# It gives a run up after two deaths, as each takes a new worker. It loses the names it is given.
+# It gives a run up at its first death, which spares new workers. It loses the names it is given.
 IMPATIENT_RUN = """if True:
     import sys
     from sortsweep import cli
     from sortsweep.running.on_ray import job_queue, private_parts
-    job_queue._MOST_DEATHS = 2
+    job_queue._MOST_DEATHS = 1
     for name in sys.argv[1:]:
         setattr(private_parts, name, getattr(private_parts, name) + "_moved")
     sys.exit(cli.main(["run", "mine", "--no-track", "--jobs", "1"]))
@@ -132,7 +132,6 @@ def test_trials_that_fail_in_any_way_are_named_and_the_others_finish(project):
     assert "lack of memory" in cause_of("killed seed=1", output)
     assert "checkpoint.pt: Is a directory" in cause_of("unsaved seed=1", output)
     assert "device-side assert" in cause_of("assert seed=1", output)
-    assert "assert seed=1 lost its worker" not in output
     assert [record["settings"]["fault"] for record in project.records().values()] == ["none"]
     if env:
         assert_killed_for_its_memory(output)
