@@ -13,6 +13,11 @@ from sortsweep.store import Store
 from sortsweep.studies.project import load_project
 from sortsweep.text import natural_order, plural, terminal_table
 
+_LINKED = (
+    "MLflow's models keep some of these weights on the disk. To free those too, delete mlruns/, "
+    "and `sortsweep track` logs the models that are still needed."
+)
+
 
 def main(options: Namespace) -> None:
     project = load_project(Path.cwd(), options.profile)
@@ -24,6 +29,9 @@ def main(options: Namespace) -> None:
             return
         table, size = _listing(store, unneeded)
         print(table)
+        weights = map(store.weights_path, unneeded.runs)
+        if any(path.is_file() and path.stat().st_nlink > 1 for path in weights):
+            print(_LINKED)
         if not options.yes:
             print(f"`sortsweep gc --yes` deletes these, which frees {_megabytes(size)}.")
             return

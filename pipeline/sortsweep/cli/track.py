@@ -17,4 +17,6 @@ def main(options: Namespace) -> None:
         return
     summary = mirror(project, export)
     total = sum(summary.runs.values())
-    print(f"MLflow has {total:,} runs, {summary.logged:,} of them new, in {address_of(project)}.")
+    print(
+        f"MLflow has {total:,} runs, {summary.logged:,} of them logged just now, in {address_of(project)}."
+    )

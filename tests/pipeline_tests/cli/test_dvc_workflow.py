@@ -3,7 +3,11 @@
 import csv
 import json
 
+import mlflow
+import numpy as np
 from project_support import TINY, Folder
+
+import sortsweep
 
 STUDY = f"trial: {{{TINY.replace('steps: 20', 'steps: 60')}, steepness: 6}}\n"
 IDENTITY = {
@@ -78,6 +82,15 @@ def test_experiments_are_compared_applied_and_shared_without_training_twice(
     assert record == records[run]
     assert "Ray" not in output
     assert reported(colleague) == (30, scores[30])
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{colleague.root / 'mlflow.db'}")
+    [logged] = mlflow.search_runs(
+        filter_string=f"tags.run = '{run}'", search_all_experiments=True, output_format="list"
+    )
+    model = mlflow.pyfunc.load_model(f"runs:/{logged.info.run_id}/model")
+    tiles = model.input_example
+    expected = sortsweep.load_scorer(run, project.root, raw=True)(tiles).detach()
+    np.testing.assert_allclose(model.predict(tiles), expected, atol=1e-6)
 
 
 def test_no_value_of_params_yaml_reaches_the_shell(project):

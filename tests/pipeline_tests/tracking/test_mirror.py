@@ -159,10 +159,12 @@ def test_a_lost_database_is_rebuilt_inside_a_folder_with_an_odd_name(tracked, lo
     (odd.root / "mlflow.db").unlink()
 
     assert odd.run("python", "-c", HEAVY).splitlines() == [
-        f"MLflow has 2 runs, 2 of them new, in {odd.uri}.",
+        f"MLflow has 2 runs, 2 of them logged just now, in {odd.uri}.",
         "loaded ['mlflow']",
     ]
-    assert odd.run("python", "-c", HEAVY).endswith(f"0 of them new, in {odd.uri}.\nloaded []\n")
+    assert odd.run("python", "-c", HEAVY).endswith(
+        f"0 of them logged just now, in {odd.uri}.\nloaded []\n"
+    )
     assert list(odd.root.parent.iterdir()) == [odd.root]
     assert odd.roles() == tracked.roles()
     model = load_model(odd.uri, odd.runs()["steepness=5 seed=42"])
