@@ -20,7 +20,7 @@ from sortsweep.store.results import summarise
 from sortsweep.studies.project import Project, load_project
 from sortsweep.text import describe, plural
 from sortsweep.tracking.lookup import run_named_by
-from sortsweep.trained.loading import find_run, load_run
+from sortsweep.trained.loading import load_run
 
 if TYPE_CHECKING:
     from sortsweep.trained.raw import RawScorer
@@ -36,7 +36,7 @@ def main(options: Namespace) -> None:
         raise UserError(f"--out would replace {options.out}, which is being read. Name another.")
     project = load_project(Path.cwd(), options.profile)
     run = _best_run(project, options.run) or run_named_by(project, options.run)
-    record = find_run(project, run)
+    record = project.store.find(run)
     lines = (_rows if record.kind == "ranking" else _images)(project, record, options.files)
     if options.out:
         write_atomically(options.out, b"".join(line.encode() for line in lines))

@@ -17,6 +17,5 @@ def main(options: Namespace) -> None:
         return
     summary = mirror(project, export)
     total = sum(summary.runs.values())
-    print(
-        f"MLflow has {total:,} runs, {summary.logged:,} of them logged just now, in {address_of(project)}."
-    )
+    logged = f"{summary.logged:,} of them logged just now"
+    print(f"MLflow has {total:,} runs, {logged}, in {address_of(project)}.")

@@ -21,8 +21,9 @@ _MAX_WORKERS = 16
 
 
 def worker_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MAX_WORKERS)
+    import joblib  # it counts a container's quota too
+
+    return int(min(joblib.cpu_count(), _MAX_WORKERS))
 
 
 @contextmanager

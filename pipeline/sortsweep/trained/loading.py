@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sortsweep.errors import Invalid, UserError
@@ -20,7 +19,7 @@ def load_run(
     project: Project, run: str, *, raw: bool = False
 ) -> tuple[nn.Module, Record, tuple[int, ...]]:
     """The scorer, its record and the shape of one item. `sortsweep.load_scorer` explains `raw`."""
-    record = find_run(project, run)
+    record = project.store.find(run)
     path = project.store.weights_path(record.run)
     if record.kind not in ("sorting", "ranking") or record.outcome != "finished":
         raise UserError(f"Run {run} has no scorer: it is a {record.outcome} {record.kind} run.")
@@ -46,16 +45,3 @@ def load_run(
         inputs = inputs_of(record, path, project.home)
         scorer = taking_raw_items(scorer, record.kind, record.settings, inputs)
     return scorer, record, item_shape
-
-
-def find_run(project: Project, run: str) -> Record:
-    start = Path(run).name.lower()  # `runs/<run>` will do too
-    names = [name for name in project.store.run_names() if start and name.startswith(start)]
-    if len(names) > 1:
-        raise UserError(f'{len(names)} runs start with "{run}". Give more of the name.')
-    record = project.store.record(names[0]) if names else None
-    if record is None:
-        raise UserError(
-            f'{project.store.folder} has no run "{run}". The column `run` of runs.csv names them.'
-        )
-    return record

@@ -19,7 +19,7 @@ from PIL import Image
 from ruamel.yaml import YAML
 
 from sortsweep.experiments.figures.kind import Figures, compute
-from sortsweep.planning.survey import survey_of_store
+from sortsweep.planning.survey import BARE_STORE, survey_of_store
 from sortsweep.report.building import build
 from sortsweep.report.published import published_values
 from sortsweep.store.manifests import ManifestCell, SearchSummary, SearchTrial
@@ -181,7 +181,7 @@ def test_a_kind_without_a_section_gets_a_table_of_its_metrics(report):
 
 def test_dvc_files_hold_the_results(report):
     metrics = json.loads((report / "metrics.json").read_text())
-    assert metrics["mine"] == {"cells": 1, "acc_em": 97}
+    assert metrics["mine"] == {"cells": 1, "acc_em": 97, "unchecked": BARE_STORE}
     best = {row["trial"]: row["best_score"] for row in rows_of(report / "plots" / "search.csv")}
     assert best == {"1": "80.0", "3": "85.0"}
     assert all(rows_of(report / "plots" / f"{name}.csv") for name in PLOTS)
