@@ -7,7 +7,7 @@ from pathlib import Path
 
 Stamp = list[int] | None
 DATA_SUFFIXES = (".csv", ".tsv", ".npz")
-_LIST_SUFFIXES = (
+LIST_SUFFIXES = (
     *DATA_SUFFIXES,
     *(".parquet", ".pq", ".txt", ".gz", ".svm", ".svmlight", ".libsvm", ".letor", ".dat"),
     *(".train", ".vali", ".valid", ".test", ".query", ".group"),
@@ -48,7 +48,7 @@ def data_files(folder: Path, suffixes: tuple[str, ...] = DATA_SUFFIXES) -> list[
 
 def list_files(folder: Path) -> list[str]:
     """As `data_files`, for the formats of ranking data."""
-    return data_files(folder, _LIST_SUFFIXES)
+    return data_files(folder, LIST_SUFFIXES)
 
 
 def content(path: Path) -> str | None:

@@ -49,7 +49,7 @@ def export(project: Project, record: Record) -> Exported:
     inputs = inputs_of(record, weights, project.home)
     about = {"format": FORMAT, "run": record.run, "kind": record.kind, "settings": settings}
     files: dict[str, Path | bytes] = {ABOUT: json.dumps(about | vars(inputs)).encode()}
-    packages = ["sortsweep", "torch"]
+    packages = ["sortsweep", "torch", *["lightgbm"] * ("lightgbm" in record.details)]
     for code in _plugin_code(record):
         if _INSTALLED.isdisjoint(code.parts):
             files |= {f"{CODE}/{f.relative_to(code.parent).as_posix()}": f for f in _files(code)}

@@ -85,14 +85,14 @@ def _csv(blocks: Iterator[Block], scores: NDArray[Any], ranks: NDArray[Any]) -> 
 
 
 def _raw(block: Block) -> tuple[list[str], list[pa.ChunkedArray]]:
-    """The header and the columns. Features with no names are written as in SVMlight."""
+    """The header and the columns. A row of an array is written as in SVMlight."""
     if block.table is not None:
         return block.table.header, block.table.cells.columns
-    rows = [
+    rows = block.lines or [
         " ".join(f"{name}:{x!r}" for name, x in zip(block.names, row, strict=True) if x)
         for row in block.features.tolist()
     ]
-    return ["qid", "features"], [pa.chunked_array([texts]) for texts in (block.groups, rows)]
+    return ["qid", "row"], [pa.chunked_array([texts]) for texts in (block.groups, rows)]
 
 
 def _unused_name(name: str, header: list[str]) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from project_support import REPOSITORY, Folder
-from ranking_support import FEATURES, clicks
+from ranking_support import FEATURES, clicks, svmlight
 
 import sortsweep
 from sortsweep import cli
@@ -89,6 +89,21 @@ def test_a_loaded_model_scores_raw_rows_as_its_test_did(followed, method):
         plan.records[job.run].metrics["test_ndcg"], abs=1e-5
     )
     assert scorer([[np.nan, 0, 1]]).isfinite().all()
+
+
+def test_svmlight_lines_are_scored_as_they_are_and_keep_their_comments(followed):
+    folder, _ = followed
+    folder.write("web/train.txt", svmlight(clicks(80)))
+    lines = svmlight(NEW).replace("\n", " # doc 7\n")
+    folder.write("new.txt", f"# a title\n{lines}")
+    params = (folder.root / "params.yaml").read_text()
+    folder.write("params.yaml", params.replace("\ndata:\n", "\ndata:\n  web: {source: web}\n"))
+    with chdir(folder.root):
+        _, [job] = folder.train(folder.study("trial: {task: web, steps: 40}", "web"))
+    found = pd.read_csv(io.StringIO(command(folder, f"sortsweep predict {job.run[:8]} new.txt")))
+
+    assert found.row.tolist() == lines.splitlines()
+    assert found.score.corr(NEW.grade, "spearman") > 0.7
 
 
 def test_the_report_and_dvc_show_both_scores(followed):

@@ -92,6 +92,12 @@ def test_the_summary_counts_what_is_unusual(tmp_path):
         assert words in said
 
 
+def test_a_row_of_totals_gets_a_warning(tmp_path):
+    total = pd.DataFrame([{**FRAME.sum(), "query": "Total"}])
+
+    assert '"Total"' in prepare_frame(tmp_path, pd.concat([FRAME, total])).warnings[0]
+
+
 def test_units_and_an_outlier_leave_the_features_alone(tmp_path):
     expected = prepare_frame(tmp_path, FRAME).arrays()["features"].copy()
     other = FRAME.assign(a=FRAME.a * 1e-12, b=FRAME.b * 1e3 + 1.8e12)
@@ -127,6 +133,7 @@ def test_the_decimal_mark_holds_from_block_to_block(tmp_path, monkeypatch):
         ("a.txt", "1 qid:1 99999999:1\n", r"line 1: .* limit of 10,000"),
         ("a.txt", "# nothing\n", r"a.txt has no row"),
         ("a.txt.gz", "1 qid:1 1:2\n", r"a.txt.gz is damaged"),
+        ("a.xlsx", "PK", r"a.xlsx: ranking data must be a .csv"),
         ("a.parquet", "query,grade\n", r"a.parquet is damaged"),
         ("a.csv", "query,grade,a\n1,0,1\n1,1,2\n1,1,2kg\n", r"row 4, column a: .*2kg"),
         ("a.csv", "query,grade,a\n1,0,1\n,1,2\n", r"row 3, column query: must name a list"),

@@ -24,6 +24,22 @@ def test_names_stay_what_they_were(case):
     assert name(**case["given"]) == case["name"]
 
 
+@pytest.mark.parametrize(
+    ("method", "pinned"),
+    [
+        ("lapsum", "5e6f28b865203e27"),
+        ("error_free", "8512f88946ad5f1f"),
+        ("lambdamart", "f9a65d072604ad96"),
+        ("sortsweep.losses:mse", "ad7955f6ba1aae8e"),
+    ],
+)
+def test_names_of_ranking_runs_stay_what_they_were(method, pinned):
+    kind = KINDS["ranking"]
+    settings = kind.resolve({"task": "own", "seed": 42, "method": method}, {})
+
+    assert kind.run_name(settings, "digest").startswith(pinned)
+
+
 def test_spelling_defaults_and_ignored_settings_change_no_name():
     assert name(steepness=6) == name(steepness=6.0) == name() == name(temperature=9)
     assert name(method="neuralsort", steepness=1) == name(method="neuralsort", hard_weight=2)

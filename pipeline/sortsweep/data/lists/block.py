@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sortsweep.data.lists.files import format_of
 from sortsweep.data.source import Source
+from sortsweep.errors import UserError
 
 if TYPE_CHECKING:
     from sortsweep.data.formats.table import Table
@@ -30,6 +31,7 @@ class Block:
         splits: Each row's index into SPLITS, if the file gives it.
         table: The cells as they were written, if the file is a table.
         decimal: The decimal mark of that table.
+        lines: The rows as they were written, if they are SVMlight text that is to be scored.
     """
 
     names: list[str]
@@ -39,6 +41,7 @@ class Block:
     splits: NDArray[np.int8] | None = None
     table: Table | None = None
     decimal: str = "point"
+    lines: list[str] | None = None
 
 
 def read(
@@ -51,6 +54,11 @@ def read(
         labelled: Read the values and the splits too.
     """
     kind = format_of(path, "group_column" in source.options)
+    if kind == "unknown":
+        raise UserError(
+            f"{path}: ranking data must be a .csv, .tsv, .parquet or .npz file, or SVMlight text "
+            "in a .txt or .svm file. Only SVMlight text may be packed as .gz."
+        )
     if kind == "npz":
         from sortsweep.data.lists import arrays
 

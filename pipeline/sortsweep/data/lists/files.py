@@ -5,18 +5,21 @@ import zipfile
 from pathlib import Path
 
 from sortsweep.data.source import Source
-from sortsweep.data.stamps import list_files
+from sortsweep.data.stamps import LIST_SUFFIXES, list_files
 from sortsweep.errors import UserError
 from sortsweep.settings.values import Settings, spelling
 
 GROUP_ARRAYS = ("qid", "qids", "query_id")
 SIZE_SUFFIXES = (".query", ".group")  # LightGBM's and XGBoost's files of list lengths
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet", ".npz": "npz"}
+_PACKED = (".csv.gz", ".tsv.gz", ".tar.gz")
 
 
 def format_of(path: Path, has_group_column: bool = False) -> str:
-    """csv, parquet, npz or svmlight."""
+    """csv, parquet, npz, svmlight or unknown."""
     suffix = path.suffix.lower()
+    if suffix not in ("", *LIST_SUFFIXES) or Path(path.stem).suffix.lower() + suffix in _PACKED:
+        return "unknown"
     return _FORMATS.get(suffix, "csv" if suffix == ".txt" and has_group_column else "svmlight")
 
 
@@ -31,7 +34,7 @@ def holds_lists(options: Settings, root: Path) -> bool | None:
     try:
         files = [path / name for name in list_files(path)] if path.is_dir() else [path]
         formats = {format_of(file) for file in files}
-        if "csv" in formats or not files:
+        if formats & {"csv", "unknown"} or not files:
             return False
         if not path.exists():
             return None

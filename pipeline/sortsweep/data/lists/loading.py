@@ -47,6 +47,8 @@ def write(files: Files, source: Source, draft: Draft) -> Facts:
         raise UserError(f"{source.path} has no features.")
     split_of_list = _assign(rows, source)
     lengths, grades = np.bincount(rows.lists), _grades(rows, source)
+    if lengths[rows.lists[-1]] == 1 and _is_total(last := rows.names[rows.lists[-1]]):
+        source.warn(f"The last row, {quoted(last)}, is read as a list. If it is a sum, delete it.")
     by_list = np.argsort(rows.lists, kind="stable")
     ordered = have_order(rows.values[by_list], lengths)
     irrelevant = np.bincount(rows.lists, grades) == 0
@@ -80,6 +82,10 @@ def write(files: Files, source: Source, draft: Draft) -> Facts:
     ]
     columns = {key: source.options[key] for key in ("group_column",) if key in source.options}
     return facts | columns | {"item_shape": [len(spool.names())], "feature_names": spool.names()}
+
+
+def _is_total(name: str) -> bool:
+    return name.lower().rstrip(":") in ("total", "totals", "grand total", "sum")
 
 
 def _read(files: Files, source: Source, spool: Spool) -> _Rows:

@@ -37,10 +37,15 @@ def read(path: Path, source: Source, labelled: bool) -> Iterator[Block]:
             raise UserError(f"The lengths in {sizes} add up to fewer rows than {path} has.")
         start = int(0 not in sparse.indices)  # LETOR counts features from 1, and XGBoost from 0
         names = list(map(str, range(start, sparse.shape[1])))
+        filled = [line for line in lines if line.partition(b"#")[0].strip()]
         for rows in blocks(np.arange(len(values)), sparse.shape[1]):
             some = slice(rows[0], rows[-1] + 1)
             features = sparse[some].toarray()[:, start:]
-            yield Block(names, features, groups[some], values[some] if labelled else None)
+            if labelled:
+                yield Block(names, features, groups[some], values[some])
+            else:
+                written = [line.decode(errors="replace") for line in filled[some]]
+                yield Block(names, features, groups[some], None, lines=written)
     if counted and next(counted, None):
         raise UserError(f"The lengths in {sizes} add up to more rows than {path} has.")
 

@@ -58,6 +58,11 @@ class TableReader:
                     f"{listed(absent)}. Its own columns are {listed(table.columns)}."
                 )
             return self._names
+        if self._group not in table.columns and "group_column" not in source.options:
+            raise UserError(
+                f"{self._path}: give {source.name} a group_column in params.yaml, to say which "
+                f"of these names each row's list: {listed(table.columns)}."
+            )
         if self._group == self._value:
             raise UserError(f"{self._path}: group_column and value_column name the same column.")
         for name in filter(None, [*roles, *source.option("ignore_columns", [])]):

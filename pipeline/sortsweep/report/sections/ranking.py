@@ -199,7 +199,7 @@ def _nothing_relevant(lines: Sequence[Line]) -> str:
     if not empty:
         return f"Each of the {plural(total, 'test list')} has something relevant." if total else ""
     return (
-        f"Of the {total:,} test lists, {empty:,} have nothing relevant, and their NDCG counts as "
+        f"Nothing is relevant in {empty:,} of the {total:,} test lists, and there NDCG counts as "
         f"0. Counting it as 1, as LightGBM does, would add {empty / total:.3f} to each NDCG, and "
         f"leaving them out would multiply it by about {total / (total - empty):.2f}."
     )
