@@ -73,6 +73,9 @@ class StudyPlan:
     ) -> CellPlan:
         runs = [*before.runs, before.earlier_run] if before else []
         record = next((found for run in runs if run and (found := self._records[run])), None)
+        # What was trained stays shown and needed, though no more of it can be trained here.
+        is_frozen = bool(cell.skipped_here and record)
+        cell = replace(cell, skipped=None) if is_frozen else cell
         need = self.study.kind.data(cell.settings)
         prepared, fault = (data.get(need), data.faults.get(need)) if need else (None, None)
         unchecked = None
@@ -84,7 +87,9 @@ class StudyPlan:
             unchecked = f"the data set {need.name} is not prepared on this machine"
         left_out = bool(before and before.left_out and not is_run)
         history = History(record, left_out, unchecked, fault)
-        return CellPlan(self.study, cell, prepared, self._records, where, history)
+        plan = CellPlan(self.study, cell, prepared, self._records, where, history)
+        plan.seeds = [] if is_frozen else plan.seeds
+        return plan
 
 
 def _place(cell: Cell | ManifestCell) -> object:

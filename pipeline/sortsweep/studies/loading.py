@@ -186,7 +186,8 @@ def _skipped_if_lacking(cell: Cell, kind: Kind, project: Project) -> Cell:
     """A cell whose data set or optional package the user has yet to get."""
     need = kind.data(cell.settings)
     absent = need and data.why_absent(need, project.profile.data.get(need.name, {}), project.home)
-    return replace(cell, skipped=cell.skipped or absent or kind.why_skipped(cell.settings))
+    reason = absent or kind.why_skipped(cell.settings)
+    return replace(cell, skipped=reason, skipped_here=True) if reason and not cell.skipped else cell
 
 
 def _check_name_is_free(project: Project, path: Path, name: str, top: Block) -> None:

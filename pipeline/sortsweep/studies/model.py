@@ -53,6 +53,7 @@ class Cell:
     search: Search | None = None
     skipped: str | None = None
     baseline: bool = False
+    skipped_here: bool = False  # only because this machine lacks its data or a package
 
 
 @dataclass(frozen=True)

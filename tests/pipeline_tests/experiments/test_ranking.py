@@ -12,6 +12,8 @@ from sortsweep.experiments.catalog import KINDS
 from sortsweep.experiments.ranking import kind, trial
 from sortsweep.parts.tasks.ranking import Ranking
 from sortsweep.parts.tasks.sequences.lists import Lists
+from sortsweep.planning.unneeded import find_unneeded
+from sortsweep.studies.project import load_project
 from sortsweep.trial import Context
 
 pytestmark = pytest.mark.usefixtures("one_thread")
@@ -131,3 +133,17 @@ def test_without_lightgbm_only_its_cell_is_skipped(project, monkeypatch):
 
     assert study.cells[0].skipped is None
     assert "pip install lightgbm" in study.cells[1].skipped
+
+
+def test_finished_runs_stay_when_what_trained_them_is_gone(project, monkeypatch):
+    project.write("web/train.txt", svmlight(clicks()))
+    params = (project.root / "params.yaml").read_text()
+    project.write("params.yaml", params.replace("\ndata:\n", "\ndata:\n  web: {source: web}\n"))
+    study = "trial: {task: web, method: lambdamart, steps: 2}\nseeds: "
+    _, [job] = project.train(project.study(f"{study}[1]"))
+    monkeypatch.setattr(kind, "find_spec", lambda _name: None)
+    plan, ran = project.train(project.study(f"{study}[1, 2]"))
+
+    assert ran == []
+    assert job.run in plan.manifests()[0].run_names()
+    assert find_unneeded(load_project(project.root)).runs == []
