@@ -75,7 +75,7 @@ def test_soft_trimming_is_judged_on_corrupted_data_alone_against_each_rival(stor
     part = contribution(store, "robust_regression", cells)
 
     assert [claim.verdict for claim in part.claims] == ["holds", "cannot tell", "does not hold"]
-    # Independent folds would give ±0.025. For 4 folds the correction is √(1 + 4/3).
+    # Independent folds would give ±0.025. For 3 folds the correction is √(1 + 3/2).
     assert part.claims[0].finding.startswith("+0.200 [+0.161, +0.239]")
     tables = blocks(part, Table)
     assert texts(tables["robust_regression"])[0] == [
