@@ -1,13 +1,14 @@
 """The sweep pipeline of the differentiable sorters in `sortcore`."""
 
+import os
 from pathlib import Path
 
-from sortsweep import privacy
 from sortsweep.errors import UserError
 from sortsweep.planning.listing import load_runs
 from sortsweep.scoring import load_scorer
 
-privacy.keep_tools_local()
+# These stop Ray and MLflow from contacting other hosts. Both read them when they are imported.
+os.environ.update(RAY_USAGE_STATS_ENABLED="0", MLFLOW_DISABLE_TELEMETRY="true")
 
 __all__ = ["UserError", "load_runs", "load_scorer"]
 

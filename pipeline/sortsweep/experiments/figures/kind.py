@@ -68,7 +68,8 @@ class Figures(Kind):
                 raise Invalid(f"is missing, and the figure {known['figure']} needs it.", key)
         if "task" in settings:
             name, task = settings["task"], TASKS[settings["task"]]
-            settings["scorer"] = name_on_task(settings)
+            if (fitting := name_on_task(settings)) != settings["scorer"]:
+                raise Invalid(f'is called "{fitting}" on {name}.', "scorer")
             if task.lengths and settings["n"] not in task.lengths:
                 message = not_among(settings["n"], f"a length of {name}", map(str, task.lengths))
                 raise Invalid(message, "n")
