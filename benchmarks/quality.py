@@ -25,7 +25,7 @@ from torch import Tensor, nn
 import sortcore
 from sortcore import Sorter
 
-STEPS = 500
+STEPS = 300
 QUERIES_IN_A_BATCH = 16
 TOP_SHARE = 0.1
 QUANTILE = 0.95
