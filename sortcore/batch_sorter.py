@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from sortcore import non_finite
-from sortcore.execution import is_plain_cpu, without_autocast
+from sortcore.execution import is_eager, is_plain_cpu, without_autocast
+from sortcore.groups import checked_ids
 from sortcore.lists import Lists
 from sortcore.memory import require_room
 from sortcore.padding import LengthGroups, real_positions
@@ -21,14 +22,14 @@ from sortcore.settings import WithSettings, is_ours
 from sortcore.standardizing import Standardized
 from sortcore.ties import Ties
 
+_KERNEL_TYPES = (torch.float32, torch.float64)
 _HOOKS = ("batch_permutation", "batch_sort", "batch_rank", "batch_topk_weights", "batch_loss")
 
 
 class BatchSorter(WithSettings):
     """The half of ``Sorter`` that a subclass overrides."""
 
-    # How far beyond a list's finite items an infinity is taken to lie, as a factor.
-    _infinity_distance: ClassVar[float] = 1000.0
+    _infinity_distance: ClassVar[float] = non_finite.INFINITY_DISTANCE
     # Whether the results are those of the hard sort, whatever the setting.
     _gives_exact_results: ClassVar[bool] = False
     # Whether, if there is a matrix, the values, the ranks and the loss are computed from it.
@@ -119,11 +120,30 @@ class BatchSorter(WithSettings):
         """The sum of the lists' losses."""
         raise NotImplementedError
 
-    def _rank_of_groups(
-        self, x: Tensor, dim: int, descending: bool, groups: Tensor
+    # The shortest way to a kernel. On short lists the general way costs more than the kernel.
+    _by_cpu_kernel: Any = None  # or a method (output, x, ids) that gives the result or None
+
+    def _directly(
+        self,
+        output: str,
+        x: Tensor,
+        dim: int,
+        descending: bool,
+        mask: Tensor | None,
+        groups: Tensor | None,
     ) -> Tensor | None:
-        """The ranks of a flat ``x``, if there is a faster way than to pad it."""
-        return None
+        """What ``_evaluate`` gives for the usual call, if a kernel can give it at once."""
+        if self._by_cpu_kernel is None or self._standardizes or not self._has_stock_hooks:
+            return None
+        if mask is not None or not (is_plain_cpu(x) and x.dtype in _KERNEL_TYPES):
+            return None
+        result: Tensor | None = None
+        if groups is not None:
+            if is_eager(ids := checked_ids(groups, x, dim)):
+                result = self._by_cpu_kernel(output, -x if descending else x, ids)
+        elif len(shape := x.shape) == 2 and dim in (-1, 1) and shape[0] and shape[1] > 1:
+            result = self._by_cpu_kernel(output, -x if descending else x, None)
+        return result
 
     # From any lists to those methods
 

@@ -36,7 +36,7 @@ def is_eager(x: Tensor) -> bool:
 
 def is_plain_cpu(x: Tensor) -> bool:
     """Whether a CPU kernel with a backward pass and no other rule may take ``x``."""
-    return x.is_cpu and is_eager(x) and not is_forward_mode()
+    return is_eager(x) and x.is_cpu and not is_forward_mode()
 
 
 def is_only_compiled(x: Tensor) -> bool:

@@ -36,7 +36,7 @@ class LaplaceSum:
     def __init__(self, x: Tensor, temperature: float | Tensor) -> None:
         self._x, self._temperature = widened(x), temperature
         self._far = torch.finfo(self._x.dtype).max / 8
-        self._ascending, self._order = self._x.sort(dim=1, stable=True)
+        self._ascending, self._order = self._x.sort(dim=1)
         self._gaps = self._scaled(self._ascending.diff())
         decays = (-self._gaps).exp()
         both_ways = pad(torch.stack([decays, decays.flip(1)]), (1, 0))
@@ -52,7 +52,8 @@ class LaplaceSum:
     def values(self) -> Tensor:
         """The thresholds of the levels 1/2, 3/2, ..."""
         anchor, offset = self._thresholds(self._count(1, self._x.shape[1]) - 0.5)
-        return torch.add(anchor, offset * self._temperature)
+        values: Tensor = anchor + offset * self._temperature
+        return values
 
     def topk_weights(self, k: int) -> Tensor:
         """Each item's weight beyond the threshold of the level n - k, for 0 < k < n."""

@@ -2,10 +2,8 @@
 
 from torch import Tensor
 
-from sortcore.groups import checked_ids
+from sortcore.execution import is_only_compiled
 from sortcore.kernels import long_lists
-from sortcore.lists import working_type
-from sortcore.non_finite import known_finite
 from sortcore.plain_long_lists import ListCall
 from sortcore.sorter import Sorter
 
@@ -31,11 +29,17 @@ class LongListSorter(Sorter):
     def _with_padding(self, output: str, x: Tensor, mask: Tensor, k: int) -> Tensor:
         return long_lists.evaluate(x, mask, self._list_call(output, k))
 
-    def _rank_of_groups(
-        self, x: Tensor, dim: int, descending: bool, groups: Tensor
-    ) -> Tensor | None:
-        is_usual = isinstance(x, Tensor) and x.dtype == working_type(x.dtype) and known_finite(x)
-        if not is_usual or self._standardizes or not self._has_stock_hooks:
+    def _guarded(self, output: str, rows: Tensor, mask: Tensor | None, k: int) -> Tensor:
+        is_usual = output == "rank" and mask is None and self._has_stock_hooks
+        is_usual = is_usual and rows.numel() > rows.shape[0] and is_only_compiled(rows)
+        if is_usual and not isinstance(self._list_call(output).setting, Tensor):
+            return self._finite(output, rows, mask, k)  # The operator looks for NaN itself.
+        return super()._guarded(output, rows, mask, k)
+
+    def _by_cpu_kernel(self, output: str, x: Tensor, ids: Tensor | None) -> Tensor | None:
+        if output == "permutation" or (ids is not None and output != "rank"):
             return None
-        ids = checked_ids(groups, x, dim)
-        return long_lists.rank_of_groups(-x if descending else x, ids, self._list_call("rank"))
+        call = self._list_call(output)
+        if isinstance(call.setting, Tensor) or (output == "sort" and call.kind == "kl"):
+            return None
+        return long_lists.directly(x, call, ids)

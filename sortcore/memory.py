@@ -11,7 +11,7 @@ from sortcore.execution import untraced
 
 # The matrix, its gradient, and a working copy of each.
 _COPIES = 4
-_ALWAYS_FITS = 2**28
+ALWAYS_FITS = 2**28  # bytes
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -31,7 +31,7 @@ def require_room(x: Tensor, working_bytes: int = 0, columns: int | None = None) 
     columns = n if columns is None else columns
     size = batch * n * columns * x.element_size()
     needed = _COPIES * size + working_bytes
-    if needed > _ALWAYS_FITS and needed > (capacity := untraced(_capacity, x.device)):
+    if needed > ALWAYS_FITS and needed > (capacity := untraced(_capacity, x.device)):
         raise MemoryError(
             f"A permutation matrix of shape ({batch}, {n}, {columns}) takes {size / 1e9:,.1f} GB, "
             f"and working with it about {needed / 1e9:,.1f} GB, but {x.device} has "

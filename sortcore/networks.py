@@ -9,8 +9,9 @@ from torch import Tensor
 from sortcore.advice import is_first_time, warn_if_slow, warn_once
 from sortcore.arguments import Check, one_of, sharpness, tie_rule
 from sortcore.execution import is_eager, is_plain_cpu
-from sortcore.kernels.network import fused_network
+from sortcore.kernels.network import directly, fused_network
 from sortcore.lists import working_type
+from sortcore.memory import ALWAYS_FITS
 from sortcore.non_finite import known_finite
 from sortcore.permutation_losses import hard_loss, soft_loss
 from sortcore.plain_network import NetworkCall
@@ -65,6 +66,17 @@ class _SwapNetwork(Sorter):
         if is_long and not call.exact:
             self._warn_if_unsorted(x, call)
         return result / factor if factor is not None and output == "sort" else result
+
+    def _by_cpu_kernel(self, output: str, x: Tensor, ids: Tensor | None) -> Tensor | None:
+        batch, n = x.shape if ids is None else (0, 0)
+        if not 0 < n <= _SHORT or batch * n * n > ALWAYS_FITS // 32:
+            return None
+        if isinstance(self.steepness, Tensor):
+            return None
+        exact = self._gives_exact_results
+        return directly(
+            x, NetworkCall(output, 0, self.network, self.sigmoid, exact, self.steepness)
+        )
 
     def _warn_if_slow(self, x: Tensor, output: str) -> None:
         batch, n = x.shape

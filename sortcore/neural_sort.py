@@ -79,7 +79,7 @@ def _shortfalls(x: Tensor, k: int) -> Tensor:
     From the m-th smallest item to the next, position j's logit moves by their gap times
     2(j - m) - 1. So it climbs up to item j and then falls, and each side is a sum of one sign.
     """
-    ascending, order = x.sort(stable=True)
+    ascending, order = x.sort()
     positions = torch.arange(x.shape[1], device=x.device)
     steps = ascending.diff()[:, :, None] * (2 * (positions[:k] - positions[:-1, None]) - 1)
     still_to_climb = pad(steps.clamp(min=0).flip(1).cumsum(1).flip(1), (0, 0, 0, 1))

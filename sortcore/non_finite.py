@@ -8,6 +8,9 @@ from torch import Tensor
 
 from sortcore.execution import is_eager
 
+# How far beyond a list's finite items an infinity is usually taken to lie, as a factor.
+INFINITY_DISTANCE = 1000.0
+
 
 def known_finite(x: Tensor) -> bool:
     """True if ``x`` is finite and finding that out costs next to nothing."""

@@ -103,9 +103,9 @@ def topk_loss(
             gives NaN where an error would make the host wait: on a GPU, or when traced.
         sorter: Ranks the squashed scores. By default ``FastSort()``, or ``FastSort(1 / n)`` for
             ``logistic``, whose range then spans the n ranks.
-        squash: ``relative`` takes each score's lead ``d`` over the true class, and turns a
-            positive one into ``d / (1 + d)``, so the scores' offset does not matter. ``logistic``
-            is Blondel et al.'s logistic function, which needs scores near 0.
+        squash: ``relative`` takes ``d``, four times each score's lead over the true class, and
+            turns a positive one into ``d / (1 + d)``, so the scores' offset does not matter.
+            ``logistic`` is Blondel et al.'s logistic function, which needs scores near 0.
         mask: True at the classes that a list has.
         groups: An id for each item of flat scores. There is a label for each id, in ascending
             order of the ids, and it counts the group's items from 0 in the order given.
@@ -228,12 +228,13 @@ def _centred(ranks: Tensor, lists: Lists) -> Tensor:
 
 
 def _relative_to_true_class(scores: Tensor, is_true: Tensor) -> Tensor:
-    """Each score's lead d over the true class's, with a positive one squashed to d / (1 + d).
+    """d, four times each score's lead over the true class, with a positive one as d / (1 + d).
 
     The classes that beat the true one then lie within 1 of it however far ahead they are, where
     a soft rank still has a gradient. Those that it beats keep their distance, and cost nothing.
+    The factor sets the margin. With the margin of a factor of 1, classifiers learn more slowly.
     """
-    largest = torch.finfo(scores.dtype).max / 4
+    largest = torch.finfo(scores.dtype).max / 16
     scores = scores.clamp(-largest, largest)
-    leads = scores - scores.where(is_true, 0).sum(1, keepdim=True)
+    leads = 4 * (scores - scores.where(is_true, 0).sum(1, keepdim=True))
     return leads / (1 + leads.clamp(min=0))

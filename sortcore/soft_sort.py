@@ -34,7 +34,7 @@ class SoftSort(Sorter):
         return self._columns(x, k) if self._has_stock_hooks else super()._leading_columns(x, k)
 
     def _columns(self, x: Tensor, k: int) -> Tensor:
-        distances = (x[:, :, None] - x.sort(stable=True).values[:, None, :k]).abs()
+        distances = (x[:, :, None] - x.sort().values[:, None, :k]).abs()
         return (-distances / self._current_sharpness("temperature")).softmax(dim=1)
 
     def _standard_deviation(self, output: str, n: Any) -> Any:

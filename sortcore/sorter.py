@@ -60,6 +60,8 @@ class Sorter(BatchSorter):
         groups: Tensor | None = None,
     ) -> Tensor:
         """The values in order, in the shape of ``x``: a soft ``x.sort(dim).values``."""
+        if (values := self._directly("sort", x, dim, descending, mask, groups)) is not None:
+            return 0 - values if descending else values
         if groups is not None:
             each = partial(Sorter.sort, self, descending=descending)
             return Groups(groups, x, dim, mask).by_item(each)
@@ -80,10 +82,9 @@ class Sorter(BatchSorter):
 
         Ranks are float32 or float64, since half precision cannot count far.
         """
+        if (ranks := self._directly("rank", x, dim, descending, mask, groups)) is not None:
+            return ranks
         if groups is not None:
-            ranks = None if mask is not None else self._rank_of_groups(x, dim, descending, groups)
-            if ranks is not None:
-                return ranks
             each = partial(Sorter.rank, self, descending=descending)
             return Groups(groups, x, dim, mask).by_item(each)
         lists = Lists(x, dim, mask)
@@ -99,6 +100,8 @@ class Sorter(BatchSorter):
         groups: Tensor | None = None,
     ) -> Tensor:
         """``P`` of shape (*other dims, n, n): the weight of item ``i`` at position ``j``."""
+        if (matrix := self._directly("permutation", x, dim, descending, mask, groups)) is not None:
+            return matrix
         if groups is not None:
             grouped = Groups(groups, x, dim, mask)
             require_room(as_exact_tensor(x)[None])

@@ -44,7 +44,7 @@ def strict_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A part of a kernel. Called as a function, it would count references to its arrays."""
+    """A small part of a kernel, which is compiled into its caller."""
     return kernel(function, inline="always")
 
 
@@ -56,6 +56,14 @@ def array_of(x: Tensor) -> Array:
 def reordering_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel whose sums may be taken in any order, so that they vectorise."""
     return kernel(function, fastmath={"reassoc", "contract"})
+
+
+@reordering_kernel
+def all_finite(values: Array) -> bool:
+    flat, total = values.ravel(), values.dtype.type(0)
+    for index in range(len(flat)):
+        total += flat[index] - flat[index]  # NaN for NaN and for infinities
+    return bool(total == 0)
 
 
 @cache

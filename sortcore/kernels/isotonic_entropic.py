@@ -36,8 +36,9 @@ def rank(
         # The newest block stays in registers, and so does the one below it.
         top, total, decay, ranks = uint64(0), 1.0, 0.0, 1.0
         low_total, low_ranks = 0.0, 1.0
-        for at in range(1, n):
-            step, own_rank = steps[uint64(at)], at + 1.0
+        own_rank = 1.0
+        for at in range(_ONE, uint64(n)):
+            step, own_rank = steps[at], own_rank + 1
             carried = total * step
             if ranks < carried * own_rank:
                 total, decay, ranks = carried + 1, decay * step, ranks + own_rank
@@ -56,7 +57,7 @@ def rank(
         for block in range(_ONE, top + _ONE):
             place, value = uint64(stops[block]), weights[block] / sums[block]
             order[place - _ONE] += 1
-            while place > uint64(stops[block - _ONE]):
+            for _ in range(stops[block] - stops[block - _ONE]):
                 place -= _ONE
                 out[uint64(order[place] >> 1)] = in_order[place] = value
                 value *= steps[place]
@@ -134,15 +135,16 @@ def _rank_gradient(
     grad: Array, slots: Array, ranks: Array, result: Array, n: uint64, own: Array, sharpness: float
 ) -> None:
     """The ranks are in proportion to the softmax, so they serve as its weights."""
-    first, all_ranks, total, origin = uint64(0), 0.0, 0.0, 0.0
-    for last in range(n):
-        value = np.float64(grad[uint64(slots[last] >> 1)])
+    first = uint64(0)
+    while first < n:
         # Relative to the block's first, so that a lone item gets exactly 0 at any sharpness.
-        origin = value if last == first else origin
-        own[last] = value - origin
-        all_ranks, total = all_ranks + ranks[last], total + own[last] * ranks[last]
-        if slots[last] & 1:
-            mean = total / all_ranks
-            for at in range(first, last + _ONE):
-                result[uint64(slots[at] >> 1)] = ranks[at] * (own[at] - mean) * sharpness
-            first, all_ranks, total = last + _ONE, 0.0, 0.0
+        origin = np.float64(grad[uint64(slots[first] >> 1)])
+        last, all_ranks, total, own[first] = first, np.float64(ranks[first]), 0.0, 0.0
+        while not slots[last] & 1:
+            last += _ONE
+            own[last] = excess = grad[uint64(slots[last] >> 1)] - origin
+            all_ranks, total = all_ranks + ranks[last], total + excess * ranks[last]
+        mean, last = total / all_ranks, last + _ONE
+        for at in range(first, last):
+            result[uint64(slots[at] >> 1)] = ranks[at] * (own[at] - mean) * sharpness
+        first = last

@@ -73,22 +73,28 @@ def project(
             continue
         values, k = ascending[own, :n], min(top_k, n)
         blocks = _pool(values, sharpness, sorts, k, gaps, sums, sizes)
-        stop = uint64(0)
+        order, out, stop = slots[row], result[row], uint64(0)
         tops, bases = gaps, sums  # Their memory is reused.
+        # A loop for each block is cheapest while blocks are few, since its end is mispredicted.
+        by_blocks = 8 * blocks < n and not sorts
         for index in range(blocks):
-            stop += uint64(sizes[index])
+            first, stop = stop, stop + uint64(np.int64(sizes[index]))
             last = stop - _ONE
-            slots[row, last] += 1
-            grid = float(stop if k == 0 else stop > n - k)
+            order[last] += 1
+            grid = float(np.int64(stop) if k == 0 else np.int64(stop) > n - k)
             z, w = (grid, values[last]) if sorts else (values[last], grid)
             tops[index], bases[index] = z, w - sums[index] / sizes[index]
+            if by_blocks:
+                base = bases[index]
+                for at in range(first, stop):
+                    out[uint64(order[at] >> 1)] = (values[at] - z) * sharpness + base
+        if by_blocks:
+            continue
         block = uint64(0)
         for at in range(uint64(n)):
-            slot = uint64(slots[row, at])
-            z = float(at + _ONE) if sorts else values[at]
-            result[row, at if sorts else slot >> _ONE] = (z - tops[block]) * sharpness + bases[
-                block
-            ]
+            slot = uint64(order[at])
+            z = float(np.int64(at) + 1) if sorts else values[at]
+            out[at if sorts else slot >> _ONE] = (z - tops[block]) * sharpness + bases[block]
             block += slot & _ONE
 
 
@@ -161,7 +167,6 @@ def gradient(
     means, stops = np.empty(grad.shape[1]), np.empty(grad.shape[1] + 1, np.int32)
     stops[0] = 0
     sharpness = 1 / strength
-    block = uint64(0)
     for row in range(start, stop):
         n = uint64(lengths[row] if len(lengths) else grad.shape[1])
         if n and slots[row, 0] == ONE_BLOCK:
@@ -170,22 +175,36 @@ def gradient(
             for at in range(n):
                 out[at] = (incoming[at] - mean) * sharpness
             continue
-        # A branch at each end is cheapest while ends are rare. The last list is the guide.
-        ends_are_rare = 8 * block < n
-        block, total = uint64(0), 0.0
+        incoming, order, out = grad[row], slots[row], result[row]
+        blocks = 0
         for at in range(n):
-            slot = uint64(slots[row, at])
-            total += grad[row, at if sorts else slot >> _ONE]
-            if ends_are_rare and not slot & _ONE:
-                continue
+            blocks += order[at] & 1
+        if 8 * blocks < n and not sorts:  # as in `project`
+            first = last = uint64(0)
+            for _ in range(blocks):
+                total = np.float64(incoming[uint64(order[last] >> 1)])
+                while not order[last] & 1:
+                    last += _ONE
+                    total += incoming[uint64(order[last] >> 1)]
+                last += _ONE
+                mean = total / np.int64(last - first)
+                for at in range(first, last):
+                    item = uint64(order[at] >> 1)
+                    out[item] = (incoming[item] - mean) * sharpness
+                first = last
+            continue
+        block, total = uint64(0), np.float64(0)
+        for at in range(n):
+            slot = uint64(order[at])
+            total += incoming[at if sorts else slot >> _ONE]
             means[block], stops[block + _ONE] = total, at + _ONE
             block += slot & _ONE
-            total = 0.0 if slot & _ONE else total
+            total = np.float64(0) if slot & _ONE else total
         for index in range(block):
             means[index] /= stops[index + _ONE] - stops[index]
         block = uint64(0)
         for at in range(n):
-            slot = uint64(slots[row, at])
+            slot = uint64(order[at])
             item, mean = slot >> _ONE, means[block]
-            result[row, item] = mean if sorts else (grad[row, item] - mean) * sharpness
+            out[item] = mean if sorts else (incoming[item] - mean) * sharpness
             block += slot & _ONE

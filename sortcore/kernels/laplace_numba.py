@@ -71,42 +71,38 @@ def rank_gradient(
             weight, total = (weight + 1) * decays[back], (total + own[back]) * decays[back]
 
 
+# The two helpers take numbers alone. Numba would count references to arrays at every call.
+
+
 @inlined
 def _threshold(
-    level: float, m: int, values: Array, decays: Array, below: Array, above: Array, n: int,
+    excess: float, low: float, high: float, below: float, above: float, decay: float,
     temperature: float,
-) -> tuple[int, float, float, float]:  # fmt: skip
-    """Where S reaches `level`, given that at least `m` items lie below that point.
+) -> tuple[float, float, float, float]:  # fmt: skip
+    """Where S reaches a level that lies `excess` above the number of items below that point.
+
+    It is given the neighbours' values and sums, and the decay between them, or 0 at an end.
 
     Returns:
-        How many items do, the point's anchor and offset, and the share of its gradient that
-        goes to those items.
+        The point's anchor and offset, and the terms with which its gradient enters the running
+        sums at the lower neighbour and at the higher.
     """
-    while m < n and m + 0.5 + (above[uint64(m)] - below[uint64(m)]) / 2 < level:
-        m += 1
-    low, high, excess = uint64(max(m - 1, 0)), uint64(min(m, n - 1)), level - m
     if excess == 0:
-        gap = min((values[high] - values[low]) / temperature, _FAR)
-        return m, values[low], (gap + math.log(below[low] / above[high])) / 2, 0.5
-    product = below[low] * above[high] * decays[high] if 0 < m < n else 0.0
+        gap = min((high - low) / temperature, _FAR)
+        return low, (gap + math.log(below / above)) / 2, 0.5 / below, 0.5 / above
+    product = below * above * decay
     root = math.sqrt(excess * excess + product)
-    larger = abs(excess) + root
+    larger, is_high = abs(excess) + root, excess > 0
     lesser_share = product / (2 * root * larger)
-    if excess > 0:
-        return m, values[high], math.log(larger / above[high]), lesser_share
-    return m, values[low], math.log(below[low] / larger), 1 - lesser_share
+    low_share = lesser_share if is_high else 1 - lesser_share
+    offset = math.log((larger if is_high else below) / (above if is_high else larger))
+    return high if is_high else low, offset, low_share / below, (1 - low_share) / above
 
 
 @inlined
-def _pull(
-    pull: float, m: int, share: float, below: Array, above: Array, upward: Array, downward: Array,
-    n: int,
-) -> None:  # fmt: skip
-    """Hand a threshold's gradient to its neighbours. The running sums then spread it further."""
-    if m > 0:
-        downward[uint64(m - 1)] += pull * share / below[uint64(m - 1)]
-    if m < n:
-        upward[uint64(m)] += pull * (1 - share) / above[uint64(m)]
+def _neighbours(m: int, n: int) -> tuple[uint64, uint64]:
+    """The items on either side of a point that has `m` of the `n` below it."""
+    return uint64(max(m - 1, 0)), uint64(min(m, n - 1))
 
 
 @kernel
@@ -135,9 +131,13 @@ def by_thresholds(
         m = 0
         for at in range(1 if k else n):
             level = n - k + 0.0 if k else at + 0.5
-            m, anchor, offset, share = _threshold(
-                level, m, values, decays, below, above, n, temperature
-            )
+            while m < n and m + 0.5 + (above[uint64(m)] - below[uint64(m)]) / 2 < level:
+                m += 1
+            low, high = _neighbours(m, n)
+            anchor, offset, to_low, to_high = _threshold(
+                level - m, values[low], values[high], below[low], above[high],
+                decays[high] if m < n else 0.0, temperature,
+            )  # fmt: skip
             if k:
                 pull = _weights(
                     anchor, offset, values, order, grad[row], out, n, temperature, wants_gradient
@@ -146,8 +146,8 @@ def by_thresholds(
                 pull = grad[row, at]
             else:
                 out[at], pull = anchor + offset * temperature, 0.0
-            if wants_gradient:
-                _pull(pull, m, share, below, above, upward, downward, n)
+            downward[low] += pull * to_low
+            upward[high] += pull * to_high
         if wants_gradient:
             _running_sums(decays, upward, downward, n)
             for at in range(n):
@@ -195,20 +195,26 @@ def loss(
             upward[at] = downward[at] = 0.0
         factor = scale / max(n, 1) / temperature
         total, product = 0.0, 1.0  # Multiplying likelihoods saves most of the logarithms.
-        first, low_m, low_anchor, low_offset, low_share, low_pull = 0, 0, 0.0, 0.0, 0.0, 0.0
+        # A stretch lies between the threshold found last, or -inf, and the next one, or inf.
+        first, m, low, high = 0, 0, uint64(0), uint64(0)
+        anchor, offset, to_low, to_high = 0.0, 0.0, 0.0, 0.0
         while first < n:
             stop = first + 1
             while not stable and stop < n and keys[uint64(stop)] == keys[uint64(first)]:
                 stop += 1
-            m, anchor, offset, share = n, 0.0, 0.0, 0.0
+            low_anchor, low_offset, last = anchor, offset, (low, high, to_low, to_high)
             if stop < n:
-                m, anchor, offset, share = _threshold(
-                    stop + 0.0, low_m, values, decays, below, above, n, temperature
-                )
+                while m < n and m + 0.5 + (above[uint64(m)] - below[uint64(m)]) / 2 < stop:
+                    m += 1
+                low, high = _neighbours(m, n)
+                anchor, offset, to_low, to_high = _threshold(
+                    float(stop - m), values[low], values[high], below[low], above[high],
+                    decays[high] if m < n else 0.0, temperature,
+                )  # fmt: skip
             covered = 1.0
             if first > 0 and stop < n:
                 covered = -math.expm1((low_anchor - anchor) / temperature + (low_offset - offset))
-            widening, pull = (1 - covered) / covered, 0.0
+            widening, low_pull, pull = (1 - covered) / covered, 0.0, 0.0
             for at in range(first, stop):
                 item = uint64(true_order[uint64(at)] >> 1)
                 u = (low_anchor - scores[item]) / temperature + low_offset if first else -math.inf
@@ -226,9 +232,10 @@ def loss(
                     total, product = total + math.log(product), 1.0
                 out[item] = (by_u + by_v) * factor
                 low_pull, pull = low_pull - by_u, pull - by_v
-            if first:
-                _pull(low_pull, low_m, low_share, below, above, upward, downward, n)
-            low_m, low_anchor, low_offset, low_share, low_pull = m, anchor, offset, share, pull
+            downward[last[0]] += low_pull * last[2]
+            upward[last[1]] += low_pull * last[3]
+            downward[low] += pull * to_low
+            upward[high] += pull * to_high
             first = stop
         losses[row] = (0.0 - (total + math.log(product))) * scale / max(n, 1)
         _running_sums(decays, upward, downward, n)

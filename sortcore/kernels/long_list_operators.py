@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sortcore.non_finite import INFINITY_DISTANCE, with_nan_rows, with_stand_ins
 from sortcore.plain_long_lists import ListCall
 
 
@@ -24,7 +25,7 @@ _library = torch.library.Library("sortcore", "FRAGMENT")
 _SETTINGS = "Tensor? mask, Tensor setting, str kind, str output, SymInt k"
 _library.define(f"long_lists(Tensor x, {_SETTINGS}) -> (Tensor, Tensor, Tensor)")
 _library.define(
-    f"long_lists_gradient(Tensor grad, Tensor slots, Tensor kept, {_SETTINGS}) -> Tensor"
+    f"long_lists_gradient(Tensor grad, Tensor x, Tensor slots, Tensor kept, {_SETTINGS}) -> Tensor"
 )
 _library.define(
     "laplace_loss(Tensor scores, Tensor keys, Tensor? mask, Tensor temperature, bool stable)"
@@ -40,12 +41,25 @@ def _unpacked(mask: Tensor | None, setting: Tensor, *names: Any) -> tuple[Any, L
     return packing, ListCall._make((*names, setting.item()))
 
 
+# Ranks may be asked of lists that are not finite. Looking for those here takes one quick pass,
+# where a compiled graph would have to replace them in every list, just in case.
+
+
 def _run_forward(x: Tensor, *settings: Any) -> Any:
-    return cpu_kernels().forward(x, *_unpacked(*settings))
+    kernels = cpu_kernels()
+    is_finite = kernels.all_finite(lists := kernels.array_of(x))
+    if not is_finite:
+        lists = kernels.array_of(with_stand_ins(x, INFINITY_DISTANCE))
+    result, *state = map(torch.from_numpy, kernels.forward(lists, *_unpacked(*settings)))
+    return result if is_finite else with_nan_rows(result, x), *state
 
 
-def _run_backward(grad: Tensor, slots: Tensor, kept: Tensor, *settings: Any) -> Any:
-    return cpu_kernels().backward(grad, slots, kept, *_unpacked(*settings))
+def _run_backward(grad: Tensor, x: Tensor, slots: Tensor, kept: Tensor, *settings: Any) -> Any:
+    kernels = cpu_kernels()
+    result = kernels.backward(grad, slots.numpy(), kept.numpy(), *_unpacked(*settings))
+    if kernels.all_finite(kernels.array_of(x)):
+        return result
+    return result.where(x.isfinite() & ~x.isnan().any(1, keepdim=True), 0).contiguous()
 
 
 def _run_loss(
@@ -72,7 +86,7 @@ def kept_for_backward(kind: str, output: str) -> tuple[int, bool]:
 
 def _save_state(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
     ctx.mark_non_differentiable(*output[1:])
-    ctx.save_for_backward(*output[1:], *inputs[1:3])
+    ctx.save_for_backward(inputs[0], *output[1:], *inputs[1:3])
     ctx.names = inputs[3:]
 
 

@@ -37,8 +37,9 @@ def evaluate(x: Tensor, mask: Tensor | None, call: ListCall) -> Tensor:
         setting, factor = frozen(call.setting, x)
         x, call = x / factor, call._replace(setting=setting)
     if is_plain_cpu(x):
-        packing = None if mask is None else cpu_kernels().Packing.of_mask(mask)
-        result: Tensor = _Eager.apply(x, call, packing, None)
+        kernels = cpu_kernels()
+        packing = None if mask is None else kernels.Packing.of_mask(mask)
+        result: Tensor = _Eager.apply(x, kernels.array_of(x), call, packing, None)
     elif is_only_compiled(x):
         result = operators.forward(
             x, mask, as_operand(call.setting), call.kind, call.output, call.k
@@ -48,12 +49,17 @@ def evaluate(x: Tensor, mask: Tensor | None, call: ListCall) -> Tensor:
     return result
 
 
-def rank_of_groups(x: Tensor, ids: Tensor, call: ListCall) -> Tensor | None:
-    """The ranks within the groups of a flat and finite ``x``, if the kernels can take them."""
-    if isinstance(call.setting, Tensor) or not (is_plain_cpu(x) and is_eager(ids)):
+def directly(x: Tensor, call: ListCall, ids: Tensor | None = None) -> Tensor | None:
+    """The result for an eager CPU tensor, or for its groups. None if the kernels cannot take it."""
+    kernels = cpu_kernels()
+    lists = kernels.array_of(x)
+    if lists.shape[-1] > _LONGEST or not kernels.all_finite(lists):
         return None
-    packing = cpu_kernels().Packing.of_groups(ids)
-    return None if packing is None else _Eager.apply(x, call, packing, ids)
+    packing = None if ids is None else kernels.Packing.of_groups(ids)
+    if ids is not None and packing is None:
+        return None
+    result: Tensor = _Eager.apply(x, lists, call, packing, ids)
+    return result
 
 
 def loss(
@@ -91,19 +97,28 @@ def _require_countable(x: Tensor) -> None:
 class _Eager(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, x: Tensor, call: ListCall, packing: "Packing | None", ids: Tensor | None
-    ) -> Any:
-        result, *state = cpu_kernels().forward(x, packing, call)
-        ctx.save_for_backward(x, ids, *state)
+        ctx: Any,
+        x: Tensor,
+        lists: Any,
+        call: ListCall,
+        packing: "Packing | None",
+        ids: Tensor | None,
+    ) -> Tensor:
+        result, *ctx.state = cpu_kernels().forward(lists, packing, call)
+        ctx.save_for_backward(x, ids)
         ctx.call, ctx.packing = call, packing
-        return result
+        return torch.from_numpy(result)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Any, None, None, None]:
-        x, ids, *state = ctx.saved_tensors
+    def backward(ctx: Any, grad: Tensor) -> tuple[Any, ...]:
+        # Arrays are cheaper to keep than saved tensors, but autograd does not free them. So they
+        # serve once, and a second pass through a retained graph works them out again.
+        (x, ids), state, ctx.state = ctx.saved_tensors, ctx.state, None
         wants_graph = torch.is_grad_enabled()
         if not wants_graph and is_eager(grad) and not is_forward_mode():
-            return cpu_kernels().backward(grad, *state, ctx.packing, ctx.call), None, None, None
+            kernels, layout = cpu_kernels(), (ctx.packing, ctx.call)
+            state = state or kernels.forward(kernels.array_of(x), *layout)[1:]
+            return kernels.backward(grad, *state, *layout), None, None, None, None
         # The kernel's result has no derivative of its own, and the definition's has.
         definition: Callable[..., Tensor] = partial(plain_result, call=ctx.call)
         with torch.enable_grad():
@@ -112,4 +127,4 @@ class _Eager(torch.autograd.Function):
                 result = Groups(ids, x, 0, None, least_width=2).by_item(definition)
             else:
                 result = definition(x, ctx.packing and ctx.packing.mask)
-        return torch.autograd.grad(result, x, grad, create_graph=wants_graph)[0], None, None, None
+        return torch.autograd.grad(result, x, grad, create_graph=wants_graph)[0], *[None] * 4

@@ -5,18 +5,18 @@ import torch
 from torch import Tensor
 
 from sortcore.kernels import isotonic_cpu, laplace_cpu
-from sortcore.kernels.cpu import Array, array_of
+from sortcore.kernels.cpu import Array, all_finite, array_of
 from sortcore.kernels.long_list_operators import kept_for_backward
 from sortcore.kernels.packing_cpu import Packing
 from sortcore.kernels.sorting_cpu import FULL
 from sortcore.plain_long_lists import ListCall
 
-__all__ = ["Packing", "backward", "forward", "loss"]
+__all__ = ["Packing", "all_finite", "array_of", "backward", "forward", "loss"]
 
 
-def forward(x: Tensor, packing: Packing | None, call: ListCall) -> tuple[Tensor, Tensor, Tensor]:
-    """The result, and the two tensors that ``backward`` needs."""
-    lists, lengths = array_of(x), FULL
+def forward(lists: Array, packing: Packing | None, call: ListCall) -> tuple[Array, Array, Array]:
+    """The result, and the two arrays that ``backward`` needs."""
+    lengths = FULL
     if packing is not None:
         lists, lengths = packing.pack(lists), packing.lengths
     result, slots = np.empty_like(lists), np.empty(lists.shape, np.int32)
@@ -27,11 +27,11 @@ def forward(x: Tensor, packing: Packing | None, call: ListCall) -> tuple[Tensor,
     if packing is not None:
         packing.fill_padding(result, with_ranks=call.output == "rank")
         result = result if call.output == "sort" else packing.unpack(result)
-    return torch.from_numpy(result), torch.from_numpy(slots), torch.from_numpy(kept)
+    return result, slots, kept
 
 
 def backward(
-    grad: Tensor, slots: Tensor, kept: Tensor, packing: Packing | None, call: ListCall
+    grad: Tensor, slots: Array, kept: Array, packing: Packing | None, call: ListCall
 ) -> Tensor:
     """The gradient at the scores, given ``grad`` at the result of ``forward``."""
     incoming, lengths = array_of(grad), FULL
@@ -40,7 +40,7 @@ def backward(
         lengths = packing.lengths
     result = np.empty_like(incoming)
     kernels = laplace_cpu if call.kind == "laplace" else isotonic_cpu
-    kernels.backward(incoming, lengths, slots.numpy(), kept.numpy(), result, call)
+    kernels.backward(incoming, lengths, slots, kept, result, call)
     return _by_item(result, packing)
 
 

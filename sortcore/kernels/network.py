@@ -173,6 +173,12 @@ def _has_kernel(x: Tensor, call: NetworkCall) -> bool:
     return bool(untraced(_gpu_kernel_works, x.device, x.dtype, n, *settings))
 
 
+def directly(x: Tensor, call: NetworkCall) -> Tensor | None:
+    """The result for an eager CPU tensor, or None if it is not finite."""
+    kernels = _kernels(True)
+    return _Eager.apply(x, call) if kernels.all_finite(kernels.array_of(x)) else None
+
+
 def fused_network(x: Tensor, call: NetworkCall) -> Tensor:
     """``plain_network(x, call)``, by a kernel wherever there is one."""
     if is_forward_mode() or not _has_kernel(x, call):

@@ -19,11 +19,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numpy.typing import NDArray
+from numpy import uint64
 
-from sortcore.kernels.cpu import kernel
+from sortcore.kernels.cpu import Array, inlined, kernel
 
-Array = NDArray[Any]
 # Comparators (low, high), where each layer of the cycle starts among them, and the depth.
 Wiring = tuple[Array, Array, int]
 
@@ -293,22 +292,39 @@ def _mixed(a: _Vector, b: _Vector, keep: _Vector, swap: _Vector) -> tuple[_Vecto
 
 
 @kernel
+def _scratch(like: Array, rows: int, columns: int) -> Array:
+    """Uninitialised vectors that start on a cache line."""
+    # An odd width keeps the rows from competing for the same cache sets.
+    shape = (rows, columns | 1, VECTOR_BYTES // like.itemsize)
+    size = shape[0] * shape[1] * shape[2]
+    memory = np.empty(size + shape[2], like.dtype)
+    skipped = np.int64(-memory.ctypes.data % uint64(VECTOR_BYTES)) // like.itemsize
+    return memory[skipped : skipped + size].reshape(shape)
+
+
+@inlined
+def _in_lane(number: int, copies: int) -> tuple[int, int]:
+    """The list in a lane and which copy of it that is. Dividing is slow, and rarely needed."""
+    return (number, 0) if copies == 1 else divmod(number, copies)
+
+
+@kernel
 def _load(scratch: Array, row: int, lists: Array, first: int, copies: int) -> None:
     """Fill the lanes from list ``first`` on, with each list ``copies`` times over."""
     for lane in range(scratch.shape[2]):
-        source = min((first + lane) // copies, len(lists) - 1)
+        source = uint64(min(_in_lane(first + lane, copies)[0], len(lists) - 1))
         for wire in range(lists.shape[1]):
-            scratch[row, wire, lane] = lists[source, wire]
+            scratch[uint64(row), wire, lane] = lists[source, wire]
 
 
 @kernel
 def _store(scratch: Array, row: int, lists: Array, first: int, copies: int) -> None:
     """Undo ``_load``, adding up the copies of each list."""
     for lane in range(min(scratch.shape[2], len(lists) * copies - first)):
-        target, copy = divmod(first + lane, copies)
+        target, copy = _in_lane(first + lane, copies)
         for wire in range(lists.shape[1]):
-            value = scratch[row, wire, lane]
-            lists[target, wire] = lists[target, wire] + value if copy else value
+            value = scratch[uint64(row), wire, lane]
+            lists[uint64(target), wire] = lists[uint64(target), wire] + value if copy else value
 
 
 # Values, ranks and top-k weights: no matrix.
@@ -325,11 +341,12 @@ def _compare(
 
 @kernel
 def sort(
-    start: int, stop: int, wires: Array, x: Array, out: Array,
+    start: int, stop: int, x: Array, out: Array,
     wiring: Wiring, sigmoid: int, steepness: float, exact: bool,
 ) -> None:  # fmt: skip
     """Write the wires' final values to ``out``."""
     pairs, edges, depth = wiring
+    wires = _scratch(x, 1, x.shape[1])
     for group in range(start, stop):
         _load(wires, 0, x, group * wires.shape[2], 1)
         for layer in range(depth):
@@ -375,7 +392,7 @@ def _retreat(
 
 @kernel
 def sweep(
-    start: int, stop: int, states: Array, layer_of: Array, radix: int,
+    start: int, stop: int, most_states: int, radix: int,
     x: Array, value_weights: Array, left: Array, right: Array, out: Array, wants_gradient: bool,
     wiring: Wiring, sigmoid: int, steepness: float, exact: bool,
 ) -> None:  # fmt: skip
@@ -386,6 +403,7 @@ def sweep(
     rest are recomputed. A vector with one row stands for every list.
     """
     pairs, edges, depth = wiring
+    states, layer_of = _scratch(x, 2 * most_states, x.shape[1]), np.empty(most_states, np.int64)
     exact_back = exact and not wants_gradient
     for group in range(start, stop):
         first = group * states.shape[2]
@@ -439,40 +457,52 @@ def _record(
 @_vectorised
 def _record_for_backward(
     tape: _Scratch, step: Any, wires: _Scratch, low: Any, high: Any,
-    sigmoid: Any, steepness: _Vector,
+    sigmoid: Any, steepness: _Vector, exact: Any,
 ) -> None:  # fmt: skip
     tape[_LOW, step], tape[_HIGH, step] = inputs = wires[0, low], wires[0, high]
     comparator = _Comparator(*inputs, sigmoid, steepness)
-    tape[_SOFT_KEEP, step], tape[_SOFT_SWAP, step] = comparator.weights(comparator.soft()[0])
-    tape[_PULL, step] = steepness * 0
+    soft_error, zero = comparator.soft()[0], steepness * 0
+    tape[_SOFT_KEEP, step], tape[_SOFT_SWAP, step] = comparator.weights(soft_error)
+    tape[_PULL, step] = zero
+    (error,) = _switch(steepness.builder, exact, [lambda: [soft_error], lambda: [zero]])
+    tape[_KEEP, step], tape[_SWAP, step] = comparator.weights(error)
+    wires[0, low], wires[0, high] = comparator.values(error)
 
 
-def _mix_tile(wires: _Scratch, low: Any, high: Any, keep: _Vector, swap: _Vector) -> list[_Vector]:
-    """Mix two columns of the tile, and return by how much the low one led in each row."""
-    pairs = [(wires[row, low], wires[row, high]) for row in range(1, TILE + 1)]
-    for row, pair in enumerate(pairs, start=1):
-        wires[row, low], wires[row, high] = _mixed(*pair, keep, swap)
-    return [a - b for a, b in pairs]
+def _mix_row(
+    wires: _Scratch, row: int, low: Any, high: Any, keep: _Vector, swap: _Vector
+) -> _Vector:
+    """Mix two columns in one row of the tile, and return by how much the low one led.
+
+    A whole tile at once would not fit the registers of AVX2.
+    """
+    a, b = wires[1 + row, low], wires[1 + row, high]
+    wires[1 + row, low], wires[1 + row, high] = _mixed(a, b, keep, swap)
+    return a - b
 
 
 @_vectorised
 def _mix(tape: _Scratch, step: Any, wires: _Scratch, low: Any, high: Any) -> None:
-    _mix_tile(wires, low, high, tape[_KEEP, step], tape[_SWAP, step])
+    weights = tape[_KEEP, step], tape[_SWAP, step]
+    for row in range(TILE):
+        _mix_row(wires, row, low, high, *weights)
 
 
 @_vectorised
 def _mix_noting_leads(
     tape: _Scratch, step: Any, wires: _Scratch, low: Any, high: Any, keep: Any, swap: Any
 ) -> None:
-    for row, lead in enumerate(_mix_tile(wires, low, high, tape[keep, step], tape[swap, step])):
-        tape[_LEADS + row, step] = lead
+    weights = tape[keep, step], tape[swap, step]
+    for row in range(TILE):
+        tape[_LEADS + row, step] = _mix_row(wires, row, low, high, *weights)
 
 
 @_vectorised
 def _mix_adding_pull(tape: _Scratch, step: Any, wires: _Scratch, low: Any, high: Any) -> None:
-    leads = _mix_tile(wires, low, high, tape[_SOFT_KEEP, step], tape[_SOFT_SWAP, step])
-    pulls = [tape[_LEADS + row, step] * lead for row, lead in enumerate(leads)]
-    tape[_PULL, step] = sum(pulls, tape[_PULL, step])
+    weights, pull = (tape[_SOFT_KEEP, step], tape[_SOFT_SWAP, step]), tape[_PULL, step]
+    for row in range(TILE):
+        pull = pull + tape[_LEADS + row, step] * _mix_row(wires, row, low, high, *weights)
+    tape[_PULL, step] = pull
 
 
 @_vectorised
@@ -493,12 +523,25 @@ def _clear(wires: _Scratch, wire: Any, zero: _Vector) -> None:
 
 
 @kernel
+def _start_tile(wires: Array, n: int, first: int, used: int, copies: int, done: int) -> None:
+    """Put the rows of the identity, from ``done`` on, into the tile."""
+    for wire in range(n):
+        _clear(wires, wire, 0.0)
+    for lane in range(used):
+        top = done + _in_lane(first + lane, copies)[1] * TILE
+        for row in range(min(TILE, n - top)):
+            wires[uint64(1 + row), uint64(top + row), lane] = 1
+
+
+@kernel
 def permutation(
-    start: int, stop: int, wires: Array, tape: Array, copies: int, x: Array, out: Array,
-    pairs: Array, sigmoid: int, steepness: float, exact: bool,
+    start: int, stop: int, x: Array, out: Array,
+    copies: int, pairs: Array, sigmoid: int, steepness: float, exact: bool,
 ) -> None:  # fmt: skip
     """Write ``P`` to ``out``. ``pairs`` lists every comparator of the network."""
-    (batch, n), lanes = x.shape, wires.shape[2]
+    batch, n = x.shape
+    wires, tape = _scratch(x, 1 + TILE, n), _scratch(x, FORWARD_TAPE_ROWS, len(pairs))
+    lanes = wires.shape[2]
     for group in range(start, stop):
         first = group * lanes
         used = min(lanes, batch * copies - first)
@@ -506,28 +549,27 @@ def permutation(
         for step in range(len(pairs)):
             _record(tape, step, wires, pairs[step, 0], pairs[step, 1], sigmoid, steepness, exact)
         for done in range(0, n, copies * TILE):
-            for wire in range(n):
-                _clear(wires, wire, 0.0)
-            for lane in range(used):
-                top = done + lane % copies * TILE
-                for row in range(min(TILE, n - top)):
-                    wires[1 + row, top + row, lane] = 1
+            _start_tile(wires, n, first, used, copies, done)
             for step in range(len(pairs)):
                 _mix(tape, step, wires, pairs[step, 0], pairs[step, 1])
             for lane in range(used):
-                target, top = first + lane // copies, done + lane % copies * TILE
+                target, copy = _in_lane(first + lane, copies)
+                top = done + copy * TILE
                 for row in range(min(TILE, n - top)):
                     for wire in range(n):
-                        out[target, top + row, wire] = wires[1 + row, wire, lane]
+                        value = wires[uint64(1 + row), wire, lane]
+                        out[uint64(target), uint64(top + row), wire] = value
 
 
 @kernel
 def permutation_gradient(
-    start: int, stop: int, wires: Array, tape: Array, copies: int, x: Array, grad: Array,
-    out: Array, pairs: Array, sigmoid: int, steepness: float, exact: bool,
+    start: int, stop: int, x: Array, grad: Array, out: Array,
+    copies: int, pairs: Array, sigmoid: int, steepness: float, exact: bool,
 ) -> None:  # fmt: skip
     """Write the gradient of ``(P * grad).sum()`` to ``out``."""
-    (batch, n), lanes = x.shape, wires.shape[2]
+    batch, n = x.shape
+    wires, tape = _scratch(x, 1 + TILE, n), _scratch(x, BACKWARD_TAPE_ROWS, len(pairs))
+    lanes = wires.shape[2]
     # Soft weights serve both ways, and reading one pair of rows spares the cache.
     keep, swap = (_KEEP, _SWAP) if exact else (_SOFT_KEEP, _SOFT_SWAP)
     for group in range(start, stop):
@@ -536,22 +578,18 @@ def permutation_gradient(
         _load(wires, 0, x, first, copies)
         for step in range(len(pairs)):
             low, high = pairs[step, 0], pairs[step, 1]
-            _record_for_backward(tape, step, wires, low, high, sigmoid, steepness)
-            _record(tape, step, wires, low, high, sigmoid, steepness, exact)
+            _record_for_backward(tape, step, wires, low, high, sigmoid, steepness, exact)
         for done in range(0, n, copies * TILE):
-            for wire in range(n):
-                _clear(wires, wire, 0.0)
-            for lane in range(used):
-                top = done + lane % copies * TILE
-                for row in range(min(TILE, n - top)):
-                    wires[1 + row, top + row, lane] = 1
+            _start_tile(wires, n, first, used, copies, done)
             for step in range(len(pairs)):
                 _mix_noting_leads(tape, step, wires, pairs[step, 0], pairs[step, 1], keep, swap)
             for lane in range(used):  # a row past the last stays 0
-                source, top = first + lane // copies, done + lane % copies * TILE
+                source, copy = _in_lane(first + lane, copies)
+                top = done + copy * TILE
                 for row in range(min(TILE, n - top)):
                     for wire in range(n):
-                        wires[1 + row, wire, lane] = grad[source, top + row, wire]
+                        value = grad[uint64(source), uint64(top + row), wire]
+                        wires[uint64(1 + row), wire, lane] = value
             for step in range(len(pairs) - 1, -1, -1):
                 _mix_adding_pull(tape, step, wires, pairs[step, 0], pairs[step, 1])
         for wire in range(n):

@@ -7,13 +7,14 @@ from numpy import uint64
 from torch import Tensor
 
 from sortcore.groups import MOST_SLOTS_AN_ITEM
-from sortcore.kernels.cpu import Array, array_of, inlined, kernel
+from sortcore.kernels.cpu import Array, array_of, kernel
 
 
 class Packing(NamedTuple):
     """Where each item goes in an array of ``len(lengths)`` rows and ``width`` columns."""
 
-    places: Array  # in the shape of the scores: an index into the flattened rows
+    # In the shape of the scores: an index into the flattened rows. None if nothing moves.
+    places: Array | None
     lengths: Array
     width: int
     mask: Tensor | None  # None for groups, whose padding is never read
@@ -21,7 +22,9 @@ class Packing(NamedTuple):
     @classmethod
     def of_mask(cls, mask: Tensor) -> "Packing":
         """Each list keeps its row, with its padding last."""
-        places, lengths = _places_by_mask(array_of(mask))
+        real = array_of(mask).view(np.uint8)
+        lengths, is_packed = _lengths(real)
+        places = None if is_packed else _places_by_mask(real, lengths)
         return cls(places, lengths, mask.shape[1], mask)
 
     @classmethod
@@ -29,18 +32,21 @@ class Packing(NamedTuple):
         """A row for each distinct id. None if the rows would be mostly padding."""
         if ids.is_floating_point() or not 0 < len(ids) < 2**28:
             return None
-        places, lengths = _places_by_id(array_of(ids).astype(np.int64, copy=False))
-        width = int(lengths.max())
+        places, lengths, width = _places_by_id(array_of(ids).astype(np.int64, copy=False))
         if len(lengths) * width > MOST_SLOTS_AN_ITEM * len(ids):
             return None
         return cls(places, lengths, width, None)
 
     def pack(self, values: Array) -> Array:
+        if self.places is None:
+            return values
         rows = np.empty((len(self.lengths), self.width), values.dtype)
         _scatter(values, self.places, rows)
         return rows
 
     def unpack(self, rows: Array) -> Array:
+        if self.places is None:
+            return rows
         values = np.empty(self.places.shape, rows.dtype)
         _gather(rows, self.places, values)
         return values
@@ -52,54 +58,59 @@ class Packing(NamedTuple):
 
 
 @kernel
-def _places_by_mask(mask: Array) -> tuple[Array, Array]:
-    batch, n = mask.shape
-    places, lengths = np.empty((batch, n), np.int64), np.empty(batch, np.int64)
-    for row in range(batch):
-        own, out, length = mask[row].view(np.uint8), places[row], 0
-        for item in range(n):
-            length += own[item]
-        lengths[row] = length
-        real, padding = row * n, row * n + length
-        for item in range(n):
-            out[item] = real if own[item] else padding
-            real, padding = real + own[item], padding + 1 - own[item]
-    return places, lengths
+def _lengths(mask: Array) -> tuple[Array, bool]:
+    """Each list's number of real items, and whether all padding is at the ends already."""
+    lengths, is_packed = np.empty(len(mask), np.int64), True
+    for row in range(len(mask)):
+        length, leading = np.int32(0), np.int32(0)
+        for item in range(mask.shape[1]):
+            length = np.int32(length + mask[row, item])
+        for item in range(length):
+            leading = np.int32(leading + mask[row, item])
+        lengths[row], is_packed = length, is_packed and bool(leading == length)
+    return lengths, is_packed
 
 
 @kernel
-def _places_by_id(ids: Array) -> tuple[Array, Array]:
-    """The groups are numbered as they first appear, by a hash table that doubles as it fills."""
-    places, bits, count = np.empty(len(ids), np.int64), 10, 0
+def _places_by_mask(mask: Array, lengths: Array) -> Array:
+    batch, n = mask.shape
+    places = np.empty((batch, n), np.int64)
+    for row in range(batch):
+        real, padding = row * n, row * n + lengths[row]
+        for item in range(n):
+            is_real = np.int64(mask[row, item])
+            places[row, item] = padding + is_real * (real - padding)
+            real, padding = real + is_real, padding + 1 - is_real
+    return places
+
+
+@kernel
+def _places_by_id(ids: Array) -> tuple[Array, Array, int]:
+    """The groups are numbered as they first appear, by a hash table that stays half empty."""
+    places, bits, count = np.empty(len(ids), np.int32), 1, 0
+    while 1 << bits < 2 * len(ids):
+        bits += 1
     known, lengths = np.empty(len(ids), np.int64), np.empty(len(ids), np.int64)
     table = np.full(1 << bits, -1, np.int32)
     for item in range(len(ids)):
-        slot = _slot_of(ids[item], table, bits, known)
-        group = int(table[slot])
-        if group < 0:
-            group, count = count, count + 1
-            table[slot], known[group], lengths[group] = group, ids[item], 0
-            if 8 * count > len(table):
-                bits += 1
-                table = np.full(1 << bits, -1, np.int32)
-                for each in range(count):
-                    table[_slot_of(known[each], table, bits, known)] = each
-        places[item] = group << 32 | lengths[uint64(group)]
-        lengths[uint64(group)] += 1
-    width = 0
+        slot = (uint64(ids[item]) * uint64(0x9E3779B97F4A7C15)) >> uint64(64 - bits)
+        while table[slot] >= 0 and known[uint64(table[slot])] != ids[item]:
+            slot = (slot + uint64(1)) & uint64(len(table) - 1)
+        if table[slot] < 0:
+            table[slot], known[count], lengths[count] = count, ids[item], 0
+            count += 1
+        places[item] = table[slot]
+        lengths[uint64(table[slot])] += 1
+    width, next_places = 0, known
     for group in range(count):
         width = max(width, lengths[group])
+    for group in range(count):
+        next_places[group] = group * width
     for item in range(len(ids)):
-        places[item] = (places[item] >> 32) * width + (places[item] & 0xFFFFFFFF)
-    return places, lengths[:count].copy()
-
-
-@inlined
-def _slot_of(name: int, table: Array, bits: int, known: Array) -> uint64:
-    slot = (uint64(name) * uint64(0x9E3779B97F4A7C15)) >> uint64(64 - bits)
-    while table[slot] >= 0 and known[uint64(table[slot])] != name:
-        slot = (slot + uint64(1)) & uint64(len(table) - 1)
-    return slot
+        own = uint64(places[item])
+        places[item] = next_places[own]
+        next_places[own] += 1
+    return places, lengths[:count].copy(), width
 
 
 @kernel

@@ -1,11 +1,11 @@
-"""FastSort, SinkhornSort, NeuralSort and the rank losses on a real GPU, against the CPU."""
+"""The sorters that are not networks, and the rank losses, on a real GPU, against the CPU."""
 
 import pytest
 import torch
 from torch.testing import assert_close
 
 import sortcore
-from sortcore import FastSort, NeuralSort, SinkhornSort
+from sortcore import FastSort, LapSum, NeuralSort, SinkhornSort, SoftSort
 from sortcore.kernels import gpu
 
 pytestmark = [
@@ -13,7 +13,15 @@ pytestmark = [
     pytest.mark.filterwarnings("error:The GPU kernel"),
 ]
 
-SORTERS = [FastSort(), FastSort(regularizer="kl"), NeuralSort(), SinkhornSort()]
+SORTERS = [
+    FastSort(),
+    FastSort(regularizer="kl"),
+    NeuralSort(),
+    SinkhornSort(),
+    LapSum(),
+    LapSum(standardize=True),
+    SoftSort(),
+]
 each_sorter = pytest.mark.parametrize("sorter", SORTERS, ids=repr)
 
 
@@ -47,6 +55,20 @@ def test_fast_sort_is_as_on_the_cpu(regularizer, n, dtype):
     for strength in (1e-7, 0.7):
         for call in calls_of(FastSort(strength, regularizer=regularizer), n):
             assert_as_on_the_cpu(call, x, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("n", [2, 31, 5000])
+@pytest.mark.parametrize("sorter", [LapSum(), FastSort(0.01), LapSum(standardize=True)], ids=repr)
+def test_ragged_lists_are_as_on_the_cpu(sorter, n):
+    x, keys = torch.randn(6, n, dtype=torch.float64), torch.randint(3, (6, n))
+    mask, ids = torch.rand(6, n) < 0.7, torch.randint(4, (6 * n,))
+    for call in (
+        lambda x: sorter.sort(x, mask=mask),
+        lambda x: sorter.rank(x, mask=mask),
+        lambda x: sorter.loss(x, keys, mask=mask),
+        lambda x: sorter.rank(x.flatten(), groups=ids),
+    ):
+        assert_as_on_the_cpu(call, x, rtol=1e-6, atol=1e-6)
 
 
 def test_a_million_items_are_as_on_the_cpu():
@@ -83,6 +105,8 @@ def test_the_host_never_waits(sorter, shape):
             sortcore.spearman_loss(x, keys, sorter=sorter),
             sortcore.topk_loss(x, keys.argmax(1), sorter=sorter),
             sortcore.trimmed_mean(x, 2, sorter=sorter),
+            sortcore.ndcg_loss(x, keys.abs(), 3, sorter=sorter),
+            sorter.topk(x, 2, keys),
         ]
         return torch.autograd.grad(sum(result.square().sum() for result in results), x)[0]
 

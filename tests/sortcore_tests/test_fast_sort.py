@@ -222,3 +222,14 @@ def test_a_million_items_keep_their_order_and_the_sum_of_their_ranks():
 def test_a_list_past_the_limit_is_refused():
     with pytest.raises(ValueError, match="up to 1,073,741,824 items"):
         FastSort().rank(torch.empty(2**30 + 1, device="meta"))
+
+
+def test_compiled_ranks_treat_nan_and_infinities_as_eager_ones_do():
+    x = torch.tensor(
+        [[0.1, torch.inf, 0.3], [0.2, torch.nan, 0.1], [0.5, 0.2, 0.3]], requires_grad=True
+    )
+    compiled = torch.compile(FastSort().rank, fullgraph=True, backend="aot_eager")
+    ranks, weights = (compiled(x), FastSort().rank(x)), torch.randn(3, 3)
+
+    assert_close(*ranks, equal_nan=True)
+    assert_close(*(torch.autograd.grad(each, x, weights) for each in ranks))

@@ -94,11 +94,12 @@ def test_inference_mode_and_a_parameter_work(name):
     assert_close(x.grad.sum(dim=1), torch.ones(2), rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("kind", [DiffSort, ErrorFreeSort])
+@pytest.mark.parametrize("kind", [DiffSort, ErrorFreeSort, SORTERS["LapSum"], SORTERS["SoftSort"]])
 def test_a_device_without_kernels_takes_the_plain_path(kind):
     sorter, x = kind(), torch.empty(2, 5, device="meta", requires_grad=True)
     sorter.rank(torch.randn(3))
-    sorter.permutation(x).sum().backward()
+    results = sorter.permutation(x).sum(-1) + sorter.rank(x) + sorter.sort(x) + sorter.loss(x, x)
+    results.sum().backward()
     assert x.grad.is_meta
 
 

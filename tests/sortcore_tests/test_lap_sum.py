@@ -118,6 +118,13 @@ def test_second_derivatives_match_finite_differences():
     assert torch.autograd.gradgradcheck(everything, x, fast_mode=True)
 
 
+def test_a_retained_graph_gives_its_gradient_again():
+    x = torch.randn(3, 9, requires_grad=True)
+    first = LapSum().rank(x)[:, 0].sum()
+
+    assert_close(torch.autograd.grad(first, x, retain_graph=True), torch.autograd.grad(first, x))
+
+
 def test_a_million_items_need_no_matrix():
     n, sorter = 10**6, LapSum(0.01)
     x = torch.randn(n, requires_grad=True)

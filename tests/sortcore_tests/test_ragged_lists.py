@@ -51,6 +51,7 @@ def test_groups_get_the_results_and_gradients_of_each_alone(sorter, sizes):
 @each_sorter
 def test_a_mask_gives_the_same_without_the_kernels(sorter):
     mask = torch.rand(2, 5, 9) < torch.rand(2, 5, 1)
+    mask[1] = mask[1].sort(descending=True).values  # Padding at the ends takes a shorter way.
     x = torch.randn(2, 5, 9).double().where(mask, torch.nan).requires_grad_()
     x.data[0, 0, 0], mask[0, 0, :3] = torch.inf, True
     x.data[0, 0, 1:3] = torch.tensor([0.5, -0.2])
@@ -81,12 +82,16 @@ def test_ragged_lists_have_second_derivatives_and_compile(sorter):
     assert_close(with_gradient(compiled(x), x), with_gradient(masked(x), x))
 
 
-@pytest.mark.parametrize("n", [2, 3, 4, 5, 8, 9, 31, 64, 100, 257, 1100, 8192, 8193])
-def test_the_sort_in_simd_lanes_is_the_stable_sort(n):
+@pytest.mark.parametrize("n", [2, 3, 4, 31, 64, 1100, 8192, 8193])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("values", ["normal", "extreme", "outlier"])
+def test_the_kernels_sort_is_the_stable_sort(n, dtype, values):
     from sortcore.kernels import sorting_cpu
 
-    pool = torch.tensor([0.0, -0.0, 1e-45, -1e-45, 3e38, -3e38, 1, -1])
-    x = torch.cat([torch.randn(6, n), pool[torch.randint(8, (5, n))]])
+    x, largest = torch.randn(11, n, dtype=dtype), torch.finfo(dtype).max
+    pool = torch.tensor([0.0, -0.0, 1e-45, -1e-45, largest, -largest, 1, -1], dtype=dtype)
+    x[:3] = pool[torch.randint(8 if values == "extreme" else 2, (3, n))]
+    x[-1, 0] *= 1e9 if values == "outlier" else 1
     lengths, slots = torch.randint(n + 1, (11,)), torch.zeros(11, n, dtype=torch.int32)
     lengths[::3] = n
     values = sorting_cpu.sort(x.numpy(), lengths.numpy(), torch.arange(11).numpy(), slots.numpy())
