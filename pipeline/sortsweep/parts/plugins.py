@@ -133,7 +133,7 @@ def describe(name: str, role: Role) -> Plugin:
         raise Invalid(f'"{name}" is not of the form module:attribute, such as my_module:MySorter.')
     files = _files(name)
     plugin_files.forget_earlier_versions(files)
-    if _notes is None:
+    if _notes is None or name.startswith("sortsweep.losses:"):  # ours import no torch
         return _inspect(name, role, files)
     note = _notes / f"{role}-{name.replace(':', '-')}-{plugin_files.combined_digest(files)}.json"
     try:
