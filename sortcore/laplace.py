@@ -47,13 +47,12 @@ class LaplaceSum:
 
     def ranks(self) -> Tensor:
         """S(x_i) + 1/2."""
-        return self._sorted_ranks.scatter(1, self._order, self._sorted_ranks)
+        return torch.scatter(self._sorted_ranks, 1, self._order, self._sorted_ranks)
 
     def values(self) -> Tensor:
         """The thresholds of the levels 1/2, 3/2, ..."""
         anchor, offset = self._thresholds(self._count(1, self._x.shape[1]) - 0.5)
-        values: Tensor = anchor + offset * self._temperature
-        return values
+        return anchor + offset * self._temperature
 
     def topk_weights(self, k: int) -> Tensor:
         """Each item's weight beyond the threshold of the level n - k, for 0 < k < n."""
