@@ -115,7 +115,7 @@ def test_a_copy_of_the_records_and_manifests_is_enough_for_report_and_track(proj
     assert "2 runs" in colleague.run("sortsweep", "track")
     with (colleague.root / "reports" / "quick" / "runs.csv").open() as file:
         assert {row["run"] for row in csv.DictReader(file)} == set(project.records())
-    assert not (colleague.root / "data" / "prepared").exists()
+    assert not (colleague.root / "data").exists()
 
 
 def test_the_wheel_holds_the_project_that_init_writes(project, tmp_path):
