@@ -94,6 +94,14 @@ def forget_earlier_versions(files: list[SourceFile]) -> None:
                 compiled.unlink()
 
 
+def forget_modules_in(folder: Path) -> None:
+    for module in _imported_at:
+        file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+        top = folder / module.partition(".")[0]
+        if file.is_relative_to(top) or file == top.with_suffix(".py"):
+            del sys.modules[module]
+
+
 def _is_users(module: str, spec: ModuleSpec, entry: str) -> bool:
     top, path = module.partition(".")[0], Path(str(spec.origin))
     if top in _LIBRARIES:

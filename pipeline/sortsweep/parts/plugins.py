@@ -27,6 +27,7 @@ Role = Literal["method", "scorer"]
 ROLES: tuple[Role, ...] = ("method", "scorer")
 _folder: Path | None = None
 _notes: Path | None = None
+_put_on_path: set[Path] = set()
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,23 @@ class Plugin:
 def look_in(folder: Path, notes: Path | None = None) -> None:
     """Let studies name the modules of `folder`. `notes` keeps what importing them found."""
     global _folder, _notes
+    if _folder is not None and _folder != folder:
+        _leave(_folder)
     _folder, _notes = folder, notes
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
+        _put_on_path.add(folder)
     importlib.invalidate_caches()
     describe.cache_clear()
     _files.cache_clear()
+
+
+def _leave(folder: Path) -> None:
+    """Another project in this process may have modules of the same names."""
+    if folder in _put_on_path and str(folder) in sys.path:
+        sys.path.remove(str(folder))
+    _put_on_path.discard(folder)
+    plugin_files.forget_modules_in(folder)
 
 
 def is_plugin(name: object) -> bool:

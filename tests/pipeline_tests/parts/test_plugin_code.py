@@ -1,9 +1,10 @@
 """A plug-in's runs follow all of the user's code that it imports."""
 
 import hashlib
+import shutil
 
 import pytest
-from project_support import TINY
+from project_support import TINY, Folder
 
 import sortsweep
 
@@ -50,6 +51,14 @@ def test_flipping_a_sign_in_an_imported_file_trains_the_run_again(project, befor
     assert trained == 1
     assert flipped != first
     assert score(project, write_package(project, **before)) == (0, first)
+
+
+def test_two_projects_in_one_process_each_get_their_own_module(project, tmp_path):
+    study = write_package(project)
+    other = Folder(shutil.copytree(project.root, tmp_path / "other"))
+    write_package(other, sign="-")
+
+    assert score(other, study)[1] != score(project, study)[1]
 
 
 def test_a_plugin_of_one_file_keeps_the_revision_that_it_had(project):
