@@ -23,6 +23,7 @@ from sortsweep.parts.methods import METHODS  # noqa: E402
 from sortsweep.running.execution import fresh_state  # noqa: E402
 from sortsweep.studies import load_studies  # noqa: E402
 from sortsweep.studies.project import load_project  # noqa: E402
+from sortsweep.training.graph import SETTLING_STEPS  # noqa: E402
 from sortsweep.trial import Context  # noqa: E402
 
 SORTING = KINDS["sorting"]
@@ -45,7 +46,9 @@ def _as_in_a_sweep():
 
 @pytest.mark.parametrize("scorer", ["cnn", "transformer"])
 def test_a_resumed_run_learns_and_ends_as_one_that_was_never_stopped(arrays, scorer):
-    chosen = SORTING.resolve(SMALL | {"scorer": scorer, "evaluations": 2}, {})
+    chosen = SORTING.resolve(
+        SMALL | {"scorer": scorer, "evaluations": 2, "deterministic_algorithms": True}, {}
+    )
     saved = [None]
     context = {"device": "cuda", "load": lambda: saved[-1], "save": saved.append}
 
@@ -67,18 +70,34 @@ def test_a_resumed_run_learns_and_ends_as_one_that_was_never_stopped(arrays, sco
     ],
     ids=lambda given: given.get("method") or given["scorer"],
 )
-def test_a_step_never_waits_for_the_device(arrays, given):
+def test_a_step_is_captured_and_never_waits_for_the_device(arrays, given):
     chosen = SORTING.resolve(SMALL | given | {"n": 9}, {})
     learner = Learner(chosen, arrays(chosen), "cuda")
-    learner.step(1)  # a kernel's first use is checked
+    for step in range(1, SETTLING_STEPS + 1):  # kernels and the graph are checked in these
+        learner.step(step)
+    assert learner.captured
 
     torch.cuda.set_sync_debug_mode("error")
     try:
-        loss = learner.step(2)
+        loss = learner.step(SETTLING_STEPS + 1)
     finally:
         torch.cuda.set_sync_debug_mode("default")
 
     assert loss.isfinite()
+
+
+@pytest.mark.parametrize("given", [{"scorer": "transformer"}, RECIPE], ids=["dropout", "recipe"])
+def test_a_graph_trains_as_eager_mode_does(arrays, monkeypatch, given):
+    chosen = SORTING.resolve(SMALL | given | {"steps": 30, "deterministic_algorithms": True}, {})
+
+    def losses(graphs):
+        monkeypatch.setenv("SORTSWEEP_CUDA_GRAPHS", str(graphs))
+        learner = Learner(chosen, arrays(chosen), "cuda")
+        found = [float(learner.step(step)) for step in range(1, 31)]
+        assert learner.captured == bool(graphs)
+        return found
+
+    assert losses(1) == pytest.approx(losses(0), rel=1e-3)
 
 
 def test_every_model_of_the_paper_trains_on_whole_batches_of_its_longest_sequence(arrays):

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import math
+import os
 import pkgutil
 import platform
 import sys
@@ -18,6 +19,7 @@ from sortsweep.parts import plugins
 from sortsweep.planning.estimates import Probe
 from sortsweep.planning.jobs import Job
 from sortsweep.store.records import Record
+from sortsweep.training.precision import make_deterministic
 from sortsweep.trial import Arrays, Context, Result, Trial
 
 _PACKAGES = ("sortsweep", "torch", "numpy", "numba", "triton", "scikit-learn")
@@ -73,6 +75,10 @@ def fresh_state(threads: int) -> threadpool_limits:
     torch.set_default_dtype(torch.float32)
     torch.set_grad_enabled(True)
     torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32 = False  # its default rounds a convolution's inputs to 10 bits
+    make_deterministic(False)
+    # Deterministic mode needs this, and cuBLAS reads it once, maybe in an earlier trial.
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     torch.backends.cudnn.benchmark = False
     torch.backends.cudnn.deterministic = True
     torch.manual_seed(0)

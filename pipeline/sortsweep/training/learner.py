@@ -10,8 +10,10 @@ from torch import Tensor, nn
 
 from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
+from sortsweep.training.graph import CudaRecorder, GraphedStep
 from sortsweep.training.images import shifted
 from sortsweep.training.optimizer import Optimizer
+from sortsweep.training.precision import make_deterministic
 from sortsweep.training.recipe import Recipe
 from sortsweep.trial import Arrays
 
@@ -19,8 +21,12 @@ from sortsweep.trial import Arrays
 class BaseLearner(ABC):
     """Sequences, a scorer, a sorter and their optimiser. A subclass says what is learnt."""
 
-    def __init__(self, settings: Settings, arrays: Arrays, device: str) -> None:
+    def __init__(
+        self, settings: Settings, arrays: Arrays, device: str, recorder: CudaRecorder | None = None
+    ) -> None:
+        """`recorder` stands in for CUDA's, so that a graph can be tested on a CPU."""
         self.settings, self.recipe, self.device = settings, Recipe.of(settings), device
+        make_deterministic(self.recipe.deterministic_algorithms)
         seed = self.recipe.seed
         torch.manual_seed(seed)
         random.seed(seed)  # plug-ins may draw from these two
@@ -36,7 +42,21 @@ class BaseLearner(ABC):
         # A stream of its own, so that every method and scorer sees the same batches on a seed.
         self._batches = torch.Generator(device).manual_seed(seed + 1)
         parameters = [*self.scorer.parameters(), *self.sorter.parameters()]
-        self._optimizer = Optimizer(parameters, self.recipe)
+        rate = torch.zeros((), device=device) if device == "cuda" or recorder else None
+        self._optimizer = Optimizer(parameters, self.recipe, rate)
+        if device == "cuda" and self.wants_graph():
+            recorder = CudaRecorder()
+        self._recorder = recorder
+        self._graph = recorder and GraphedStep(recorder)
+
+    @property
+    def captured(self) -> bool:
+        """Whether the steps now run as a CUDA graph."""
+        return bool(self._graph and self._graph.captured)
+
+    def wants_graph(self) -> bool:
+        """Only a learner whose `loss` launches the same kernels at every step may say yes."""
+        return False
 
     @abstractmethod
     def build(self, arrays: Arrays) -> tuple[Sequences, nn.Module, nn.Module]:
@@ -59,10 +79,25 @@ class BaseLearner(ABC):
         items, keys = self.sequences.train_batch(self.recipe.batch_size, self._batches)
         if self.recipe.shift:
             items = shifted(items, self.recipe.shift, self._batches)
+        self._optimizer.schedule(number)
+        return self._graph(self, items, keys) if self._graph else self.learn(items, keys)
+
+    def learn(self, items: Tensor, keys: Tensor) -> Tensor:
+        """The part of a step that a graph holds. Whatever varies must reach it in a tensor."""
         loss = self.loss(items, keys)
         loss.backward()
-        self._optimizer.step(number)
+        self._optimizer.step()
         return loss.detach()
+
+    def changing_tensors(self) -> list[list[Tensor]]:
+        parts = (self.scorer, self.sorter)
+        weights: list[Tensor] = [weight for part in parts for weight in part.parameters()]
+        others = [buffer for part in parts for buffer in part.buffers()] + self._optimizer.moments()
+        # Counters rise by 1 a step, which would hide a fault in the rest.
+        return [weights, [t for t in others if t.ndim], [t for t in others if not t.ndim]]
+
+    def drop_gradients(self) -> None:
+        self._optimizer.drop_gradients()
 
     def weights(self) -> dict[str, Any]:
         """A copy of the model as it is now, on the CPU."""
@@ -93,6 +128,7 @@ class BaseLearner(ABC):
     def load_state(self, state: dict[str, Any], step: int) -> None:
         self.load_weights(state["weights"])
         self._optimizer.load_state(state)
+        self._graph = self._recorder and GraphedStep(self._recorder)  # its tensors were replaced
         torch.set_rng_state(state["torch"])
         random.setstate(state["python"])
         np.random.set_state(state["numpy"])

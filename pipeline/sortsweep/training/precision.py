@@ -1,4 +1,4 @@
-"""The number type in which a scorer multiplies while it trains."""
+"""How exactly, and how repeatably, a run computes."""
 
 from contextlib import AbstractContextManager
 
@@ -19,3 +19,15 @@ def uses_bfloat16(precision: str, device: str) -> bool:
 
 def products_in(precision: str, device: str) -> AbstractContextManager[object]:
     return torch.autocast(device, torch.bfloat16, enabled=uses_bfloat16(precision, device))
+
+
+def allows_tf32(device: str) -> bool:
+    """Whether float32 products may be rounded to 10 bits, as a plug-in can ask."""
+    backends = (torch.backends.cuda.matmul, torch.backends.cudnn.conv)
+    return device == "cuda" and any(each.fp32_precision == "tf32" for each in backends)
+
+
+def make_deterministic(wanted: bool) -> None:
+    """An operator that has no deterministic version on the device then raises an error."""
+    if wanted != torch.are_deterministic_algorithms_enabled():  # the call imports the compiler
+        torch.use_deterministic_algorithms(wanted)

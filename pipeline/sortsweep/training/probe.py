@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from sortsweep.training.graph import SETTLING_STEPS
 from sortsweep.training.learner import BaseLearner
 
 _LONG_ENOUGH = 0.15  # seconds of one step, from which its time grows in line with the batch
@@ -21,7 +22,9 @@ def time_step(learner: BaseLearner) -> float:
 
 
 def _time_steps(learner: BaseLearner) -> float:
-    float(learner.step(1))  # compiles kernels, and picks algorithms
+    # The first step compiles kernels, and on a GPU the next ones capture and check a graph.
+    for _ in range(SETTLING_STEPS if learner.device == "cuda" else 1):
+        float(learner.step(1))
     start, steps = time.perf_counter(), 0
     while time.perf_counter() - start < _LONG_ENOUGH:
         # A GPU works through several steps while the host queues the next.

@@ -30,6 +30,7 @@ class Recipe(HasSettings):
     weight_decay: float = setting(values.number(at_least=0), 0.01, always_named=True)
     shift: int = setting(values.integer(at_least=0, at_most=64), 0, always_named=True)
     precision: str = setting(values.choice("a precision", ["float32", "mixed"]), "float32")
+    deterministic_algorithms: bool = setting(values.flag, False, searchable=False)
     evaluations: int = setting(values.count(10_000), 100, always_named=True, searchable=False)
     seed: int = setting(values.seed)
 

@@ -9,7 +9,7 @@ import torch
 
 from sortsweep.training.archive import pack, unpack
 from sortsweep.training.learner import BaseLearner
-from sortsweep.training.precision import uses_bfloat16
+from sortsweep.training.precision import allows_tf32, uses_bfloat16
 from sortsweep.trial import Context, OutOfTime, Result, Update
 
 
@@ -82,6 +82,8 @@ def fit(learner: BaseLearner, context: Context) -> Result:
         details={
             "cpu_seconds": round(time.process_time() - cpu_origin, 3),
             "bfloat16": uses_bfloat16(recipe.precision, context.device),
+            "tf32": allows_tf32(context.device),
+            "cuda_graph": learner.captured,
         },
         weights=pack(inputs | progress.best_weights),
         earlier_seconds=earlier,

@@ -1,14 +1,18 @@
 """The settings that our own scorers train with."""
 
+import copy
+
 import pytest
 import torch
 from torch import nn
 from training_support import settings
 
 from sortsweep.experiments.sorting.trial import Learner, train
+from sortsweep.running.execution import fresh_state
 from sortsweep.training.archive import pack, unpack
+from sortsweep.training.muon import Muon
 from sortsweep.training.optimizer import Optimizer
-from sortsweep.training.precision import uses_bfloat16
+from sortsweep.training.precision import allows_tf32, uses_bfloat16
 from sortsweep.training.recipe import Recipe
 from sortsweep.trial import Context
 
@@ -24,7 +28,7 @@ def test_one_cycle_rises_and_falls_and_the_steepness_grows_geometrically(digits)
     learner, seen = Learner(chosen, digits, "cpu"), []
     for step in (1, 51, 101):
         learner.step(step)
-        seen.append(learner.sorter.steepness)
+        seen.append(2 * float(learner._sharpening))
 
     assert rates.index(max(rates)) == 15
     assert 0 < rates[-1] < rates[0] < 0.05 < 0.99 < max(rates) <= 1
@@ -46,6 +50,56 @@ def test_mixed_means_bfloat16_only_on_a_cpu_that_gains_from_it(monkeypatch, cpu,
 
     assert uses_bfloat16("mixed", "cpu") is expected
     assert not uses_bfloat16("float32", "cpu")
+
+
+@pytest.mark.parametrize("sigmoid", ["optimal", "logistic_art"])
+def test_steepening_ends_with_the_gradient_of_the_steeper_network(digits, sigmoid):
+    def last_gradient(**given):
+        learner = Learner(settings(sigmoid=sigmoid, **given), digits, "cpu")
+        learner.learn = lambda *batch: torch.autograd.grad(
+            learner.loss(*batch), next(learner.scorer.parameters())
+        )[0]
+        return learner.step(learner.recipe.steps)
+
+    expected = last_gradient(steepness=20.0)
+
+    found = last_gradient(steepness=2.0, steepening=10.0)
+    assert (found - expected).norm() < 1e-3 * expected.norm()
+
+
+@pytest.mark.parametrize("as_tensor", [False, True])
+def test_muon_follows_pytorchs_and_goes_on_from_its_checkpoint(as_tensor):
+    draws = torch.Generator().manual_seed(0)
+    start = [torch.randn(shape, generator=draws) for shape in [(6, 20), (20, 6)]]
+    theirs = [matrix.clone() for matrix in start]
+    peer = torch.optim.Muon(theirs, 0.1, 0.5, adjust_lr_fn="match_rms_adamw")
+    for step in range(4):
+        if step == 1:
+            ours = [matrix.clone() for matrix in theirs]
+            muon = Muon(ours, 0.1, 0.5)
+            muon.load_state_dict(copy.deepcopy(peer.state_dict()))
+            muon.param_groups[0]["lr"] = torch.tensor(0.1) if as_tensor else 0.1
+        for matrix in theirs:
+            matrix.grad = torch.randn(matrix.shape, generator=draws)
+        peer.step()
+        if step:
+            for matrix, other in zip(ours, theirs, strict=True):
+                matrix.grad = other.grad
+            muon.step()
+
+    torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0)
+
+
+def test_a_trial_starts_without_tf32_and_is_deterministic_only_if_its_study_asks(digits):
+    torch.backends.cudnn.allow_tf32 = True  # as in a new process
+    assert allows_tf32("cuda")
+    with fresh_state(1):
+        assert not allows_tf32("cuda")
+        details = train(settings(steps=2, deterministic_algorithms=True), digits, Context()).details
+        assert torch.are_deterministic_algorithms_enabled()
+    with fresh_state(1):
+        assert not torch.are_deterministic_algorithms_enabled()
+    assert (details["tf32"], details["cuda_graph"]) == (False, False)
 
 
 def test_each_part_of_the_recipe_changes_the_weights(digits):
@@ -73,7 +127,8 @@ def test_muon_takes_an_orthogonal_step_in_a_channels_last_kernel():
     grad *= torch.logspace(0, 1, 6)[:, None]
     (kernel.flatten(1) * grad).sum().backward()
 
-    optimizer.step(1)
+    optimizer.schedule(1)
+    optimizer.step()
 
     step = (before - kernel.detach()).flatten(1)
     assert torch.linalg.cond(step) < 2 < torch.linalg.cond(grad)

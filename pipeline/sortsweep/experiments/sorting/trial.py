@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import torch
 from torch import Tensor, nn
 
 import sortcore
@@ -13,6 +14,7 @@ from sortsweep.parts.tasks import task_of
 from sortsweep.parts.tasks.lengths import at_length, other_lengths
 from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
+from sortsweep.training import graph
 from sortsweep.training.evaluation import evaluation_batch_size, score_split
 from sortsweep.training.flops import flops_of, parameters_of
 from sortsweep.training.images import Downscaled
@@ -52,10 +54,18 @@ class Learner(BaseLearner):
         self._sequences_of = partial(self.task.sequences_type(), arrays, device=self.device)
         sequences = self._sequences_of(self.task.n)
         scorer = build_scorer(self.settings, sequences.item_shape, arrays)
+        # Scaling the scores is the same as changing the steepness, which a kernel takes by value.
+        sharpens = self.method.sharpening(0) is not None
+        self._sharpening = torch.ones((), device=self.device) if sharpens else None
         return sequences, scorer, self.method.sorter()
 
+    def wants_graph(self) -> bool:
+        names = (self.settings[role] for role in plugins.ROLES)
+        return graph.is_wanted(has_plugin=any(map(plugins.is_plugin, names)))
+
     def step(self, number: int) -> Tensor:
-        self.method.before_step(self.sorter, self.recipe.share_done(number))
+        if self._sharpening is not None:
+            self._sharpening.fill_(self.method.sharpening(self.recipe.share_done(number)) or 1)
         return super().step(number)
 
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
@@ -66,6 +76,8 @@ class Learner(BaseLearner):
                 f"the scorer {self.settings['scorer']} must map (batch, n, *item) to (batch, n), "
                 f"but gave {tuple(scores.shape)} for {tuple(items.shape)}"
             )
+        if self._sharpening is not None:
+            scores = scores * self._sharpening
         return self.objective(scores, keys, items)
 
     def objective(self, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:

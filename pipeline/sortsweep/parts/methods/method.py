@@ -34,8 +34,9 @@ class Method(HasSettings):
     def sorter(self) -> Sorter:
         raise NotImplementedError
 
-    def before_step(self, sorter: Sorter, share_done: float) -> None:
-        """Change the sorter as training goes on. `share_done` rises from 0 to 1."""
+    def sharpening(self, share_done: float) -> float | None:
+        """A factor for the scores that sharpens the sorter as `share_done` rises from 0 to 1."""
+        return None
 
     def loss(
         self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor, ties: str

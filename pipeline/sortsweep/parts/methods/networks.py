@@ -58,12 +58,12 @@ class DiffSort(Method):
 
         return sortcore.DiffSort(self.steepness, sigmoid=self.sigmoid, network=self.network)
 
-    def before_step(self, sorter: Sorter, share_done: float) -> None:
-        import sortcore
-
-        if self.steepening != 1:
-            assert isinstance(sorter, sortcore.DiffSort | sortcore.ErrorFreeSort)
-            sorter.steepness = self.steepness * self.steepening**share_done
+    def sharpening(self, share_done: float) -> float | None:
+        if self.steepening == 1:
+            return None
+        # That sigmoid takes the gap to the power of 3/4.
+        power = 4 / 3 if self.sigmoid == "logistic_art" else 1
+        return float(self.steepening ** (share_done * power))
 
 
 class Logistic(DiffSort):
