@@ -224,7 +224,7 @@ def _add_sweep_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--local",
         action="store_true",
-        help="train in this process, one run at a time, without Ray or MLflow",
+        help="train without Ray or MLflow, in this process unless --jobs or --gpus asks for more",
     )
     parser.add_argument(
         "--address",

@@ -15,6 +15,14 @@ def gpus_are_off() -> bool:
     return sys.platform == "darwin" or (visible is not None and visible.strip()[:1] in ("", "-"))
 
 
+def visible_cards() -> list[str]:
+    """For each GPU that torch sees, the value of `CUDA_VISIBLE_DEVICES` that picks it."""
+    import torch
+
+    count, named = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return named.split(",")[:count] if named else list(map(str, range(count)))
+
+
 def gpu_problem() -> str | None:
     """Why torch cannot use a GPU here, and the remedy. None if it can. It takes no GPU memory."""
     if sys.platform == "darwin":

@@ -1,14 +1,13 @@
-"""Run a plan's jobs in this process, one after another, without Ray."""
+"""Run a plan's jobs on this machine without Ray: in this process, or side by side."""
 
 import logging
-import multiprocessing
+import math
 import shutil
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing.connection import Connection
+from itertools import cycle, islice
 
 from sortsweep.data import Prepared
 from sortsweep.errors import UserError
@@ -17,8 +16,9 @@ from sortsweep.planning import Plan
 from sortsweep.planning.jobs import Job
 from sortsweep.running.allocator import keep_freed_memory
 from sortsweep.running.attempt import Ending, Endings, attempt
-from sortsweep.running.gpus import gpu_problem, gpus_are_off
-from sortsweep.running.machine import usable_cpus
+from sortsweep.running.children import Children, Report
+from sortsweep.running.gpus import gpu_problem, gpus_are_off, visible_cards
+from sortsweep.running.machine import trials_in_memory, usable_cpus
 from sortsweep.running.orders import Capacity, Observer, Orders
 from sortsweep.running.run_files import RunFiles
 from sortsweep.store import Store
@@ -26,7 +26,6 @@ from sortsweep.text import plural
 from sortsweep.trial import Context, Update
 
 log = logging.getLogger(__name__)
-Report = Callable[[Update], None]
 
 
 @dataclass(frozen=True)
@@ -67,17 +66,29 @@ def capacity(orders: Orders, *, wants_gpu: bool) -> Capacity:
             f"A trial asks for {cpus} CPUs, but this command may use only "
             f"{plural(usable_cpus(), 'CPU')}. Lower --cpus, or `resources` in params.yaml."
         )
-    if gpus == 0:
-        return Capacity(cpus, 0, 1)
+    share = (gpus or 1) if gpus != 0 and _has_gpu(is_required=bool(gpus)) else 0
+    jobs = orders.resources.jobs
+    if not jobs and share in (0, 1):
+        return Capacity(cpus, share, 1)
+    fitting = [usable_cpus() // cpus, jobs or trials_in_memory()]
+    if share:
+        # --jobs alone shares the cards out, however many trials that puts on each.
+        cards = len(visible_cards())
+        fitting += [cards * int(1 / share + 1e-9)] if gpus else []
+        share = gpus or 1 / math.ceil(min(fitting) / cards)
+    return Capacity(cpus, share, min(fitting))
+
+
+def _has_gpu(*, is_required: bool) -> bool:
     problem = gpu_problem()
-    if problem and gpus:
+    if problem and is_required:
         raise UserError(
             f"A trial asks for a GPU, but torch can use none here. {problem} "
             "To train on the CPU, pass --gpus 0."
         )
     if problem and shutil.which("nvidia-smi") and not gpus_are_off():
         log.warning("Torch cannot use this machine's GPU, so the CPU will train. %s", problem)
-    return Capacity(cpus, 0 if problem else 1, 1)
+    return not problem
 
 
 def prepare_process(room: Capacity) -> str:
@@ -88,55 +99,34 @@ def prepare_process(room: Capacity) -> str:
 
 def run_plan(plan: Plan, orders: Orders, room: Capacity, observer: Observer) -> None:
     trainer = Trainer(plan.store, plan.data_in_use(), orders, prepare_process(room))
-    endings, run = Endings(plan), trainer.attempt
+    endings = Endings(plan)
     observer.begin(room, on_ray=False)
-    with ExitStack() as stand_ins:
-        while not (orders.deadline and time.time() > orders.deadline) and (job := plan.next_job()):
+
+    def next_job() -> Job | None:
+        job = None if orders.deadline and time.time() > orders.deadline else plan.next_job()
+        if job:
             observer.update({job.run: None})
-            ending = run(job, partial(_tell, observer, job.run))
-            endings.take(job, ending)
-            observer.update({})
-            observer.between_trials()
-            if ending.broke_cuda and plan.has_work:
-                log.warning("CUDA stays broken after that error, so a new process trains the rest.")
-                stand_ins.close()
-                run = stand_ins.enter_context(_StandIn(trainer)).attempt
+        return job
 
+    def hear(job: Job, message: Update | Ending) -> None:
+        if isinstance(message, Update):
+            observer.update({job.run: message})
+            return
+        endings.take(job, message)
+        observer.update({})
+        observer.between_trials()
 
-def _tell(observer: Observer, run: str, update: Update) -> None:
-    observer.update({run: update})
-
-
-class _StandIn:
-    """A child process that trains in place of this one."""
-
-    def __init__(self, trainer: Trainer) -> None:
-        fresh = multiprocessing.get_context("spawn")
-        self._pipe, theirs = fresh.Pipe()
-        self._process = fresh.Process(target=_serve, args=(trainer, theirs))
-        self._process.start()
-        theirs.close()
-
-    def __enter__(self) -> "_StandIn":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._process.kill()
-        self._process.join()
-
-    def attempt(self, job: Job, report: Report) -> Ending:
-        try:
-            self._pipe.send(job)
-            while not isinstance(message := self._pipe.recv(), Ending):
-                report(message)
-        except (EOFError, ConnectionError):
-            return Ending(failure="its process died", broke_cuda=True)
-        return message
-
-
-def _serve(trainer: Trainer, pipe: Connection) -> None:
-    keep_freed_memory()
-    # If the parent is killed, the next report finds the pipe closed, and that ends this process.
-    with suppress(KeyboardInterrupt, EOFError, ConnectionError):
+    while room.slots == 1 and (job := next_job()):
+        hear(job, ending := trainer.attempt(job, partial(hear, job)))
+        if ending.broke_cuda and plan.has_work:
+            log.warning("CUDA stays broken after that error, so a new process trains the rest.")
+            break
+    cards: Sequence[str | None] = visible_cards() if room.gpus else [None]
+    with Children(trainer.attempt, list(islice(cycle(cards), room.slots))) as children:
         while True:
-            pipe.send(trainer.attempt(pipe.recv(), pipe.send))
+            while children.busy < room.slots and (job := next_job()):
+                children.start(job)
+            if not children.busy:
+                return
+            for heard in children.news():
+                hear(*heard)

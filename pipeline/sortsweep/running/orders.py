@@ -18,7 +18,7 @@ class Orders:
     """Where and for how long to train. None of it is part of a run's name.
 
     Attributes:
-        local: Train in this process, without Ray.
+        local: Train on this machine, without Ray.
         address: The Ray cluster to join. Without one, a Ray is started on this machine.
         wait: Wait for an autoscaler if no node is large enough.
         deadline: When the time budget ends, as `time.time()` counts.
@@ -42,7 +42,7 @@ class Capacity:
     slots: int
 
     def each(self) -> str:
-        return plural(self.cpus, "CPU") + (f" and {self.gpus:g} GPU" if self.gpus else "")
+        return plural(self.cpus, "CPU") + (f" and {self.gpus:.2g} GPU" if self.gpus else "")
 
 
 class Observer(Protocol):

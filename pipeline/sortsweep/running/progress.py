@@ -31,17 +31,18 @@ class Progress:
         self._work_at_start = self._work_left()
         self._started = time.monotonic()
         self._due = self._started + (0 if screen else _FIRST_IN_LOG)
-        self._slots, self._on_ray = 1, False
+        self._slots, self._in_this_process = 1, True
         self._summary_at: tuple[int, str] = (-1, "")
         if screen:
             screen.draw([f"{self._counts()}. Getting ready to train."])
 
     def begin(self, room: Capacity, *, on_ray: bool) -> None:
-        self._slots, self._on_ray = max(room.slots, 1), on_ray
-        if not on_ray:
+        self._slots, self._in_this_process = max(room.slots, 1), not on_ray and room.slots == 1
+        if self._in_this_process:
             how = f"Training in this process: one run at a time, on {room.each()}"
         elif room.slots:
-            how = f"Training with Ray: {room.slots} at a time, each on {room.each()}"
+            ray = "with" if on_ray else "without"
+            how = f"Training {ray} Ray: {room.slots} at a time, each on {room.each()}"
         else:
             how = f"Ray is waiting for {room.each()} on one node"
         log.info("%s. %s.", self._counts(), how)
@@ -53,7 +54,7 @@ class Progress:
         self._due = time.monotonic() + (_REDRAW if self._screen else _THEN_IN_LOG)
         if not self._screen:
             log.info("\n".join(self._lines(_MOST_TRIALS_IN_LOG)))
-        elif self._on_ray:
+        elif not self._in_this_process:
             self._screen.draw(self._lines(max(1, shutil.get_terminal_size().lines - 4)))
         else:
             # One line, since a plug-in or a debugger may write to the same terminal.

@@ -61,5 +61,5 @@ def _in_this_process(orders: Orders) -> bool:
     if orders.local or orders.address:
         return orders.local
     if obstacle := obstacle_to_local_ray():
-        log.warning("%s The work is done without Ray, one run at a time.", obstacle)
+        log.warning("%s The work is done without Ray, as with --local.", obstacle)
     return obstacle is not None

@@ -17,6 +17,7 @@ from project_support import TINY, finish
 
 from sortsweep import cli
 from sortsweep.running import progress
+from sortsweep.running.machine import usable_cpus
 from sortsweep.store import Store
 from sortsweep.store.progress import running_now
 
@@ -95,6 +96,25 @@ def test_failed_runs_are_named_and_a_fatal_cuda_error_fails_only_its_own(project
     assert cause_of("assert seed=1", errors).endswith("device-side assert triggered")
     assert [record["settings"]["fault"] for record in project.records().values()] == ["none"]
     assert watched.steps()[-1].pid != str(os.getpid())
+
+
+@pytest.mark.skipif(usable_cpus() < 2, reason="it needs two cores")
+def test_runs_train_side_by_side_and_one_that_kills_its_process_fails_alone(project):
+    watched = Watched(project, [1, 2])
+    watched.hold(1, 2)
+    trial = f"{TINY}, scorer: 'watched:Watched', notes: '{watched.notes}', fault: killed"
+    project.write("sweeps/fatal.yaml", f"trial: {{{trial}}}")
+    driver = project.start("sortsweep", "run", "mine", "fatal", "--local", "--jobs", "2")
+    for seed in (1, 2):
+        watched.wait_until_held(seed, driver)
+    watched.release()
+
+    output = finish(driver)
+
+    assert driver.returncode == 1
+    assert "its process died" in cause_of("fatal", output)
+    assert len({step.pid for step in watched.steps()} - {str(driver.pid)}) == 2
+    assert scores(project) == watched.undisturbed()
 
 
 def test_a_budget_saves_a_checkpoint_that_the_next_command_goes_on_from(

@@ -95,6 +95,32 @@ def test_ray_is_given_no_gpu_that_is_hidden_or_not_cuda(
         assert given["num_gpus"] == gpus_for_ray
 
 
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ({}, (1, 1)),
+        ({"gpus": 0.25}, (0.25, 8)),
+        ({"gpus": 0.1}, (0.1, 11)),  # the memory
+        ({"gpus": 0.25, "cpus": 4}, (0.25, 4)),
+        ({"gpus": 0.25, "jobs": 3}, (0.25, 3)),
+        ({"gpus": 1, "jobs": 6}, (1, 2)),
+        ({"jobs": 8}, (0.25, 8)),
+        ({"gpus": 0, "jobs": 99}, (0, 16)),
+    ],
+)
+def test_local_trials_share_the_cards(pretend_card, monkeypatch, asked, expected):
+    pretend_card()
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,GPU-7f")
+    monkeypatch.setattr(local, "usable_cpus", lambda: 16)
+    monkeypatch.setattr(local, "trials_in_memory", lambda: 11)
+
+    room = local.capacity(Orders(Resources(**asked)), wants_gpu=True)
+
+    assert (room.gpus, room.slots) == expected
+    assert gpus.visible_cards() == ["5", "GPU-7f"]
+
+
 def test_cuda_counts_as_broken_if_it_no_longer_answers(monkeypatch):
     def synchronize():
         raise RuntimeError("an illegal memory access was encountered")
@@ -107,17 +133,18 @@ def test_cuda_counts_as_broken_if_it_no_longer_answers(monkeypatch):
 
 
 @pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="mounting needs root")
-def test_a_container_s_quota_counts_even_if_the_command_is_bound_to_more_cores():
+def test_a_container_s_limits_count_even_if_the_command_is_bound_to_more_cores():
     script = """if True:
         import os
         os.cpu_count, os.sched_getaffinity = lambda: 64, lambda _: set(range(16))
-        from sortsweep.running.machine import usable_cpus
-        print(usable_cpus())
+        from sortsweep.running.machine import trials_in_memory, usable_cpus
+        print([usable_cpus(), trials_in_memory()])
     """
     quota = "mount -t tmpfs tmpfs /sys/fs/cgroup && echo 300000 100000 > /sys/fs/cgroup/cpu.max"
+    quota += f" && echo {3 * 2**30} > /sys/fs/cgroup/memory.max"
     command = ["unshare", "--mount", "sh", "-c", f'{quota} && exec "$0" -c "$1"']
 
-    assert json.loads(subprocess.check_output([*command, sys.executable, script])) == 3
+    assert json.loads(subprocess.check_output([*command, sys.executable, script])) == [3, 2]
 
 
 def test_fewer_trials_run_once_memory_has_run_out_until_the_greedy_one_has_failed(project):

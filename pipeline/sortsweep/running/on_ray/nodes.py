@@ -8,6 +8,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from sortsweep.errors import UserError
 from sortsweep.running.gpus import gpu_problem
+from sortsweep.running.machine import trials_in_memory
 from sortsweep.running.orders import Capacity, Orders
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,8 @@ def capacity(orders: Orders, *, wants_gpu: bool) -> Capacity:
             f"(there are nodes with {'; '.join(sorted(sizes))}). Lower `resources` in params.yaml, "
             "or pass --wait if an autoscaler will add a node."
         )
-    return Capacity(resources.cpus, gpus, min(slots, resources.jobs or slots))
+    most = resources.jobs or (slots if orders.address else trials_in_memory())
+    return Capacity(resources.cpus, gpus, min(slots, most))
 
 
 def _warn_of_unusable_gpus(nodes: list[dict[str, Any]]) -> int:
