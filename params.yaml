@@ -20,6 +20,8 @@ studies:
   - beyond_jigsaw
   - ablation_digits
   - ablation_jigsaw
+  - match_jigsaw
+  - match_digits
   - figures
   - robust_regression
   - label_ranking
