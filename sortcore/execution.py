@@ -1,7 +1,8 @@
 """What PyTorch is doing around a call: running it, tracing it, or casting it."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+import importlib.util
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 import torch
@@ -13,6 +14,9 @@ _Result = TypeVar("_Result")
 
 _ORDINARY = (Tensor, torch.nn.Parameter)
 _NOTHING = nullcontext()
+
+HAS_NUMBA = importlib.util.find_spec("numba") is not None
+_uses_numba = HAS_NUMBA
 
 # Documented by PyTorch, but missing from what its module exports.
 is_jit_tracing: Callable[[], bool] = torch.jit.is_tracing  # type: ignore[attr-defined]
@@ -34,15 +38,31 @@ def is_eager(x: Tensor) -> bool:
     return True
 
 
+def has_cpu_kernels(x: Tensor) -> bool:
+    """Whether ``x`` is on a CPU with Numba. Without it, the plain definitions do the work."""
+    return x.is_cpu and _uses_numba
+
+
+@contextmanager
+def without_cpu_kernels() -> Iterator[None]:
+    """Compute as if Numba were not installed, in every thread. Kernels are checked against this."""
+    global _uses_numba
+    before, _uses_numba = _uses_numba, False
+    try:
+        yield
+    finally:
+        _uses_numba = before
+
+
 def is_plain_cpu(x: Tensor) -> bool:
     """Whether a CPU kernel with a backward pass and no other rule may take ``x``."""
-    return is_eager(x) and x.is_cpu and not is_forward_mode()
+    return is_eager(x) and has_cpu_kernels(x) and not is_forward_mode()
 
 
 def is_only_compiled(x: Tensor) -> bool:
     """Whether ``torch.compile`` is tracing ``x`` on a CPU, for a first derivative at most."""
     return (
-        x.is_cpu
+        has_cpu_kernels(x)
         and torch.compiler.is_compiling()
         and not (torch.compiler.is_exporting() or transforms_are_active() or is_forward_mode())
     )

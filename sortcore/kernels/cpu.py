@@ -10,11 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+from sortcore.execution import HAS_NUMBA
 
 Array = NDArray[Any]
 
@@ -29,6 +30,10 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     Numba keeps it beside the source, or in the user's cache folder if that is read-only. It
     notices edits to the kernel's own file only, so keep there whatever the kernel calls.
     """
+    if not HAS_NUMBA:  # It is then never called, but its module can be imported.
+        return function
+    import numba
+
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Callable[..., Any]
     try:

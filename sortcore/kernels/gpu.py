@@ -1,41 +1,70 @@
-"""Decides, once for each kernel and device, whether a Triton kernel may be used."""
+"""Decides, once for each compiled variant and device, whether a Triton kernel may be used."""
 
 import importlib.util
 import warnings
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
+
+Comparison = Callable[[], Iterable[tuple[Tensor, Tensor]]]
 
 # The code for tl.gather grows with the square of the axis, and at thousands of entries the
 # assembler runs out of memory.
 LONGEST_GATHER = 128
 
-_HAS_TRITON = importlib.util.find_spec("triton") is not None
+HAS_TRITON = importlib.util.find_spec("triton") is not None
 _verdicts: dict[Hashable, bool] = {}
 
 
 def passes_self_check(
-    name: str, variant: Hashable, compare: Callable[[], Iterable[tuple[Tensor, Tensor]]]
+    name: str, device: torch.device, variant: Hashable, compare: Comparison
 ) -> bool:
     """Whether a kernel agrees with its plain definition here. If not, warn once.
 
     Args:
         name: The kernel, as the warning should call it.
-        variant: Whatever selects other compiled code: the device, the type, the options.
-        compare: Runs a small case and returns pairs (kernel's result, plain result). It is
+        variant: Whatever selects other compiled code: the type, the options, the tile's size.
+        compare: Runs small cases and returns pairs (kernel's result, plain result). It is
             called on first use only, which is the one time that the host waits.
     """
-    key = (name, variant)
-    if key not in _verdicts:
-        _verdicts[key] = _HAS_TRITON and _agrees(name, compare)
-    return _verdicts[key]
+    key = (name, device, variant)
+    if HAS_TRITON and key not in _verdicts:
+        if is_capturing(device):
+            raise needs_warm_up(name)
+        _verdicts[key] = _agrees(name, device, compare)
+    return HAS_TRITON and _verdicts[key]
 
 
-def _agrees(name: str, compare: Callable[[], Iterable[tuple[Tensor, Tensor]]]) -> bool:
-    try:
+def forget_self_checks() -> None:
+    """Make each variant's next use a first one."""
+    _verdicts.clear()
+
+
+def is_capturing(device: torch.device) -> bool:
+    """Whether work for ``device`` is being recorded in a CUDA graph, and not carried out."""
+    return device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+
+
+def needs_warm_up(name: str) -> RuntimeError:
+    """Neither a check nor a plain definition can be captured, since both make the host wait."""
+    return RuntimeError(
+        f"The GPU kernel for {name} cannot be set up and checked while a CUDA graph is being "
+        "captured. Make the same call once before the capture, on lists of the same length."
+    )
+
+
+def _agrees(name: str, device: torch.device, compare: Comparison) -> bool:
+    def check() -> None:
         for fused, plain in compare():
-            torch.testing.assert_close(fused, plain, rtol=1e-3, atol=1e-3, check_device=False)
+            torch.testing.assert_close(fused.cpu(), plain, rtol=1e-3, atol=1e-3, check_dtype=False)
+
+    try:
+        # A new thread is outside the caller's no_grad, autocast, vmap or tracing.
+        with _waiting_allowed(device), ThreadPoolExecutor(1) as thread:
+            thread.submit(check).result()
     except Exception as error:  # Triton fails in many ways: no C compiler, an old GPU, ...
         warnings.warn(
             f"The GPU kernel for {name} failed its self-check, so plain PyTorch is used "
@@ -45,3 +74,16 @@ def _agrees(name: str, compare: Callable[[], Iterable[tuple[Tensor, Tensor]]]) -
         )
         return False
     return True
+
+
+@contextmanager
+def _waiting_allowed(device: torch.device) -> Iterator[None]:
+    """A caller who has PyTorch raise on every wait would otherwise fail a sound kernel."""
+    mode = torch.cuda.get_sync_debug_mode() if device.type == "cuda" else 0
+    if mode:
+        torch.cuda.set_sync_debug_mode(0)
+    try:
+        yield
+    finally:
+        if mode:
+            torch.cuda.set_sync_debug_mode(mode)

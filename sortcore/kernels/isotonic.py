@@ -9,8 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from sortcore.execution import has_cpu_kernels
 from sortcore.isotonic import Projection, find_blocks, project_blocks
-from sortcore.kernels.gpu import passes_self_check
+from sortcore.kernels import gpu
 from sortcore.precision import as_operand
 
 
@@ -28,14 +29,13 @@ def _order_and_blocks(
     x: Tensor, strength: float, entropic: bool, sorts: bool, k: int, factor: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     strength *= 1 if factor is None else factor.item()
-    if x.is_cpu:
+    if has_cpu_kernels(x):
         from sortcore.kernels import isotonic_cpu
 
         return isotonic_cpu.order_and_blocks(x, strength, entropic, sorts, k)
     projection = Projection(strength, entropic, sorts, k)
     ascending, order = x.contiguous().sort(stable=True)
-    variant = (x.device, entropic, sorts)
-    if x.is_cuda and passes_self_check("FastSort", variant, lambda: _compare(*variant)):
+    if x.is_cuda and _gpu_kernel_works(x.device, x.shape[1], entropic, sorts):
         from sortcore.kernels import isotonic_triton
 
         return order, isotonic_triton.find_blocks(ascending, projection)
@@ -62,12 +62,25 @@ def _(
     return (order.view(lists.shape), ends.view(lists.shape)), (0, 0)
 
 
-def _compare(device: torch.device, entropic: bool, sorts: bool) -> Iterator[tuple[Tensor, Tensor]]:
+def _gpu_kernel_works(device: torch.device, n: int, entropic: bool, sorts: bool) -> bool:
+    if not gpu.HAS_TRITON:
+        return False
+    from sortcore.kernels.isotonic_triton import lanes_for
+
+    variant = (lanes_for(n), entropic, sorts)
+    return gpu.passes_self_check("FastSort", device, variant, lambda: _compare(device, *variant))
+
+
+def _compare(
+    device: torch.device, lanes: int, entropic: bool, sorts: bool
+) -> Iterator[tuple[Tensor, Tensor]]:
     """The GPU kernel's blocks beside the definition's, on lists that have many of each size."""
     from sortcore.kernels import isotonic_triton
 
+    n = 2 * lanes + 75  # more seams than lanes
+    assert isotonic_triton.lanes_for(n) == lanes
     generator = torch.Generator().manual_seed(0)
-    gaps = torch.rand(2, 300, dtype=torch.float64, device="cpu", generator=generator)
+    gaps = torch.rand(2, n, dtype=torch.float64, device="cpu", generator=generator)
     ascending = (2 * gaps).cumsum(-1)
     if entropic and not sorts:
         ascending = ascending.log()

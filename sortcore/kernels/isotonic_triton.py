@@ -1,6 +1,6 @@
 """Pool adjacent violators on a GPU, in one launch.
 
-A program takes one list and solves it den-up, like a merge sort. When two solved halves are
+A program takes one list and solves it bottom-up, like a merge sort. When two solved halves are
 joined, violators can only be at the seam, so each lane takes one seam and pools outwards from it.
 
 A block is held at its last position, as two sums taken relative to that position. With
@@ -20,6 +20,11 @@ from sortcore.isotonic import Projection
 MOST_LANES = 512
 
 
+def lanes_for(n: int) -> int:
+    """The lanes of the variant that takes lists of ``n`` items."""
+    return 32 if n <= 256 else MOST_LANES
+
+
 def find_blocks(ascending: Tensor, projection: Projection) -> Tensor:
     """As sortcore.isotonic.find_blocks, without making the host wait."""
     batch, n = ascending.shape
@@ -29,7 +34,7 @@ def find_blocks(ascending: Tensor, projection: Projection) -> Tensor:
     sums = lists.new_empty((batch, 2, n))
     # Triton would round a float argument to float32.
     strength = lists.new_full((1,), float(projection.strength))
-    lanes = 32 if n <= 256 else MOST_LANES
+    lanes = lanes_for(n)
     with torch.cuda.device_of(lists):
         pool[(batch,)](
             lists,

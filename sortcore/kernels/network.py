@@ -6,20 +6,17 @@ the input is saved: the backward kernels recompute what they need.
 """
 
 import importlib
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from sortcore.execution import is_eager, is_jit_tracing, untraced
-from sortcore.kernels.gpu import LONGEST_GATHER, passes_self_check
+from sortcore.execution import has_cpu_kernels, is_eager, is_jit_tracing
+from sortcore.kernels.network_check import kernel_works
 from sortcore.plain_network import NetworkCall, plain_network
 from sortcore.precision import as_operand
 from sortcore.torch_internals import is_forward_mode
-
-_LONGEST_ON_GPU = 8192  # a list must fit in one program's registers
 
 
 @cache
@@ -129,48 +126,8 @@ class _Eager(torch.autograd.Function):
         return _kernels(x.is_cpu).backward(x, grad, call), None
 
 
-def _small_case(
-    device: torch.device, dtype: torch.dtype, n: int, call: NetworkCall
-) -> list[tuple[Tensor, Tensor]]:
-    """A GPU kernel's result and gradient, each beside the plain definition's on the CPU."""
-    x = torch.arange(2 * n, dtype=dtype, device="cpu").square().sin().reshape(2, n).requires_grad_()
-    expected = plain_network(x, call)
-    grad = torch.arange(expected.numel(), dtype=dtype, device="cpu").cos().reshape(expected.shape)
-    (expected_grad,) = torch.autograd.grad(expected, x, grad)
-    kernels, x = _kernels(False), x.detach().to(device)
-    scale = expected_grad.abs().max().clamp(min=1)  # rounding follows the largest entry
-    return [
-        (kernels.forward(x, call).cpu(), expected.detach()),
-        (kernels.backward(x, grad.to(device), call).cpu() / scale, expected_grad / scale),
-    ]
-
-
-def _gpu_kernel_works(
-    device: torch.device,
-    dtype: torch.dtype,
-    n: int,
-    output: str,
-    network: str,
-    sigmoid: str,
-    exact: bool,
-) -> bool:
-    def compare() -> list[tuple[Tensor, Tensor]]:
-        call = NetworkCall(output, 3, network, sigmoid, exact, steepness=2.0)
-        # A new thread is outside the caller's no_grad, vmap or tracing.
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(_small_case, device, dtype, n, call).result()
-
-    variant = (device, dtype, n, output, network, sigmoid, exact)
-    return passes_self_check("the sorting networks", variant, compare)
-
-
 def _has_kernel(x: Tensor, call: NetworkCall) -> bool:
-    if not x.is_cuda or x.shape[1] > _LONGEST_ON_GPU:
-        return x.is_cpu
-    # Short and long lists take different code, so each kind has its own check.
-    n = 7 if x.shape[1] <= LONGEST_GATHER else LONGEST_GATHER + 1
-    settings = (call.output, call.network, call.sigmoid, call.exact)
-    return bool(untraced(_gpu_kernel_works, x.device, x.dtype, n, *settings))
+    return kernel_works(x, call) if x.is_cuda else has_cpu_kernels(x)
 
 
 def directly(x: Tensor, call: NetworkCall) -> Tensor | None:

@@ -113,7 +113,10 @@ def _advance(
     return values, rows
 
 
-@triton.jit(do_not_specialize=["n", "depth", "cycle"])
+# By default a view at an odd address would get code of its own, which no first-use check has seen.
+@triton.jit(
+    do_not_specialize=["n", "depth", "cycle"], do_not_specialize_on_alignment=["x", "mailboxes"]
+)
 def forward(
     x, out, mailboxes, table, n, depth, cycle, steepness: tl.float64,
     OUTPUT: tl.constexpr, SIGMOID: tl.constexpr, EXACT: tl.constexpr,
@@ -158,7 +161,10 @@ def _fetch(state, n, ROWS: tl.constexpr, WIRES: tl.constexpr):
     return tl.load(value_places, real, other=0), tl.load(row_places, inside, other=0)
 
 
-@triton.jit(do_not_specialize=["batch", "n", "k", "depth", "cycle", "span"])
+@triton.jit(
+    do_not_specialize=["batch", "n", "k", "depth", "cycle", "span"],
+    do_not_specialize_on_alignment=["x", "grad", "mailboxes"],
+)
 def sweep(
     x, grad, out, scratch, mailboxes, table,
     batch, n, k, depth, cycle, span, steepness: tl.float64,

@@ -40,10 +40,17 @@ def interpret():
 
     # The first-use check must pass on a right kernel, and be hard enough to fail a wrong one.
     for entropic, sorts in itertools.product([False, True], repeat=2):
-        ((fused, plain),) = isotonic._compare(torch.device("cpu"), entropic, sorts)
+        ((fused, plain),) = isotonic._compare(torch.device("cpu"), 32, entropic, sorts)
 
         assert torch.equal(fused, plain)
         assert 0.01 < plain.double().mean() < 0.9
+
+    # Each variant answers for itself: here the one with 32 lanes never pools.
+    right = isotonic_triton.find_blocks
+    isotonic_triton.find_blocks = lambda x, how: right(x, how) | (x.shape[1] <= 256)
+    assert isotonic._gpu_kernel_works(torch.device("cpu"), 300, False, False)
+    with pytest.warns(RuntimeWarning, match="FastSort failed its self-check"):
+        assert not isotonic._gpu_kernel_works(torch.device("cpu"), 9, False, False)
 
 
 def compile_ahead():

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="
 def interpret():
     from triton.language import constexpr
 
-    from sortcore.kernels import network, network_gpu, network_triton
+    from sortcore.kernels import network_check, network_gpu, network_triton
 
     # Several tiles of rows, and several lists for one program, at sizes that interpret quickly.
     network_gpu._TILE_ENTRIES, network_gpu._MOST_PROGRAMS = 32, 1
@@ -44,9 +44,17 @@ def interpret():
             rtol=tolerance,
             atol=tolerance,
         )
+
+    network_gpu._TILE_ENTRIES, network_gpu._MOST_PROGRAMS = 2048, 2048
+    network_triton.MOST_GATHERED = constexpr(128)
+    call = NetworkCall("permutation", 0, "odd_even", "optimal", True, 10.0)
     with torch.inference_mode():  # the self-check needs gradients, whatever its caller does
-        settings = ("permutation", "odd_even", "optimal", True)
-        assert network._gpu_kernel_works(torch.device("cpu"), torch.float32, 7, *settings)
+        assert network_check.kernel_works(torch.ones(1, 9), call)
+
+    # A variant that is wider than its lists, with scratch for two of five lists at a time.
+    network_gpu._MOST_SCRATCH_BYTES = 2 * (6 * 2 * 5) * 8
+    call, x = call._replace(output="rank", exact=False), torch.randn(5, 5, dtype=torch.float64)
+    torch.testing.assert_close(network_gpu.forward(x, call, 256), plain_network(x, call))
 
 
 def compile_ahead():

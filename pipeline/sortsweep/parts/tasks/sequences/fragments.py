@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from sortcore.execution import has_cpu_kernels
 from sortcore.kernels.cpu import kernel
 from sortsweep.parts.tasks.sequences.source import Batch, Pool, Sequences
 from sortsweep.trial import Arrays
@@ -58,7 +59,7 @@ class Fragments(Sequences):
 
     def _train_batch(self, pool: Pool, draws: Tensor) -> Batch:
         """Once a step has emptied a CPU's caches, a kernel costs less than ten small operators."""
-        if not draws.is_cpu or pool.items.dtype != torch.uint8:
+        if not has_cpu_kernels(draws) or pool.items.dtype != torch.uint8:
             return super()._train_batch(pool, draws)
         stored, shape = pool.items.numpy(), (len(draws), self.n)
         tiles, places = np.empty(shape + stored.shape[1:], np.float32), np.empty(shape, np.int64)
