@@ -6,7 +6,10 @@ store: runs # the folder of records and checkpoints
 studies:
   - table3
   - table3_full
+  - table3_released
+  - table3_short
   - table1
+  - table1_short
   - table2
   - table14
   - table15
@@ -15,6 +18,7 @@ studies:
   - table18
   - table19
   - table20
+  - table20_short
   - attention
   - beyond_digits
   - beyond_jigsaw

@@ -47,5 +47,5 @@ profiles:
     grid: {n: [5]}
     seeds: [42, 84, 126]
     search: false
-    skip: {where: {scorer: [transformer_s, transformer_l]}, reason: these Transformers need a GPU}
-    reason: the other lengths need a GPU
+    skip: {where: {scorer: [transformer_s, transformer_l]}, reason: table1_short has these cells}
+    reason: table1_short has the other lengths

@@ -11,4 +11,12 @@ profiles:
   quick:
     skip: {reason: a first run takes only the grid at n = 3}
   cpu:
-    skip: {reason: without a GPU only the grid at n = 3 is run}
+    trial:
+      width: 0.5
+      downscale: 4
+      steps: 400
+      halve_lr_every: 200
+      batch_size: 4
+      evaluations: 1
+      valid_sequences: 300
+      test_sequences: 1000
