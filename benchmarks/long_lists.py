@@ -9,16 +9,10 @@ from collections.abc import Iterator
 from functools import partial
 
 import torch
-from timing import (
-    Stopwatch,
-    describe_machine,
-    peak_memory,
-    print_table,
-    sorter_options,
-    training_step,
-)
+from timing import Stopwatch, describe_machine, print_table, sorter_options
 
 from sortcore import FastSort, LapSum
+from sortsweep.checkup.timing import peak_memory, training_step
 
 LISTS, SHORTEST, LONGEST = 106, 35, 320
 WAYS = ("burst", "single")

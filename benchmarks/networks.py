@@ -6,39 +6,14 @@ python benchmarks/networks.py [--threads N] [--device cuda] [--cpu-time]
 import statistics
 from collections.abc import Iterator
 
-import diffsort
-import torch
-from timing import (
-    Step,
-    Stopwatch,
-    describe_machine,
-    peak_memory,
-    print_table,
-    sorter_options,
-    training_step,
-)
+from timing import Stopwatch, describe_machine, print_table, sorter_options
 
-from sortcore import DiffSort, ErrorFreeSort
 from sortcore.sigmoids import SIGMOIDS
 from sortcore.wiring import NETWORKS
+from sortsweep.checkup.sorters import HAS_DIFFSORT, network_steps
+from sortsweep.checkup.timing import peak_memory
 
-BATCH = 100
 OURS = ("DiffSort", "ErrorFreeSort")
-
-
-def steps(n: int, sigmoid: str, network: str, device: str) -> dict[str, Step]:
-    x = torch.randn(BATCH, n, device=device)
-    distribution = {"logistic_art": "logistic_phi"}.get(sigmoid, sigmoid)
-    peer = diffsort.DiffSortNet(network, n, device, steepness=10.0, distribution=distribution)
-    soft = DiffSort(10.0, sigmoid=sigmoid, network=network)
-    exact = ErrorFreeSort(10.0, sigmoid=sigmoid, network=network)
-    if network == "odd_even" or n.bit_count() == 1:  # else the two bitonic networks differ
-        torch.testing.assert_close(soft.permutation(x[:4]), peer(x[:4])[1], rtol=0, atol=1e-2)
-    return {
-        "diffsort": training_step(lambda x: peer(x)[1], [x]),
-        "DiffSort": training_step(soft.permutation, [x]),
-        "ErrorFreeSort": training_step(exact.permutation, [x]),
-    }
 
 
 def main() -> None:
@@ -47,11 +22,13 @@ def main() -> None:
     parser.add_argument("--network", choices=NETWORKS, default="odd_even")
     parser.add_argument("--lengths", type=int, nargs="+", default=[5, 9, 15, 32, 128])
     options = parser.parse_args()
+    if not HAS_DIFFSORT:
+        parser.error("the peer is missing: pip install diffsort")
     stopwatch, speedups = Stopwatch(options), []
 
     def rows() -> Iterator[list[object]]:
         for n in options.lengths:
-            each = steps(n, options.sigmoid, options.network, options.device)
+            each = network_steps(n, options.sigmoid, options.network, options.device)
             burst, single = stopwatch(each)
             speedups.append(
                 [way["diffsort"] / way[name] for way in (burst, single) for name in OURS]

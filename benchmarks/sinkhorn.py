@@ -11,10 +11,11 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from timing import describe_machine, interleaved, peak_memory, print_table
+from timing import describe_machine, print_table
 from torch import Tensor
 
 from sortcore import SinkhornSort
+from sortsweep.checkup.timing import interleaved, peak_memory
 
 SHAPE = (100, 32)
 EPSILON = 0.005

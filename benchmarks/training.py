@@ -1,4 +1,4 @@
-"""Times one training step beside the plain loop of `plain_training.py`.
+"""Times one training step beside the plain loop of `sortsweep.checkup.plain_training`.
 
 python benchmarks/training.py [--cases NAME ...] [--compile]
 
@@ -18,11 +18,13 @@ from pathlib import Path
 from unittest import mock
 
 import torch
-from plain_training import PlainLearner
 from timing import describe_machine, print_table
 from torch import Tensor
 
 from sortsweep import data
+from sortsweep.checkup.phases import MODELS
+from sortsweep.checkup.plain_training import PlainLearner
+from sortsweep.checkup.steps import check_same_work, settings_of
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.experiments.sorting.trial import Learner
 from sortsweep.running.allocator import KEEP_FREED_MEMORY
@@ -31,15 +33,6 @@ from sortsweep.studies.project import load_project
 from sortsweep.training.precision import uses_bfloat16
 from sortsweep.trial import Arrays
 
-CASES = {
-    "mnist-2x2-cnn": ("mnist_fragments", 4, "cnn"),
-    "mnist-3x3-cnn": ("mnist_fragments", 9, "cnn"),
-    "cifar-2x2-cnn": ("cifar10_fragments", 4, "cnn"),
-    "cifar-3x3-cnn": ("cifar10_fragments", 9, "cnn"),
-    "mnist-2x2-transformer": ("mnist_fragments", 4, "transformer"),
-    "mnist-3x3-transformer": ("mnist_fragments", 9, "transformer"),
-    "digits-5-cnn": ("mnist_digits", 5, "cnn"),
-}
 _TURN_SECONDS = 0.2
 _step: Callable[[], object]
 _outside_scorer: list[float] = []
@@ -68,23 +61,11 @@ def arrays_for(settings: Settings) -> Arrays:
     return data.prepare(need, project.profile.data[need.name], project.home).arrays()
 
 
-def check_same_work(settings: Settings, arrays: Arrays) -> None:
-    ours, plain = Learner(settings, arrays, "cpu"), PlainLearner(settings, arrays)
-    sizes = ([part.shape for part in side.scorer.parameters()] for side in (ours, plain))
-    assert next(sizes) == next(sizes)
-    items, keys = ours.task.train_batch(settings["batch_size"], torch.Generator().manual_seed(0))
-    scores = torch.randn(keys.shape, requires_grad=True)
-    losses = [side.objective(scores, keys, items) for side in (ours, plain)]
-    torch.testing.assert_close(*losses, rtol=1e-4, atol=0)
-    gradients = (torch.autograd.grad(loss, scores) for loss in losses)
-    torch.testing.assert_close(*gradients, rtol=1e-2, atol=1e-5)
-
-
 def start(contender: str, settings: Settings) -> None:
     global _step
     torch.set_num_threads(1)
     if contender == "plain":
-        _step = PlainLearner(settings, arrays_for(settings)).step
+        _step = PlainLearner(settings, arrays_for(settings), "cpu").step
     else:
         precision, _, compiled = contender.partition(", ")
         learner = TimedLearner(settings | {"precision": precision}, arrays_for(settings), "cpu")
@@ -130,7 +111,7 @@ def measure(settings: Settings, contenders: list[str], rounds: int) -> dict[str,
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cases", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--compile", action="store_true", help="also with a compiled scorer")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
@@ -140,9 +121,9 @@ def main() -> None:
 
     def rows() -> Iterator[list[object]]:
         for case in options.cases:
-            given = dict(zip(("task", "n", "scorer"), CASES[case], strict=True))
-            settings = KINDS["sorting"].resolve(given | {"seed": 42}, {})
-            check_same_work(settings, arrays_for(settings))
+            settings = settings_of(case)
+            arrays = arrays_for(settings)
+            check_same_work(Learner(settings, arrays, "cpu"), PlainLearner(settings, arrays, "cpu"))
             found = measure(settings, ["plain", *ours], options.rounds)
             plain = found["plain"][0]
             times = (f"{found[n][0] * 1e3:,.1f} ({plain / found[n][0]:.1f}×)" for n in ours)

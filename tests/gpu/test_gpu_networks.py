@@ -68,11 +68,35 @@ def test_error_free_values_are_exact_at_every_length(network):
 
 
 def test_long_lists_are_ranked_without_a_matrix():
+    pytest.importorskip("numba", reason="without Numba, the CPU would need the matrix")
     sorter, n = DiffSort(), 4096
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     assert_matches_cpu(sorter.rank, torch.randn(1, n, dtype=torch.float64))
     assert torch.cuda.max_memory_allocated() - before < n * n
+
+
+def test_a_large_batch_of_long_lists_needs_little_scratch_memory():
+    x = torch.randn(2048, 2048, device="cuda").argsort().float()  # 3 GB of scratch, if all at once
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    assert torch.equal(ErrorFreeSort().rank(x), x + 1)
+    assert torch.cuda.max_memory_allocated() - before < 2**30
+
+
+@pytest.mark.parametrize("name", ["DiffSort", "FastSort"])
+def test_a_capture_needs_one_call_before_it(name):
+    sorter, x = SORTERS[name](), torch.randn(4, 9, device="cuda")
+    gpu.forget_self_checks()
+    refusal = pytest.raises(RuntimeError, match="before the capture")
+    with refusal, torch.cuda.graph(torch.cuda.CUDAGraph()):
+        sorter.rank(x + 0)
+    sorter.rank(x)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        ranks = sorter.rank(x)
+    x.normal_()
+    graph.replay()
+    assert_close(ranks, sorter.rank(x))
 
 
 @pytest.mark.parametrize("check", CHECKS)
@@ -130,6 +154,6 @@ def test_a_wrong_kernel_is_reported_and_replaced(monkeypatch):
     from sortcore.kernels import network_gpu
 
     monkeypatch.setattr(gpu, "_verdicts", {})
-    monkeypatch.setattr(network_gpu, "backward", lambda x, grad, call: torch.zeros_like(x))
+    monkeypatch.setattr(network_gpu, "backward", lambda x, *_: torch.zeros_like(x))
     with pytest.warns(RuntimeWarning, match="failed its self-check"):
         assert_matches_cpu(DiffSort().rank, torch.randn(3, 6))

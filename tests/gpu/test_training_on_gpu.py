@@ -1,4 +1,4 @@
-"""The trainer on a GPU. It needs ruamel.yaml too, and the real data sets in SORTSWEEP_DATA."""
+"""The trainer on a GPU. It needs ruamel.yaml too, and MNIST in SORTSWEEP_DATA."""
 
 import math
 import os
@@ -100,7 +100,7 @@ def test_a_graph_trains_as_eager_mode_does(arrays, monkeypatch, given):
     assert losses(1) == pytest.approx(losses(0), rel=1e-3)
 
 
-def test_every_model_of_the_paper_trains_on_whole_batches_of_its_longest_sequence(arrays):
+def test_every_model_of_the_paper_trains_on_whole_batches_of_its_longest_sequence():
     longest = {}
     for study in load_studies(load_project(Path(__file__).parents[2], "paper")):
         for cell in study.cells if study.table.isdigit() else []:
@@ -109,5 +109,5 @@ def test_every_model_of_the_paper_trains_on_whole_batches_of_its_longest_sequenc
 
     assert len(longest) == 39
     for key, cell in longest.items():
-        learner = Learner(cell | {"seed": 42}, arrays(cell), "cuda")
+        learner = Learner(cell | {"seed": 42}, data.blank(SORTING.data(cell)), "cuda")
         assert all(math.isfinite(learner.step(step)) for step in (1, 2, 3)), key

@@ -123,6 +123,11 @@ def _parser() -> argparse.ArgumentParser:
     _add_sweep_options(plan)
     plan.add_argument("--json", action="store_true", help="print the counts; time nothing")
     plan.add_argument("--time", action="store_true", help="with --json: time a few steps too")
+    plan.add_argument(
+        "--timings", type=Path, metavar="FILE", help="go by a checkup's file, and time nothing here"
+    )
+
+    _add_checkup(command("checkup", "Check the kernels, and time them and training, on a GPU."))
 
     run = command("run", "Run what is missing, and print the results.")
     _add_studies(run, "*")
@@ -186,6 +191,28 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("files", nargs="+", type=Path, metavar="FILE")
     predict.add_argument("--out", type=Path, metavar="FILE", help="write here, and do not print")
     return parser
+
+
+def _add_checkup(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, default="checkup.json", metavar="FILE", help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--device", choices=["auto", "cuda", "cpu"], default="auto", help="default: a GPU, if any"
+    )
+    parser.add_argument(
+        "--budget", type=_checked(_duration), default="9m", metavar="TIME", help="default: 9m"
+    )
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        default=[],
+        metavar="PHASE",
+        help="any of kernels, networks, sorters, steps, estimates and cell",
+    )
+    parser.add_argument(
+        "--show", type=Path, metavar="FILE", help="print an earlier checkup's tables; run nothing"
+    )
 
 
 def _add_studies(parser: argparse.ArgumentParser, count: str) -> None:

@@ -3,14 +3,15 @@
 import json
 import logging
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from sortsweep.cli.selection import orders_of, select
 from sortsweep.planning import Plan, datasets
-from sortsweep.planning.estimates import seconds_left
+from sortsweep.planning.estimates import seconds_left, seconds_left_at
 from sortsweep.planning.study_plan import StudyPlan
 from sortsweep.running.orders import Orders
-from sortsweep.text import duration, terminal_table
+from sortsweep.text import duration, plural, terminal_table
 
 log = logging.getLogger(__name__)
 _COUNTS = ("cells", "skipped_cells", "runs", "done", "tuning_runs", "tuning_done")
@@ -28,9 +29,11 @@ def main(options: Namespace) -> None:
         **{key: sum(r[key] for r in rows.values() if not r["supporting"]) for key in _COUNTS},
         "downloads": sorted({need.name for need in needed if need not in data}),
     }
-    if (options.time or not options.json) and any(cell.work_left() for cell in plan.cells):
+    wants_hours = options.time or not options.json
+    if options.timings or (wants_hours and any(cell.work_left() for cell in plan.cells)):
         orders = orders_of(selection, options)
-        seconds, summary["at_a_time"], summary["hardware"] = _time(plan, orders)
+        timing = _look_up(plan, orders, options.timings) if options.timings else _time(plan, orders)
+        seconds, summary["at_a_time"], summary["hardware"] = timing
         for name, left in seconds.items():
             rows[name]["hours"] = None if left is None else left / summary["at_a_time"] / 3600
         summary["hours"] = sum(row["hours"] or 0 for row in rows.values())
@@ -62,6 +65,19 @@ def _time(plan: Plan, orders: Orders) -> tuple[dict[str, float | None], int, str
         return seconds_left(plan, time), max(room.slots, 1), hardware
 
 
+def _look_up(plan: Plan, orders: Orders, file: Path) -> tuple[dict[str, float | None], int, str]:
+    """The same from a checkup's file. Each of the --jobs has such a device to itself."""
+    from sortsweep.checkup.results import reading
+
+    with reading(file) as checkup:
+        rates, profile, machine = checkup.rates(), checkup.profile, checkup.machine
+    seconds = seconds_left_at(plan, rates)
+    if None in seconds.values():
+        timed = f"{plural(len(rates), 'model')} of the profile {profile}"
+        log.warning("%s has the times of %s. The total leaves out what is not timed.", file, timed)
+    return seconds, orders.resources.jobs or 1, machine
+
+
 def _text(summary: dict[str, Any], rows: dict[str, dict[str, Any]]) -> str:
     def line(name: str, row: dict[str, Any]) -> list[str]:
         hours = row.get("hours", 0)
@@ -80,7 +96,8 @@ def _text(summary: dict[str, Any], rows: dict[str, dict[str, Any]]) -> str:
         if row["supporting"]:
             lines.append(f"{name}: {row['done']} of {row['runs']} records for figures are there.")
     if "hardware" in summary:
-        lines.append(f"Timed on {summary['hardware']}, for {summary['at_a_time']} runs at a time.")
+        runs = plural(summary["at_a_time"], "run")
+        lines.append(f"Timed on {summary['hardware']}, for {runs} at a time.")
     if summary["downloads"]:
         lines.append(f"To be downloaded: {', '.join(summary['downloads'])}.")
     return "\n".join(lines)

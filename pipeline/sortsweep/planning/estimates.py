@@ -1,11 +1,12 @@
 """Estimate the time that a plan's missing runs will take."""
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from sortsweep import data
 from sortsweep.data.need import DataNeed
+from sortsweep.experiments.kind import Kind
 from sortsweep.planning import Plan
 from sortsweep.planning.cell_plan import CellPlan
 from sortsweep.planning.study_plan import StudyPlan
@@ -24,19 +25,34 @@ class Probe:
     arrays: Arrays
 
 
+def cost_key(kind: Kind, settings: Settings) -> str:
+    """Cells with one key take the same time for a unit of work. A checkup stores it."""
+    return repr((kind.name, *kind.cost_group(settings)))
+
+
 def seconds_left(plan: Plan, time: Callable[[Probe], float]) -> dict[str, float | None]:
     """For each study, the seconds of one trial at a time, or None where nothing says."""
-    timed: dict[object, float] = {}
+    timed: dict[str, float] = {}
 
     def rate(study: StudyPlan, cell: CellPlan) -> float | None:
         kind, settings = cell.study.kind, cell.cell.settings
         if kind.probe is None:
             return _recorded_rate(plan, study, cell)
-        group = (kind.name, kind.cost_group(settings))
-        if group not in timed:
-            timed[group] = time(Probe(kind.probe, settings, _sample(cell, kind.data(settings))))
-        return timed[group]
+        if (key := cost_key(kind, settings)) not in timed:
+            timed[key] = time(Probe(kind.probe, settings, sample(cell.data, kind.data(settings))))
+        return timed[key]
 
+    return _added_up(plan, rate)
+
+
+def seconds_left_at(plan: Plan, rates: Mapping[str, float]) -> dict[str, float | None]:
+    """The same from timings that were taken elsewhere, by `cost_key`."""
+    return _added_up(plan, lambda _, cell: rates.get(cost_key(cell.study.kind, cell.cell.settings)))
+
+
+def _added_up(
+    plan: Plan, rate: Callable[[StudyPlan, CellPlan], float | None]
+) -> dict[str, float | None]:
     left: dict[str, float | None] = {}
     for study in plan.studies:
         parts = [(work, rate(study, cell)) for cell in study.cells if (work := cell.work_left())]
@@ -45,10 +61,11 @@ def seconds_left(plan: Plan, time: Callable[[Probe], float]) -> dict[str, float 
     return left
 
 
-def _sample(cell: CellPlan, need: DataNeed | None) -> Arrays:
-    if cell.data:
+def sample(prepared: data.Prepared | None, need: DataNeed | None) -> Arrays:
+    """What a probe is timed on. Random items stand in for a built-in set that is not here."""
+    if prepared:
         count = _SAMPLE if need and need.form == "items" else None
-        return {name: array[:count] for name, array in cell.data.arrays().items()}
+        return {name: array[:count] for name, array in prepared.arrays().items()}
     return data.blank(need) if need else {}
 
 

@@ -1,4 +1,4 @@
-"""A training step as published code writes it, for `training.py` to measure against.
+"""A training step as published code writes it, to measure ours against.
 
 It has our models, batches and losses, from stock parts: a batch is stacked from single items,
 `diffsort` sorts, and the layers, their memory layout and AdamW have PyTorch's defaults.
@@ -68,7 +68,7 @@ class Scorer(nn.Module):
 
 def _error_free_matrix(network: diffsort.DiffSortNet, wires: Tensor) -> Tensor:
     """`diffsort`'s layers, with each swap exact in the forward pass and soft in the backward."""
-    matrix = torch.eye(wires.shape[1]).repeat(len(wires), 1, 1)
+    matrix = torch.eye(wires.shape[1], device=wires.device).repeat(len(wires), 1, 1)
     for split_a, split_b, to_min, to_max in network.sorting_network:
         a, b = wires @ split_a.T, wires @ split_b.T
         gap = network.steepness * (b - a)
@@ -89,15 +89,21 @@ def _error_free_matrix(network: diffsort.DiffSortNet, wires: Tensor) -> Tensor:
 class PlainLearner:
     """The error-free method with the optimal sigmoid, on the settings of a run."""
 
-    def __init__(self, settings: Settings, arrays: Arrays) -> None:
+    def __init__(self, settings: Settings, arrays: Arrays, device: str) -> None:
+        self._device = device
         self.settings, is_number = settings, settings["task"] == "mnist_digits"
         images, labels = (torch.tensor(arrays[f"train_{part}"]) for part in ("items", "keys"))
         draw = _numbers if is_number else _fragments
         self._sequence: Callable[[], Sequence] = lambda: draw(images, labels, settings["n"])
         item_shape = self._sequence()[0].shape[1:]
         self.scorer = Scorer(item_shape, is_number=is_number, attends=settings["scorer"] != "cnn")
+        self.scorer.to(device)
         self._network = diffsort.DiffSortNet(
-            "odd_even", settings["n"], steepness=settings["steepness"], distribution="optimal"
+            "odd_even",
+            settings["n"],
+            device,
+            steepness=settings["steepness"],
+            distribution="optimal",
         )
         self._optimizer = torch.optim.AdamW(self.scorer.parameters(), lr=settings["lr"])
 
@@ -116,9 +122,15 @@ class PlainLearner:
             loss = loss + self.settings["hard_weight"] * functional.mse_loss(ours, true)
         return loss
 
-    def step(self) -> None:
+    def batch(self) -> tuple[Tensor, Tensor]:
         sequences = [self._sequence() for _ in range(self.settings["batch_size"])]
         items, keys = (torch.stack(part) for part in zip(*sequences, strict=True))
+        return items.to(self._device), keys.to(self._device)
+
+    def step(self) -> None:
+        self.learn(*self.batch())
+
+    def learn(self, items: Tensor, keys: Tensor) -> None:
         loss = self.objective(self.scorer(items), keys, items)
         self._optimizer.zero_grad()
         loss.backward()

@@ -1,0 +1,129 @@
+"""What a checkup does, in which order, and with what share of its time."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sortsweep.checkup.items import Item
+from sortsweep.planning.estimates import cost_key
+from sortsweep.settings.values import Settings
+from sortsweep.studies import load_studies
+from sortsweep.studies.project import Project
+from sortsweep.text import describe
+
+_HERE = "sortsweep.checkup"
+_SIGMOIDS = ("optimal", "cauchy", "logistic", "logistic_art", "reciprocal")
+_VECTORS = ("sort", "rank", "topk_weights")
+
+MODELS = {
+    "mnist-2x2-cnn": ("mnist_fragments", 4, "cnn"),
+    "mnist-3x3-cnn": ("mnist_fragments", 9, "cnn"),
+    "cifar-2x2-cnn": ("cifar10_fragments", 4, "cnn"),
+    "cifar-3x3-cnn": ("cifar10_fragments", 9, "cnn"),
+    "mnist-2x2-transformer": ("mnist_fragments", 4, "transformer"),
+    "mnist-3x3-transformer": ("mnist_fragments", 9, "transformer"),
+    "digits-5-cnn": ("mnist_digits", 5, "cnn"),
+}
+# A cell of Table 3. With nothing else said, it has the paper's whole protocol.
+_CELL: Settings = {"task": "mnist_fragments", "n": 4, "method": "error_free", "scorer": "cnn"}
+_SHORTER: Settings = {"steps": 300, "lr": 3e-3, "batch_size": 32, "width": 0.25, "evaluations": 2}
+_SHORTER |= {"valid_sequences": 300, "test_sequences": 1000}
+
+
+def _check(
+    sorter: str, method: str, n: int, batch: int = 7, dtype: str = "float32", **options: Any
+) -> Item:
+    settings = ", ".join(f"{key}={value!r}" for key, value in options.items())
+    arguments = {"sorter": sorter, "options": options, "method": method, "dtype": dtype}
+    name = f"{sorter}({settings}).{method}, {batch:,} × {n:,}, {dtype}"
+    return Item(name, f"{_HERE}.kernels:check", arguments | {"shape": (batch, n)})
+
+
+def _kernels(_project: Project, on_gpu: bool) -> Iterator[Item]:
+    """The variants that training uses come first."""
+    for n in (5, 9, 15, 32) if on_gpu else (9,):
+        yield _check("ErrorFreeSort", "permutation", n)
+        yield _check("DiffSort", "loss", n)
+    for regularizer in ("l2", "kl"):
+        yield _check("FastSort", "rank", 32, strength=0.05, regularizer=regularizer)
+    yield _check("LapSum", "rank", 32)
+    yield _check("LapSum", "loss", 32)
+    if not on_gpu:
+        return
+    for sigmoid, n in itertools.product(_SIGMOIDS[1:], (5, 15, 32)):
+        yield _check("DiffSort", "permutation", n, sigmoid=sigmoid)
+    for method in _VECTORS:
+        yield _check("DiffSort", method, 9)
+        yield _check("ErrorFreeSort", method, 130, batch=2, network="bitonic")
+    for n, regularizer in itertools.product((200, 5000), ("l2", "kl")):
+        yield _check("FastSort", "rank", n, strength=2 / n, regularizer=regularizer)
+        yield _check("FastSort", "sort", n, strength=n / 2, regularizer=regularizer)
+    yield _check("FastSort", "topk_weights", 32, strength=1.0)
+    yield _check("ErrorFreeSort", "permutation", 5, batch=5000)
+    yield _check("ErrorFreeSort", "permutation", 100, batch=2, network="bitonic")
+    yield _check("ErrorFreeSort", "permutation", 130, batch=2, network="bitonic")
+    yield _check("ErrorFreeSort", "sort", 1024, batch=2)
+    yield _check("ErrorFreeSort", "sort", 8192, batch=2, network="bitonic")
+    yield _check("DiffSort", "permutation", 9, dtype="float64", sigmoid="cauchy")
+    yield _check("LapSum", "sort", 5000)
+    for sorter in ("NeuralSort", "SoftSort", "SinkhornSort"):
+        yield _check(sorter, "permutation", 32)
+
+
+def _networks(_project: Project, on_gpu: bool) -> Iterator[Item]:
+    for n in (5, 9, 15, 32, 128) if on_gpu else (5, 9):
+        yield Item(f"n = {n}", f"{_HERE}.sorters:time_networks", {"n": n})
+
+
+def _sorters(_project: Project, on_gpu: bool) -> Iterator[Item]:
+    long = [(128, 100), (128, 5000), (1, 1_000_000)] if on_gpu else [(128, 100)]
+    cases = [
+        *itertools.product(("FastSort", "LapSum"), long),
+        *itertools.product(("NeuralSort", "SoftSort", "SinkhornSort"), [(100, 32)]),
+    ]
+    for sorter, (batch, n) in cases:
+        arguments = {"sorter": sorter, "shape": (batch, n)}
+        yield Item(f"{sorter}, {batch} × {n:,}", f"{_HERE}.sorters:time_rank", arguments)
+
+
+def _steps(_project: Project, on_gpu: bool) -> Iterator[Item]:
+    for name in list(MODELS)[: None if on_gpu else 1]:
+        yield Item(name, f"{_HERE}.steps:time_step", {"model": name})
+
+
+def _cell(project: Project, on_gpu: bool) -> Iterator[Item]:
+    given = _CELL | {"seed": 42} | ({} if on_gpu else _SHORTER)
+    yield Item(describe(_CELL), f"{_HERE}.runs:train", {"project": project, "given": given})
+
+
+def _estimates(project: Project, _on_gpu: bool) -> Iterator[Item]:
+    """One timing for each model that would train on a GPU."""
+    seen = set()
+    for study in load_studies(project):
+        kind = study.kind
+        for cell in study.cells if kind.uses_gpu and kind.probe else ():
+            if cell.skipped or (key := cost_key(kind, cell.settings)) in seen:
+                continue
+            seen.add(key)
+            arguments = {"project": project, "kind": kind.name, "settings": cell.settings}
+            yield Item(f"{study.name}: {describe(cell.axes)}", f"{_HERE}.runs:time_work", arguments)
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Time that a phase leaves over goes to the next."""
+
+    items: Callable[[Project, bool], Iterator[Item]]
+    share: float
+    is_timed: bool = True  # so its items must have the machine to themselves
+
+
+PHASES = {
+    "kernels": Phase(_kernels, 0.25, is_timed=False),
+    "networks": Phase(_networks, 0.07),
+    "sorters": Phase(_sorters, 0.05),
+    "steps": Phase(_steps, 0.13),
+    "estimates": Phase(_estimates, 0.22),
+    "cell": Phase(_cell, 0.28),
+}
