@@ -1,6 +1,7 @@
 """Fixtures for the tests of whole projects."""
 
 import logging
+import os
 import shutil
 import sys
 
@@ -11,6 +12,11 @@ from training_support import SORTING
 
 from sortsweep import data
 from sortsweep.data.need import DataNeed
+
+_FLAGS = """
+    --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+    --disable-component-update --disable-sync --window-size=1800,1000
+"""
 
 
 @pytest.fixture(scope="session")
@@ -62,3 +68,19 @@ def real(unpacked, tmp_path_factory):
         return data.prepare(need, {"source": str(unpacked / folder)}, root).arrays()
 
     return arrays
+
+
+@pytest.fixture
+def browser():
+    from selenium import webdriver
+
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (chromium and driver):
+        pytest.skip("chromium and chromedriver are not on the PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    for flag in _FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    # Given a driver, Selenium downloads and reports nothing.
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome

@@ -39,8 +39,13 @@ class InventedStore(Store):
         self.write_record(record, None)
         return record.run
 
-    def cell(self, scores, *, fixed=None, reductions=(), curves=False, extra=None, **axes):
-        """A cell with one acc_em for each seed. Its acc_ew is 1.6 more."""
+    def cell(
+        self, scores, *, fixed=None, reductions=(), curves=False, extra=None, valid=None, **axes
+    ):
+        """A cell with one acc_em for each seed. Its acc_ew is 1.6 more.
+
+        `valid` is the validation (acc_em, acc_ew) of every seed.
+        """
         settings = DEFAULTS | (fixed or {}) | axes
         seeds, runs = list(SEEDS[: len(scores)]), []
         for seed, score in zip(seeds, scores, strict=True):
@@ -53,6 +58,7 @@ class InventedStore(Store):
                 runs.append(self.add_record(own, {}, outcome=score, details=details, curve=curve))
             else:
                 metrics = {"test_em": score, "test_ew": score + 1.6}
+                metrics |= dict(zip(("valid_em", "valid_ew"), valid or (), strict=False))
                 runs.append(self.add_record(own, metrics, curve=curve))
         return ManifestCell(axes, settings, seeds, runs, reductions=list(reductions), **extra or {})
 

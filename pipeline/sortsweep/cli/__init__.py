@@ -172,6 +172,9 @@ def _parser() -> argparse.ArgumentParser:
     report = command("report", "Build the tables, the figures and the page.")
     _add_source(report)
     report.add_argument("--out", type=Path, metavar="DIR", help="in place of reports/<profile>")
+    report.add_argument(
+        "--readme", type=Path, metavar="FILE", help="write the findings between its two marks"
+    )
 
     ui = command("ui", "Open MLflow's UI on the project's runs.")
     ui.add_argument("study", nargs="?", type=Path, metavar="STUDY", help="the one to open first")

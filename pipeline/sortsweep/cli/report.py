@@ -4,11 +4,16 @@ import zlib
 from argparse import Namespace
 from pathlib import Path
 
+from sortsweep.cli.init import TEMPLATE
 from sortsweep.cli.source import survey_for
 from sortsweep.cli.status import headline
 from sortsweep.files import write_atomically
+from sortsweep.report import summary
+from sortsweep.studies.project import load_project
+from sortsweep.tracking.links import run_links
 
 _PACKAGE = Path(__file__).resolve().parents[1]
+_SHIPPED = TEMPLATE / "reports" / "published"
 _NEXT = """\
 Next, open it in a browser, or try one of these:
   sortsweep ui           compare the runs and their curves in MLflow
@@ -20,15 +25,22 @@ def main(options: Namespace) -> None:
     out = options.out or options.source or Path.cwd() / "reports" / found.profile
     stamp = out / ".built"
     inputs = zlib.crc32(b"".join(manifest.to_json() for manifest in found.manifests))
-    inputs += _state(
+    # The shipped report is not set beside itself. No profile can have its folder's name.
+    is_shipped = options.source and options.source.resolve().name == _SHIPPED.name
+    links = {} if options.source else run_links(load_project(Path.cwd(), options.profile))
+    inputs += zlib.crc32(repr(links).encode()) + _state(
+        *([] if is_shipped else [_SHIPPED / summary.FILE]),
         *map(found.read.store.record_path, found.records),
         *(path for path in _PACKAGE.rglob("*") if "__pycache__" not in path.parts),
     )
     if not stamp.is_file() or stamp.read_text() != f"{found.profile} {inputs} {_outputs(out)}":
         from sortsweep.report.building import build
 
-        build(found, out)
+        shipped = None if is_shipped else summary.read_summary(_SHIPPED)
+        build(found, out, shipped=shipped, mlflow=links)
         write_atomically(stamp, f"{found.profile} {inputs} {_outputs(out)}".encode())
+    if options.readme:
+        summary.update_readme(options.readme, out)
     print(headline(found))
     print(f"The report is at {(out / 'index.html').resolve()}")
     if not options.source:

@@ -22,6 +22,10 @@ class StudyResults:
     def name(self) -> str:
         return self.manifest.study
 
+    @property
+    def title(self) -> str:
+        return self.manifest.title or self.name
+
 
 @dataclass(frozen=True)
 class Campaign:

@@ -15,7 +15,9 @@ from sortsweep.report.intervals import (
     signed,
     t_interval,
 )
-from sortsweep.report.names import listed, sentence
+from sortsweep.report.learning import NOT_LEARNED, at_the_floor, has_learned
+from sortsweep.report.names import sentence
+from sortsweep.report.recipes import merged
 from sortsweep.text import plural
 
 _RISK = 0.05
@@ -43,6 +45,7 @@ class Test:
         difference: What is subtracted from what, in words.
         somewhere: One comparison is enough. Otherwise the claim is about all of them.
         resolution: The least deviation that an interval assumes.
+        central: The opening gives the claim, whatever its verdict.
     """
 
     name: str
@@ -55,6 +58,7 @@ class Test:
     resolution: float = 0.0
     digits: int = 1
     replicate: str = "seed"
+    central: bool = False
 
 
 accuracy_test = partial(Test, metric="test_em", resolution=ACCURACY_RESOLUTION)
@@ -62,16 +66,29 @@ accuracy_test = partial(Test, metric="test_em", resolution=ACCURACY_RESOLUTION)
 
 @dataclass(frozen=True)
 class _Sample:
+    """
+    Attributes:
+        left_out: For each contrast that has results but is no evidence, the reason.
+        failed: A cell that the claim favours has not learned where one of its rivals has.
+    """
+
     label: str
     used: dict[str, Contrast]
     values: list[float]
     diverged: int
+    left_out: dict[str, str]
+    failed: bool
 
 
 def judge(test: Test, comparisons: Sequence[Comparison]) -> Claim:
-    samples = [s for comparison in comparisons if (s := _sample(comparison, test.metric))]
+    claim = partial(Claim, test.statement, test.source, central=test.central)
+    tried = [s for comparison in comparisons if (s := _sample(comparison, test.metric))]
+    if not tried:
+        return claim("not run", "None of its comparisons has results.")
+    samples = [sample for sample in tried if sample.used or sample.failed]
+    evidence = _evidence(test, tried, len(samples))
     if not samples:
-        return Claim(test.statement, test.source, "not run", "None of its comparisons has results.")
+        return claim("cannot tell", "Its cells have learned too little to compare.", "", evidence)
 
     verdicts = [_verdict(test, sample, len(samples)) for sample in samples]
     decisive: Verdict = "holds" if test.somewhere else "does not hold"
@@ -80,27 +97,53 @@ def judge(test: Test, comparisons: Sequence[Comparison]) -> Claim:
         verdict = decisive
     elif len(set(verdicts)) == 1:
         verdict = verdicts[0]
-    return Claim(
-        test.statement,
-        test.source,
+    reduced = any(map(_reductions, samples))
+    found = _estimate(test, samples[0])
+    if len(samples) > 1:
+        found = f"of {len(samples)} comparisons, {_tally(test, samples, verdicts)}"
+    return claim(
         verdict,
         _finding(test, samples, verdicts),
         _protocol(test, comparisons, samples),
-        _evidence(test, samples, verdicts),
+        evidence,
+        grounds=f"{found}; {_replicates(test, samples)}{', reduced runs' * reduced}",
+        reduced=reduced,
+        partial=reduced or sum(len(s.used) for s in samples) < _wanted(comparisons),
     )
 
 
+def _wanted(comparisons: Sequence[Comparison]) -> int:
+    return sum(len(comparison.contrasts) for comparison in comparisons)
+
+
 def _sample(comparison: Comparison, metric: str) -> _Sample | None:
-    used = {name: contrast for name, contrast in comparison.contrasts.items() if contrast}
-    if not used:
+    ran = {name: contrast for name, contrast in comparison.contrasts.items() if contrast}
+    if not ran:
         return None
-    diverged = {r.run for c in used.values() for _, cell in c for r in cell.diverged.values()}
-    by_seed = {name: differences(contrast, metric) for name, contrast in used.items()}
-    # A length that has only just been started must not cut the others down to one seed.
+    diverged = {r.run for c in ran.values() for _, cell in c for r in cell.diverged.values()}
+    by_seed = {name: differences(contrast, metric) for name, contrast in ran.items()}
+    # A length that has one seed must not cut the others down to one.
     by_seed = {name: found for name, found in by_seed.items() if len(found) > 1} or by_seed
-    seeds = sorted(set.intersection(*(set(found) for found in by_seed.values())))
+    left_out = {name: why for name in by_seed if (why := _why_no_evidence(ran[name], metric))}
+    failed = any(_fails_alone(ran[name]) for name in left_out)
+    by_seed = {name: found for name, found in by_seed.items() if name not in left_out}
+    seeds = sorted(set.intersection(*map(set, by_seed.values()))) if by_seed else []
     values = [statistics.fmean(found[seed] for found in by_seed.values()) for seed in seeds]
-    return _Sample(comparison.label, {name: used[name] for name in by_seed}, values, len(diverged))
+    used = {name: ran[name] for name in by_seed}
+    return _Sample(comparison.label, used, values, len(diverged), left_out, failed)
+
+
+def _why_no_evidence(contrast: Contrast, metric: str) -> str:
+    results = [result for _, result in contrast]
+    if False in map(has_learned, results):
+        return NOT_LEARNED
+    return "acc_em near 0" if metric == "test_em" and at_the_floor(results) else ""
+
+
+def _fails_alone(contrast: Contrast) -> bool:
+    """Leaving such a contrast out in silence would flatter the claim."""
+    outcomes = {(weight > 0, has_learned(result)) for weight, result in contrast}
+    return {(True, False), (False, True)} <= outcomes
 
 
 def _interval(test: Test, sample: _Sample, risk: float = _RISK) -> Interval | None:
@@ -117,7 +160,7 @@ def _verdict(test: Test, sample: _Sample, comparisons: int) -> Verdict:
     # The outcome that one comparison can force on the claim gets Bonferroni's correction.
     to_hold, to_fail = (strict, plain) if test.somewhere else (plain, strict)
     if to_hold.low > test.threshold:
-        return "holds"
+        return "cannot tell" if sample.failed else "holds"
     return "does not hold" if to_fail.high < test.threshold else "cannot tell"
 
 
@@ -126,36 +169,48 @@ def _estimate(test: Test, sample: _Sample) -> str:
         return interval.text(test.digits)
     if sample.values:
         return f"{signed(sample.values[0], test.digits)} from one {test.replicate}"
-    return f"no {test.replicate} in common"
+    return f"no {test.replicate} in common" if sample.used else "–"
 
 
 def _finding(test: Test, samples: list[_Sample], verdicts: list[Verdict]) -> str:
-    counts = Counter(verdicts)
-    tally = (
-        f"Of {plural(len(samples), 'comparison')}, {counts['holds']} for it, "
-        f"{counts['does not hold']} against and {counts['cannot tell']} open. "
-    )
     pick, word = (max, "Most") if test.somewhere else (min, "Least")
+    # One seed's difference is mostly noise, and the most extreme of many even more so.
     telling = pick(
-        [sample for sample in samples if sample.values] or samples,
+        [s for s in samples if len(s.values) > 1] or [s for s in samples if s.values] or samples,
         key=lambda sample: statistics.fmean(sample.values or [0]),
     )
     finding = f"{_estimate(test, telling)} ({telling.label})."
     if any(sample.diverged for sample in samples):
         finding += " Some runs diverged."
-    return f"{tally}{word} favourable: {finding}" if len(samples) > 1 else finding
+    if len(samples) == 1:
+        return finding
+    tally = _tally(test, samples, verdicts)
+    return f"Of {len(samples)} comparisons, {tally}. {word} favourable: {finding}"
+
+
+def _tally(test: Test, samples: list[_Sample], verdicts: list[Verdict]) -> str:
+    counts = Counter(verdicts)
+    alone = sum(len(sample.values) == 1 for sample in samples)
+    why = f", {alone} of them for having one {test.replicate}" if alone else ""
+    return (
+        f"{counts['holds']} for it, {counts['does not hold']} against and "
+        f"{counts['cannot tell']} open{why}"
+    )
+
+
+def _replicates(test: Test, samples: list[_Sample]) -> str:
+    counts = [len(sample.values) for sample in samples if sample.used] or [0]
+    most = plural(max(counts), test.replicate)
+    return most if min(counts) == max(counts) else f"{min(counts)} to {most}"
 
 
 def _protocol(test: Test, comparisons: Sequence[Comparison], samples: list[_Sample]) -> str:
     reduced = any(_reductions(sample) for sample in samples)
-    fewest, most = (pick(len(sample.values) for sample in samples) for pick in (min, max))
-    seeds = plural(most, test.replicate)
     used = sum(len(sample.used) for sample in samples)
-    wanted = sum(len(comparison.contrasts) for comparison in comparisons)
     return (
         f"{'Reduced' if reduced else 'Full'} protocol, "
-        f"{seeds if fewest == most else f'{fewest} to {seeds}'}, "
-        f"{used} of {plural(wanted, 'difference')}."
+        f"{_replicates(test, samples)}, "
+        f"{used} of {plural(_wanted(comparisons), 'difference')}."
     )
 
 
@@ -163,16 +218,22 @@ def _reductions(sample: _Sample) -> list[str]:
     return [words for c in sample.used.values() for _, r in c for words in r.cell.reductions]
 
 
-def _evidence(test: Test, samples: list[_Sample], verdicts: list[Verdict]) -> Table:
+def _evidence(test: Test, samples: list[_Sample], counted: int) -> Table:
     rows = []
-    for sample, verdict in zip(samples, verdicts, strict=True):
-        reductions = listed(_reductions(sample))
+    for sample in samples:
+        reductions = merged(_reductions(sample))
+        protocol = Entry("reduced", note=reductions) if reductions else Entry("full")
+        lengths: dict[str, list[str]] = {}
+        for name, reason in sample.left_out.items():
+            lengths.setdefault(reason, []).append(name)
+        without = [f"without {', '.join(names)} ({reason})" for reason, names in lengths.items()]
+        verdict = _verdict(test, sample, counted) if sample.used or sample.failed else "left out"
         diverged = [f"{plural(sample.diverged, 'run')} diverged"] if sample.diverged else []
         rows.append(
             row(
                 sample.label,
-                ", ".join(sample.used),
-                Entry("reduced", note=reductions) if reductions else "full",
+                Entry(", ".join(sample.used), without),
+                protocol if sample.used else "–",
                 Entry(str(len(sample.values)), diverged),
                 _estimate(test, sample),
                 Entry(verdict=verdict),

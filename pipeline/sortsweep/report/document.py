@@ -8,6 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sortsweep.report import learning
+from sortsweep.store.results import CellResult
+
 Verdict = Literal["holds", "does not hold", "cannot tell", "not run"]
 
 
@@ -29,6 +32,7 @@ class Entry:
         verdict: A word that the page colours, such as "reproduced".
         note: A footnote. Entries with the same one share a letter.
         chart, link: Shown on the page only. The link is the name of a block.
+        results: The cells whose runs are behind it. The page links it to them.
     """
 
     text: str = ""
@@ -38,6 +42,7 @@ class Entry:
     faint: bool = False
     chart: Sequence[Dot] = ()
     link: str = ""
+    results: Sequence[CellResult] = ()
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,14 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """Written to the page, and to `tables/<name>.md` and `.tex`.
+    """Written to the page, and to `tables/<name>.md`, `.tex` and `.csv`.
 
     Attributes:
         labels: How many of the first columns name the row. The others are centred.
         prose: For each column of running text, its share of the width.
         folded: If set, the page shows this line, and the table once it is opened.
+        notes: Short paragraphs under the table.
+        data: The rows of its CSV file, if they are to be other than the rows shown.
     """
 
     name: str
@@ -64,6 +71,14 @@ class Table:
     labels: int = 1
     prose: Mapping[int, float] = field(default_factory=dict)
     folded: str = ""
+    notes: Sequence[str] = ()
+    data: Sequence[Mapping[str, object]] = ()
+
+    def all_notes(self) -> list[str]:
+        """With the rule for a cell that has not learned, if it has one."""
+        entries = (entry for row in self.rows for entry in row.entries)
+        unlearned = any(learning.NOT_LEARNED in (e.verdict, *e.details) for e in entries)
+        return [*self.notes, *[learning.RULE] * unlearned]
 
     def footnotes(self) -> dict[str, str]:
         """The mark of each distinct note."""
@@ -72,15 +87,32 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Piece:
+    """A panel of a figure, or a key of its legend. The page lays them out to fit the screen."""
+
+    png: bytes
+    inches: tuple[float, float]
+    text: str
+
+
+@dataclass(frozen=True)
 class Figure:
-    """Written to the page, and to `figures/<name>.png` and `.pdf`."""
+    """Written to the page, and to `figures/<name>.png` and `.pdf`.
+
+    Attributes:
+        shows_images: It holds items of a data set, whose colours a dark page must not change.
+        folded: The page shows it once it is opened.
+    """
 
     name: str
     title: str
     caption: str
     png: bytes
     pdf: bytes
-    inches: float  # its width
+    panels: Sequence[Piece]
+    keys: Sequence[Piece]
+    shows_images: bool
+    folded: bool = False
 
 
 Block = Table | Figure | str  # a string is a paragraph
@@ -100,6 +132,10 @@ class Claim:
         source: The section of the paper that makes it, or "ours".
         finding: The figures behind the verdict, in a sentence.
         protocol: What was run to get them.
+        grounds: The finding and the protocol in a few words, for the opening.
+        reduced: Some of its runs had a reduced protocol.
+        partial: It was reduced, or some of its comparisons are missing.
+        central: It bears on which sorter is best, so the opening gives it whatever its verdict.
     """
 
     statement: str
@@ -108,6 +144,35 @@ class Claim:
     finding: str
     protocol: str = ""
     evidence: Table | None = None
+    grounds: str = ""
+    reduced: bool = False
+    partial: bool = False
+    central: bool = False
+
+    @property
+    def decided(self) -> bool:
+        return self.verdict in ("holds", "does not hold")
+
+    @property
+    def of_the_paper(self) -> bool:
+        return self.source.startswith("§")
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    text: str
+    link: str  # the name of the table that shows it
+
+
+@dataclass(frozen=True)
+class Opening:
+    """The first screen. `shipped` is what the results that ship with sortsweep say."""
+
+    answer: str
+    findings: Sequence[Finding]
+    figure: Figure | None
+    shipped: str
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from sortsweep.planning.survey import BARE_STORE
 from sortsweep.report.campaign import StudyResults, metrics_of, settings_of
 from sortsweep.report.document import Entry
 from sortsweep.report.intervals import differences, share_interval, t_interval
+from sortsweep.report.learning import NOT_LEARNED, has_learned
 from sortsweep.report.names import is_fragments, listed, sentence
 from sortsweep.store.results import CellResult
 
@@ -31,10 +32,16 @@ def status_entry(result: CellResult, text: str, details: Sequence[str] = ()) -> 
     if not result.started:
         return not_run(result.reason)
     note = f"Reduced: {result.reason}" if result.status == "reduced" else result.reason
+    note = "; ".join(filter(None, [note, why_unchecked(result)]))
+    verdict = NOT_LEARNED if has_learned(result) is False else ""
+    text = text if result.finished else "diverged"
+    return Entry(text, details, verdict, note, results=[result])
+
+
+def why_unchecked(result: CellResult) -> str:
     # For a store by itself, the notice at the top of the page speaks for every cell.
-    if result.cell.unchecked not in (None, BARE_STORE):
-        note = "; ".join(filter(None, [note, f"not checked, because {result.cell.unchecked}"]))
-    return Entry(text if result.finished else "diverged", details, note=note)
+    why = result.cell.unchecked
+    return "" if why in (None, BARE_STORE) else f"not checked, because {why}"
 
 
 def first_and_others(texts: Sequence[str]) -> str:
@@ -77,6 +84,8 @@ def paired_gap(result: CellResult, other: CellResult) -> str:
     """The lead in the task's first metric over the other cell, with its interval."""
     if result.diverged or other.diverged:
         return "a seed diverged"
+    if False in map(has_learned, (result, other)):
+        return "a cell has not learned"
     metric = metrics_of([result])[0]
     sample = list(differences([(1, result), (-1, other)], metric.test).values())
     interval = t_interval(sample, resolution=10.0**-metric.digits)
@@ -128,6 +137,7 @@ def cell_row(table: str, study: str, result: CellResult) -> dict[str, object]:
         "baseline": result.cell.baseline,
         "cpu_minutes": cpu_minutes(result),
         "checked": not result.cell.unchecked if result.started else None,
+        "learned": has_learned(result),
         "tuning_trials": result.cell.search.budget if result.cell.search else None,
     }
     if images := _few_test_images(result):

@@ -4,9 +4,10 @@ import unicodedata
 from collections.abc import Iterable
 
 from sortsweep.report.document import Entry, Table, file_stem
+from sortsweep.report.latex_layout import LONGEST_WORD, PADDING, Layout, layout_of
 from sortsweep.report.names import sentence
 
-_LINES_ON_A_PAGE = 56
+_TALLEST_FLOAT = 440  # points; the text of an `article` is 550 high, and heights are estimates
 
 _SYMBOLS = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -49,7 +50,10 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"r
 
 
 def escape(text: str) -> str:
-    return "".join(map(_character, unicodedata.normalize("NFC", " ".join(text.split()))))
+    words = unicodedata.normalize("NFC", text).split()
+    joints = (r"\allowbreak{}" if len(word) > LONGEST_WORD else "" for word in words)
+    spelled = (joint.join(map(_character, word)) for joint, word in zip(joints, words, strict=True))
+    return " ".join(spelled).replace(r" $\pm$ ", r"~$\pm$~").replace("= ", "=~")
 
 
 def _character(character: str) -> str:
@@ -64,35 +68,45 @@ def _character(character: str) -> str:
 
 
 def latex(table: Table) -> str:
-    marks, count = table.footnotes(), len(table.header)
-    columns = "".join(_column(table, index) for index in range(count))
-    head = ["\\toprule", " & ".join(map(escape, table.header)) + r" \\", "\\midrule"]
+    marks, count, layout = table.footnotes(), len(table.header), layout_of(table)
+    columns = "".join("l" if _is_left(table, index) else "c" for index in range(count))
+
+    def line(entries: Iterable[Entry]) -> str:
+        return " & ".join(_entry(e, table, i, layout, marks) for i, e in enumerate(entries))
+
+    head = ["\\toprule", line(map(Entry, table.header)) + r" \\", "\\midrule"]
     body, group = [], ""
     for row in table.rows:
         if row.group != group and (group := row.group):
-            body.append(rf"\multicolumn{{{count}}}{{l}}{{\textbf{{{escape(group)}}}}} \\")
-        entries = [_entry(entry, table, index, marks) for index, entry in enumerate(row.entries)]
-        spaced = table.prose or any(entry.details for entry in row.entries)
-        body.append(" & ".join(entries) + (r" \\ \addlinespace[2pt]" if spaced else r" \\"))
+            heading = rf"\raggedright\textbf{{{escape(group)}}}\strut"
+            box = rf"\parbox[t]{{{sum(layout.shares):.3f}\linewidth}}{{{heading}}}"
+            body.append(rf"\multicolumn{{{count}}}{{l}}{{{box}}} \\*")
+        body.append(line(row.entries) + r" \\ \addlinespace[2pt]")
 
     caption = escape(f"{sentence(table.title)} {table.caption}")
     caption = rf"\caption{{{caption}}}\label{{tab:{file_stem(table.name)}}}"
-    notes = [rf"\par\noindent$^{{{mark}}}${escape(sentence(note))}" for note, mark in marks.items()]
-    heights = (max(1 + len(e.details) + bool(e.verdict) for e in r.entries) for r in table.rows)
-    if sum(heights) > _LINES_ON_A_PAGE:
+    notes = [
+        *(rf"\par\noindent {escape(note)}" for note in table.all_notes()),
+        *(rf"\par\noindent$^{{{mark}}}${escape(sentence(note))}" for note, mark in marks.items()),
+    ]
+    font = rf"\fontsize{{{layout.points}}}{{{layout.points + 1.5}}}\selectfont"
+    font += rf"\setlength{{\tabcolsep}}{{{PADDING}pt}}"
+    if layout.height > _TALLEST_FLOAT:
         lines = [
-            r"\begingroup\scriptsize\setlength{\tabcolsep}{3pt}",
+            rf"\begingroup{font}\setlength{{\LTcapwidth}}{{\linewidth}}",
             rf"\begin{{longtable}}{{{columns}}}",
             caption + r" \\",
             *(*head, r"\endfirsthead", *head, r"\endhead", *body),
             r"\bottomrule\end{longtable}",
+            r"\raggedright\scriptsize",
             *notes,
             r"\par\endgroup",
         ]
     else:
         lines = [
-            r"\begin{table}[htbp]\centering\footnotesize",
-            caption + r"\smallskip",
+            r"\begin{table}[htbp]\centering",
+            rf"{caption}\smallskip{font}",
+            # It fits an `article` as it is. A narrower page scales it down.
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             *(*head, *body),
@@ -104,28 +118,24 @@ def latex(table: Table) -> str:
     return "\n".join([r"% Needs \usepackage{booktabs,graphicx,longtable}", *lines]) + "\n"
 
 
-def _column(table: Table, index: int) -> str:
-    if index in table.prose:
-        return rf"p{{{table.prose[index]}\linewidth}}"
-    return "l" if index < table.labels else "c"
+def _is_left(table: Table, index: int) -> bool:
+    return index < table.labels or index in table.prose
 
 
-def _entry(entry: Entry, table: Table, index: int, marks: dict[str, str]) -> str:
+def _entry(entry: Entry, table: Table, index: int, layout: Layout, marks: dict[str, str]) -> str:
     first = escape(entry.text) + (f"$^{{{marks[entry.note]}}}$" if entry.note else "")
-    details = [rf"{{\scriptsize {escape(line)}}}" for line in entry.details]
     verdict = rf"\emph{{{entry.verdict}}}" if entry.verdict else ""
-    lines = list(filter(None, [first, *details, verdict]))
-    if index in table.prose or len(lines) < 2:
-        return r" \newline ".join(lines)
-    stacked = r" \\ ".join(lines)
-    return rf"\begin{{tabular}}[t]{{@{{}}{_column(table, index)}@{{}}}}{stacked}\end{{tabular}}"
+    lines = r"\par ".join(filter(None, [first, *map(escape, entry.details), verdict]))
+    if not lines:
+        return ""
+    alignment = r"\raggedright" if _is_left(table, index) else r"\centering"
+    return rf"\parbox[t]{{{layout.shares[index]:.3f}\linewidth}}{{{alignment}\strut {lines}\strut}}"
 
 
 def latex_document(tables: Iterable[Table]) -> str:
     """A document that holds every table, one a page."""
     lines = [
         r"\documentclass{article}",
-        r"\usepackage[margin=15mm]{geometry}",
         r"\usepackage{booktabs,graphicx,longtable,caption}",
         r"\captionsetup{labelformat=empty}  % the titles have the paper's own numbers",
         r"\begin{document}",

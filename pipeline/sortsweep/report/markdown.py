@@ -12,18 +12,20 @@ def markdown(table: Table) -> str:
     marks = table.footnotes()
     left = [i < table.labels or i in table.prose for i in range(len(table.header))]
     lines = [
-        f"**{_escape(sentence(table.title))}** {_escape(table.caption)}".rstrip(),
+        f"**{escape(sentence(table.title))}** {escape(table.caption)}".rstrip(),
         "",
-        _line(map(_escape, table.header)),
+        _line(map(escape, table.header)),
         _line(":--" if is_left else ":-:" for is_left in left),
     ]
     group = ""
     for row in table.rows:
         if row.group != group and (group := row.group):
-            lines.append(_line([f"**{_escape(group)}**", *[""] * (len(table.header) - 1)]))
+            lines.append(_line([f"**{escape(group)}**", *[""] * (len(table.header) - 1)]))
         lines.append(_line(_entry(entry, marks) for entry in row.entries))
+    for note in table.all_notes():
+        lines += ["", escape(note)]
     for note, mark in marks.items():
-        lines += ["", f"<sup>{mark}</sup> {_escape(sentence(note))}"]
+        lines += ["", f"<sup>{mark}</sup> {escape(sentence(note))}"]
     return "\n".join(lines) + "\n"
 
 
@@ -32,12 +34,13 @@ def _line(cells: Iterable[str]) -> str:
 
 
 def _entry(entry: Entry, marks: dict[str, str]) -> str:
-    first = _escape(entry.text) + (f"<sup>{marks[entry.note]}</sup>" if entry.note else "")
     verdict = f"*{entry.verdict}*" if entry.verdict else ""
-    return "<br>".join(filter(None, [first, *map(_escape, entry.details), verdict]))
+    lines = [escape(entry.text), *map(escape, entry.details), verdict]
+    first, *others = list(filter(None, lines)) or [""]
+    return "<br>".join([first + (f"<sup>{marks[entry.note]}</sup>" if entry.note else ""), *others])
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     text = html.escape(" ".join(text.split()), quote=False)
     # An underscore inside a word means nothing to Markdown.
     return re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)

@@ -29,6 +29,7 @@ NAMES: dict[str, dict[str, str]] = {
     "scorer": {name: scorer.title for name, scorer in SCORERS.items()},
     "regularizer": {"l2": "L2", "kl": "entropic"},
     "network": {"odd_even": "odd-even", "bitonic": "bitonic"},
+    "attention": {"released": "released attention", "within": "attention within the sequence"},
     "task": {name: task.title for name, task in TASKS.items()},
 }
 IDENTITY = ("task", "n", "method", "scorer")  # of a cell in the paper's Tables 1 to 3
@@ -52,6 +53,12 @@ def label(settings: Settings, keys: Iterable[str]) -> str:
         for key in keys
         if (value := settings.get(key)) is not None
     )
+
+
+def model_name(settings: Settings) -> str:
+    """Such as "CNN" or "Transformer, released attention"."""
+    keys = (key for key in ("scorer", "attention") if settings.get(key))
+    return ", ".join(value_name(key, settings[key]) for key in keys)
 
 
 def is_fragments(settings: Settings) -> bool:
@@ -81,10 +88,10 @@ def size(count: float) -> str:
     return f"{count / 1e6:.3f}M" if count >= 1e6 else f"{count / 1e3:.0f}K"
 
 
-def duration(seconds: float) -> str:
-    if seconds >= 3600:
-        return f"{seconds / 3600:,.1f} h"
-    return f"{seconds / 60:.1f} min" if seconds >= 60 else f"{seconds:.1f} s"
+def joined(phrases: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *others, last = list(phrases) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def listed(phrases: Iterable[str], separator: str = "; ") -> str:

@@ -1,18 +1,37 @@
-"""Write the report as one HTML page that needs no other file."""
+"""Write the report as one HTML page that needs no other file, and no script."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 
 import jinja2
 
 from sortsweep.planning.notices import notices
+from sortsweep.report import run_cards
 from sortsweep.report.campaign import Campaign, compute_seconds
-from sortsweep.report.document import Figure, Section, Table, file_stem
-from sortsweep.report.names import duration, sentence
-from sortsweep.text import plural
+from sortsweep.report.document import Figure, Opening, Section, Table, file_stem
+from sortsweep.report.names import sentence
+from sortsweep.text import duration, plural
+
+_MEDIA = {".csv": "text/csv", ".tex": "application/x-tex", ".pdf": "application/pdf"}
 
 
-def page(campaign: Campaign, sections: Sequence[Section]) -> str:
+def page(
+    campaign: Campaign,
+    opening: Opening,
+    sections: Sequence[Section],
+    files: Mapping[str, str | bytes],
+    mlflow: Mapping[str, str],
+) -> str:
+    """
+    Args:
+        files: The report's other files. The page holds a copy of each that it links to.
+        mlflow: The address of each run that MLflow has.
+    """
+
+    def held(name: str) -> str:
+        return f"data:{_MEDIA[PurePosixPath(name).suffix]};base64,{_base64(files[name])}"
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("sortsweep.report", "templates"),
         autoescape=True,
@@ -22,20 +41,29 @@ def page(campaign: Campaign, sections: Sequence[Section]) -> str:
     )
     environment.filters |= {
         "anchor": file_stem,
+        "runs_anchor": run_cards.anchor,
         "sentence": sentence,
-        "base64": lambda content: base64.b64encode(content).decode(),
+        "base64": _base64,
+        "held": held,
     }
     environment.tests |= {
         "table": lambda block: isinstance(block, Table),
         "figure": lambda block: isinstance(block, Figure),
     }
+    tables = (block for section in sections for block in section.blocks if isinstance(block, Table))
+    behind = (e.results for table in tables for row in table.rows for e in row.entries if e.results)
+    cells = {run_cards.anchor(results): results for results in behind}
     records = campaign.records.values()
-    results = [result for study in campaign.studies for result in study.results]
     return environment.get_template("page.html").render(
         profile=campaign.profile,
+        opening=opening,
         sections=sections,
+        cards={name: [run_cards.card(r, mlflow) for r in each] for name, each in cells.items()},
         notices=notices([study.manifest for study in campaign.studies]),
         runs=plural(len(records), "run"),
         compute=duration(sum(map(compute_seconds, records))),
-        reduced=any(r.cell.reductions for r in results if r.started),
     )
+
+
+def _base64(content: str | bytes) -> str:
+    return base64.b64encode(content.encode() if isinstance(content, str) else content).decode()

@@ -13,12 +13,24 @@ import matplotlib.figure
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from PIL import Image
 
-from sortsweep.report.document import Figure
+from sortsweep.report.document import Figure, Piece
 
-Canvas = matplotlib.figure.Figure
+Box = tuple[float, float, float, float]  # left, top, width and height, in inches
+_DPI = 170
+
+
+class Canvas(matplotlib.figure.Figure):
+    """`boxes` are the parts that can stand by themselves, as they must on a narrow screen."""
+
+    def __init__(self, figsize: tuple[float, float]) -> None:
+        super().__init__(figsize=figsize, dpi=_DPI)
+        self.boxes: list[Box] = []
+
 
 INK, GREY, GOOD, BAD, BLUE = "#1c1c1c", "#8a8a8a", "#1b7a43", "#c2342b", "#0072b2"
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and two more.
@@ -32,6 +44,8 @@ METHOD_COLOURS = {
     "neuralsort": PALETTE[6],
     "sinkhorn": PALETTE[7],
     "fast_sort": GREY,
+    "lapsum": PALETTE[5],
+    "softsort": "#9aa800",
     "error_free": BAD,
 }
 
@@ -88,6 +102,7 @@ def panels(
         x = (width - columns * pitch_x) / 2 + index % columns * pitch_x + left
         y = height - (index // columns + 1) * pitch_y + below
         axes.append(canvas.add_axes((x / width, y / height, size[0] / width, size[1] / height)))
+        canvas.boxes.append((x - left, index // columns * pitch_y, pitch_x, pitch_y))
         axes[-1].locator_params(nbins=5)
     if legend:
         canvas.legend(handles=legend, loc="lower center", ncols=legend_columns, borderaxespad=0.1)
@@ -127,7 +142,43 @@ def plain_log_ticks(axis: Axis, low: float, high: float) -> None:
 
 
 def finish(canvas: Canvas, name: str, title: str, caption: str) -> Figure:
-    png, pdf = io.BytesIO(), io.BytesIO()
-    canvas.savefig(png, format="png", dpi=170, metadata={"Software": None})
-    canvas.savefig(pdf, format="pdf", dpi=170, metadata={"CreationDate": None})
-    return Figure(name, title, caption, png.getvalue(), pdf.getvalue(), canvas.get_figwidth())
+    pixels, size = FigureCanvasAgg(canvas).print_to_buffer()
+    image = Image.frombytes("RGBA", size, pixels).convert("RGB")
+    shows_images = any(axes.images for axes in canvas.axes)
+
+    def piece(box: Box, text: str) -> Piece:
+        left, top, width, height = (round(_DPI * inches) for inches in box)
+        part = image.crop((left, top, min(left + width, size[0]), min(top + height, size[1])))
+        return Piece(_png(part if shows_images else _with_palette(part)), box[2:], text)
+
+    whole = (0, 0, canvas.get_figwidth(), canvas.get_figheight())
+    parts = [piece(box, title) for box in canvas.boxes or [whole]]
+    keys = [piece(box, text) for box, text in _keys(canvas)] if canvas.boxes else []
+    pdf = io.BytesIO()
+    canvas.savefig(pdf, format="pdf", dpi=_DPI, metadata={"CreationDate": None})
+    return Figure(name, title, caption, _png(image), pdf.getvalue(), parts, keys, shows_images)
+
+
+def _keys(canvas: Canvas) -> Iterator[tuple[Box, str]]:
+    """Where each key of the legend has been drawn."""
+    height, handle = 0.15, 0.32  # inches
+    for text in (text for legend in canvas.legends for text in legend.get_texts()):
+        left, bottom, right, top = text.get_window_extent().extents / _DPI
+        middle = canvas.get_figheight() - (bottom + top) / 2
+        box = (max(left - handle, 0), middle - height / 2, right - left + handle + 0.03, height)
+        yield box, text.get_text().strip()
+
+
+def _with_palette(image: Image.Image) -> Image.Image:
+    """A third of the bytes. The method tints the white background, and that is undone."""
+    reduced = image.quantize(256, Image.Quantize.FASTOCTREE)
+    palette = reduced.getpalette() or []
+    colours = (palette[start : start + 3] for start in range(0, len(palette), 3))
+    reduced.putpalette([x for rgb in colours for x in ([255] * 3 if min(rgb) > 250 else rgb)])
+    return reduced
+
+
+def _png(image: Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, "PNG", dpi=(_DPI, _DPI))
+    return buffer.getvalue()

@@ -13,6 +13,9 @@ from sortsweep.settings.values import Settings
 Place = tuple[Any, ...]  # values of a table's row keys, then of its column keys
 
 MAIN_TABLES = ("1", "2", "3")
+# In a place of Table 3, it follows the name of a scorer that attends within the sequence. Such rows
+# stand beside the paper's.
+WITHIN = " within"
 _SETTINGS = {"task": str, "n": int, "method": str, "scorer": str}
 _STATED = ("steepness", "log10_lr", "hard_weight")
 
@@ -36,6 +39,8 @@ class PaperTable:
     values: list[Published] = field(default_factory=list)
 
     def place(self, settings: Settings) -> Place:
+        if self.number == "3" and settings.get("attention") == "within":
+            settings = settings | {"scorer": settings["scorer"] + WITHIN}
         return tuple(settings.get(key) for key in (*self.rows, *self.columns))
 
     def fixed(self) -> Settings:
@@ -67,6 +72,8 @@ def published_values() -> list[Published]:
         Published(
             line["table"],
             {key: parse(line[key]) for key, parse in _SETTINGS.items()}
+            # The released code's attention gives the published values, and the text's does not.
+            | ({"attention": "released"} if line["scorer"].startswith("transformer") else {})
             | {key: float(line[key]) for key in _STATED if line[key]},
             float(line["acc_em"]),
             float(line["acc_ew"]),

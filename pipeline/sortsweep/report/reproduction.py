@@ -12,6 +12,7 @@ from sortsweep.store.results import CellResult, Status
 from sortsweep.text import setting_text
 
 MARGIN = 1.0  # points of accuracy that count as no difference
+_OTHER_ATTENTION = "it attends within the sequence, unlike the paper's released code"
 
 Agreement = Literal["reproduced", "lower", "higher", "not comparable"]
 
@@ -51,10 +52,22 @@ class Slot:
         if self.published is None or not self.started:
             return []
         return [
-            f"{key_name(key)} is {setting_text(ours)}, not the paper's {setting_text(stated)}"
+            _OTHER_ATTENTION
+            if key == "attention"
+            else f"{key_name(key)} is {setting_text(ours)}, not the paper's {setting_text(stated)}"
             for key, stated in self.published.settings.items()
             if (ours := self.settings.get(key)) != stated
         ]
+
+    @property
+    def judged(self) -> bool:
+        return self.agreement() not in (None, "not comparable")
+
+    def gap(self) -> float:
+        """Our acc_em less the published one, for a cell that is judged."""
+        assert self.result is not None
+        assert self.published is not None
+        return self.result.means["test_em"] - self.published.acc_em
 
     def agreement(self) -> Agreement | None:
         result, published = self.result, self.published
@@ -112,11 +125,12 @@ def with_log_lr(result: CellResult) -> Settings:
     return settings | {"log10_lr": round(math.log10(settings["lr"]), 2)}
 
 
-def _precedence(result: CellResult) -> tuple[bool, bool, int, int]:
+def _precedence(result: CellResult) -> tuple[bool, bool, int, bool, int]:
     """A place goes to a cell that has been run, and then to the nearest to the paper's protocol."""
     cell = result.cell
     steps = cell.settings.get("steps", 0) if cell.reductions else 0
-    return cell.skipped is not None, not result.started, len(cell.reductions), -steps
+    within = cell.settings.get("attention") == "within"
+    return cell.skipped is not None, not result.started, len(cell.reductions), within, -steps
 
 
 def _reproduce(table: PaperTable, studies: list[StudyResults], campaign: Campaign) -> Reproduction:

@@ -1,12 +1,14 @@
 """The trials of a study's searches, as tables and plots need them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sortsweep.report.campaign import Campaign, StudyResults, settings_of
 from sortsweep.report.names import label
 from sortsweep.report.pivot import varying
 from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import SearchSummary
+
+FEWEST_FOR_IMPORTANCE = 8  # with fewer scores, the shares are mostly chance
 
 
 @dataclass(frozen=True)
@@ -54,4 +56,6 @@ def _search(cell: str, summary: SearchSummary, campaign: Campaign) -> Search:
             scored.append(ScoredTrial(number, trial.values, trial.score, whole))
         elif record and record.outcome == "diverged":
             diverged.append(number)
+    if len(scored) < FEWEST_FOR_IMPORTANCE:
+        summary = replace(summary, importance={})
     return Search(cell, summary, scored, diverged)

@@ -42,6 +42,16 @@ class Experiments:
     def of(self, study: str) -> Experiment | None:
         return self._all.get(self._prefix + study)
 
+    def logged_runs(self) -> list[tuple[str, str, str]]:
+        """Each run's name in the store, with its experiment's ID and its own."""
+        return [
+            (run.data.tags[tags.RUN], experiment.experiment_id, run.info.run_id)
+            for name, experiment in self._all.items()
+            if name.startswith(self._prefix)
+            for run in self._runs(experiment)
+            if tags.RUN in run.data.tags and run.info.lifecycle_stage == "active"
+        ]
+
     def update(self, study: str, listing: Listing, state: str, export: Export) -> int:
         """Returns the number of records that were logged."""
         client, project = self._client, self._project

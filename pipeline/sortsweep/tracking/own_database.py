@@ -11,6 +11,10 @@ _OURS = """
     SELECT experiment_id, name, artifact_location, lifecycle_stage, value
     FROM experiments JOIN experiment_tags USING (experiment_id) WHERE key = ?
 """
+_LOGGED = """
+    SELECT value, experiment_id, run_uuid FROM runs JOIN tags USING (run_uuid)
+    WHERE key = ? AND lifecycle_stage = 'active'
+"""
 # Its version of a record was a file size, which has no space.
 _OF_THE_FIRST_RELEASE = """
     SELECT run_uuid, end_time FROM runs JOIN tags USING (run_uuid)
@@ -38,6 +42,16 @@ def mirrored_studies(database: Path) -> dict[str, Mirrored] | None:
     except sqlite3.Error:
         return None
     return {name: Mirrored(state, stage == "deleted") for _, name, _, stage, state in rows}
+
+
+def logged_runs(database: Path) -> list[tuple[str, str, str]]:
+    """Each run's name in the store, with its experiment's ID and its own."""
+    try:
+        with closing(sqlite3.connect(f"{database.as_uri()}?mode=ro", uri=True)) as connection:
+            rows = connection.execute(_LOGGED, [tags.RUN]).fetchall()
+    except sqlite3.Error:
+        return []
+    return [(run, str(experiment), identity) for run, experiment, identity in rows]
 
 
 def repair(database: Path, artifacts: Path) -> None:

@@ -16,6 +16,7 @@ from sortsweep.tracking.address import Address, address_of
 from sortsweep.tracking.views import FIRST_VIEW
 
 _HOST, _USUAL_PORT = "127.0.0.1", 5000
+USUAL_URL = f"http://{_HOST}:{_USUAL_PORT}"
 _TRAINING = "workflowType=machine_learning"  # or else the UI opens on GenAI
 
 

@@ -132,6 +132,11 @@ def test_the_wheel_holds_the_project_that_init_writes(project, tmp_path):
     for name in ("sortcore/py.typed", "sortsweep/report/published.csv"):
         assert (site / name).is_file()
 
+    demo = Folder(project.root / "demo")
+    demo.run("python", "-m", "sortsweep", "report", env={"PYTHONPATH": str(site)})
+    claims = (demo.root / "reports" / "quick" / "tables" / "claims.md").read_text(encoding="utf-8")
+    assert "no softening error | §3, Proposition 3 | *not run* | *holds* |" in claims
+
 
 @pytest.mark.parametrize(
     ("trial", "expected"),

@@ -6,7 +6,6 @@ import io
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -15,13 +14,17 @@ from pathlib import Path
 
 import pytest
 from invented_store import DIVERGED, InventedStore, skipped
+from latex_support import misfits
 from PIL import Image
 from ruamel.yaml import YAML
 
 from sortsweep.experiments.figures.kind import Figures, compute
 from sortsweep.planning.survey import BARE_STORE, survey_of_store
 from sortsweep.report.building import build
+from sortsweep.report.campaign import load_campaign
+from sortsweep.report.markdown import markdown
 from sortsweep.report.published import published_values
+from sortsweep.report.sections.overview import searches
 from sortsweep.store.manifests import ManifestCell, SearchSummary, SearchTrial
 from sortsweep.trial import Context
 
@@ -141,15 +144,23 @@ def test_cells_csv_keeps_ours_apart_from_the_published(report):
     assert [table for table, method, _, _ in cells if "My_Sorter" in method] == ["mine"]
 
 
-def test_every_table_and_figure_is_written_in_both_formats(report):
+def test_every_table_and_figure_is_written_in_every_format(report):
     for number in range(1, 21):
         assert f"Table {number}. " in table_text(report, f"table{number}.md")
         assert f"Table {number}. " in table_text(report, f"table{number}.tex")
+        assert rows_of(report / "tables" / f"table{number}.csv")
     others = ("heatmap_table14", "hard_weight_table20", "curves_table1", "trials_table1")
     for name in (*(f"figure{number}" for number in range(1, 7)), *others, "sequences_table1_1"):
         assert (report / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         with Image.open(report / "figures" / f"{name}.png") as image:
             assert image.convert("L").getextrema()[0] < 100
+
+
+def test_a_tables_csv_holds_its_cells_or_else_what_it_shows(report):
+    [cell] = (row for row in rows_of(report / "tables" / "table14.csv") if row["acc_em"])
+    assert (cell["steepness"], cell["acc_em"], cell["status"]) == ("7.0", "80.0", "reduced")
+    [shown] = rows_of(report / "tables" / "search_table1.csv")
+    assert (shown["lr"], shown["lr: remarks"]) == ("0.0029", "at the edge")
 
 
 def test_exact_claims_are_judged_from_the_figures_data(report):
@@ -170,7 +181,17 @@ def test_a_search_shows_its_budget_ranges_and_edges(report):
     assert "| 85.00 | 3 of 4<br>1 stopped early<br>" in table
     assert "4 trials of 100 steps on seed 7" in table
     assert "lr 0.0001 to 0.003, log; steepness {2, 4, 8}" in table
-    assert "| 0.0029<br>importance 75%<br>*at the edge* | 4<br>importance 25% |" in table
+    assert "| 0.0029<br>*at the edge* | 4 |" in table  # three scores give no importances
+
+
+def test_a_search_of_eight_trials_shows_importances(tmp_path):
+    store, summary = InventedStore(tmp_path), search()
+    summary = replace(summary, trials=summary.trials[:2] * 4)
+    store.study("mine", [store.cell([90], n=3, extra={"search": summary})])
+
+    _, table, _ = searches.section(load_campaign(survey_of_store(store, "test"))).blocks
+
+    assert "<br>importance 75%" in markdown(table)
 
 
 def test_a_kind_without_a_section_gets_a_table_of_its_metrics(report):
@@ -210,12 +231,8 @@ def test_markdown_rows_keep_their_columns(report):
     assert "<b>" not in "".join(rows)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
-def test_latex_compiles_and_spells_all_our_own_characters(report, tmp_path):
-    options = ["-halt-on-error", "-interaction=nonstopmode", "-draftmode"]
-    command = ["pdflatex", *options, f"-output-directory={tmp_path}", "all.tex"]
-    done = subprocess.run(command, cwd=report / "tables", capture_output=True, check=False)
-    assert done.returncode == 0, done.stdout[-2000:]
+def test_latex_fits_an_article_and_spells_all_our_own_characters(report, tmp_path):
+    assert misfits(report, tmp_path) == []
     sources = "".join(path.read_text() for path in (report / "tables").glob("*.tex"))
     assert set(re.findall(r"U\+(\w+)", sources)) == {"65E5", "672C"}
 

@@ -6,7 +6,7 @@ from scipy import stats
 
 from sortsweep.planning.survey import survey_of_store
 from sortsweep.report.campaign import load_campaign
-from sortsweep.report.document import Table
+from sortsweep.report.document import Opening, Table
 from sortsweep.report.markdown import markdown
 from sortsweep.report.page import page
 from sortsweep.report.sections import sorting
@@ -137,9 +137,92 @@ def test_a_plugins_own_kinds_of_attention_get_the_usual_table(store):
 
 
 def test_the_byline_and_the_compute_table_both_leave_out_time_spent_waiting_for_a_core(store):
-    cell = one_cell(store, PUZZLE, {}, seconds=600.0, details={"cpu_seconds": 90})
-    store.study("ours", [cell])
+    cell = one_cell(store, PUZZLE, {}, seconds=600.0, details={"cpu_seconds": 120})
+    store.study("ours", [cell], title="Our study")
     campaign = load_campaign(survey_of_store(store, "test"))
 
-    assert "1.5 min of compute" in page(campaign, [])
-    assert "| ours | 1 | 1.5 min |" in markdown(provenance.section(campaign).blocks[0])
+    opening = Opening("", [], None, "")
+    assert "2 min of compute" in page(campaign, opening, [], {"cells.csv": ""}, {})
+    assert "| Our study | 1 | 2 min |" in markdown(provenance.tables(campaign)[0])
+
+
+def test_table_3_says_which_attention_a_row_has_and_judges_only_the_released(store):
+    fixed = {"task": "mnist_fragments", "n": 9, "scorer": "transformer"}
+    cells = [store.cell([5.5, 5.7], fixed=fixed, attention=a) for a in ("within", "released")]
+    store.study("table3", cells)
+
+    part = contribution(store)
+    rows = {row["attention"]: row for row in part.cells if row["seeds"]}
+    released, within = table(part, "table3").split("**Transformer, ")[1:]
+
+    assert (rows["released"]["published_em"], rows["released"]["verdict"]) == (5.6, "lower")
+    assert (rows["within"]["published_em"], rows["within"]["verdict"]) == (None, "not comparable")
+    assert released.startswith("released attention")
+    assert "paper 5.6 (43.7)<br>*lower*" in released
+    assert within.startswith("attention within the sequence")
+    assert "paper 5.6" not in within
+    assert "Each cell has 2 seeds. No cell was tuned." in within
+
+
+def test_a_table_states_its_recipe_once_and_a_cell_only_what_is_its_own(store):
+    def cell(n, steps, batch, seeds, *more):
+        reductions = [f"{steps:,} steps, not 200,000", f"{batch} sequences a batch", *more]
+        return store.cell([50] * seeds, n=n, fixed={"steps": steps}, reductions=reductions)
+
+    cells = [cell(3, 12_000, 20, 3), cell(5, 3_000, 20, 1), cell(7, 900, 8, 1, "1/2 the size")]
+    store.study("table1", cells)
+
+    text = table(contribution(store), "table1")
+
+    assert "900 to 12,000 steps, not 200,000; 8 or 20 sequences a batch; learning rate" in text
+    assert "Seeds: 3 in 1 cell and 1 in 2 cells." in text
+    assert "<br>12,000 steps, 3 seeds |" in text
+    assert "<br>900 steps, 1 seed |" in text
+    assert [line[13:] for line in text.splitlines() if "Reduced:" in line] == [
+        "Reduced: 1/2 the size."
+    ]
+
+
+def test_a_cell_that_has_not_learned_says_so_with_the_rule(store):
+    cells = [store.cell([20], n=n, valid=(9, 35), reductions=["short"]) for n in (3, 5)]
+    store.study("table1", cells)
+
+    part = contribution(store)
+
+    assert [row["learned"] for row in part.cells if row["seeds"]] == [False, True]
+    assert table(part, "table1").count("*not learned*") == 1
+    assert "supports no claim" in table(part, "table1")
+
+
+def test_runs_of_very_different_lengths_get_panels_of_their_own(store):
+    lengths = {"sinkhorn": 3_000, "neuralsort": 4_000, "error_free": 50_000}
+    cells = [store.cell([9], method=m, fixed={"steps": s}, curves=True) for m, s in lengths.items()]
+    store.study("table1", cells)
+
+    blocks = (block for section in contribution(store).sections for block in section.blocks)
+    [curves] = (block for block in blocks if getattr(block, "name", "") == "curves_table1")
+
+    assert len(curves.panels) == 2
+
+
+def test_a_sorters_accuracy_stands_beside_the_time_of_the_same_variant(store):
+    scores = {"neuralsort": [60, 62], "sinkhorn": [70, 72], "fast_sort": [50, 52]}
+    variant = {"fast_sort": {"regularizer": "kl"}}
+    store.study(
+        "table1", [store.cell(x, method=m, fixed=variant.get(m)) for m, x in scores.items()]
+    )
+    timed = [
+        one_cell(store, settings, {}, kind="speed", curve=[{"step": 32, "ms": ms}])
+        for settings, ms in (
+            ({"method": "fast_sort", "regularizer": "l2"}, 0.2),
+            ({"method": "fast_sort", "regularizer": "kl"}, 0.4),
+            ({"method": "sinkhorn"}, 30),
+        )
+    ]
+    store.study("speed", timed, kind="speed")
+
+    assert table(contribution(store), "sorters").splitlines()[4:7] == [
+        "| NeuralSort | 61.0 ± 1.4<br>30 s a run | not timed | not timed |",
+        "| Sinkhorn Sort | 71.0 ± 1.4<br>30 s a run | 30 ms | stopped at n = 32 |",
+        "| Fast Sort &amp; Rank | 51.0 ± 1.4<br>30 s a run | 0.4 ms | stopped at n = 32 |",
+    ]

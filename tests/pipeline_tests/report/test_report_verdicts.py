@@ -7,6 +7,7 @@ from scipy import stats
 from sortsweep.planning.survey import survey_of_store
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.intervals import t_interval
+from sortsweep.report.learning import has_learned
 from sortsweep.report.reproduction import reproductions
 from sortsweep.report.sections.overview.searches import at_edge
 from sortsweep.report.sections.sorting.claims import sorting_claims
@@ -166,3 +167,77 @@ def test_a_longer_run_takes_the_place_but_is_not_compared_with_shorter_ones(stor
 
     assert tables(store)["1"].slots["cnn", "error_free", 3].result.means["test_em"] == 98
     assert claim(store, "baselines").finding.startswith("−3.0 ")
+
+
+@pytest.mark.parametrize(
+    ("n", "sequences", "valid_ew", "learned"),
+    [
+        (5, 2_000, 27.9, False),  # guessing gives 20, and a tenth of the way to 100 is 28
+        (5, 2_000, 28.1, True),
+        (32, 2_000, 13.0, True),
+        (5, 25, 31.0, False),  # three standard errors are 3 × 20 / √25 = 12
+        (5, 25, 33.0, True),
+    ],
+)
+def test_learning_is_judged_against_guessing_on_validation(store, n, sequences, valid_ew, learned):
+    fixed = {"valid_sequences": sequences}
+    store.study("table1", [store.cell([90], n=n, fixed=fixed, valid=(5, valid_ew))])
+    assert has_learned(tables(store)["1"].started()[0]) is learned
+
+
+LEARNED, GUESSING, AT_THE_FLOOR = (60, 80), (0, 15), (0.2, 60)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "verdict"),
+    [
+        (LEARNED, LEARNED, "does not hold"),
+        (LEARNED, GUESSING, "holds"),
+        (GUESSING, GUESSING, "holds"),
+        (AT_THE_FLOOR, AT_THE_FLOOR, "holds"),
+        (GUESSING, LEARNED, "cannot tell"),  # left out in silence, it would flatter the claim
+    ],
+)
+def test_a_length_whose_cells_have_not_learned_is_left_out(store, ours, theirs, verdict):
+    cells = [
+        store.cell(NOISY, n=3, method="error_free", valid=LEARNED),
+        store.cell(NOISY, n=3, method="sinkhorn", valid=LEARNED),
+        store.cell(NOISY, n=7, method="error_free", valid=ours),
+        store.cell(plus([9] * 5), n=7, method="sinkhorn", valid=theirs),
+    ]
+    store.study("table1", cells)
+    assert claim(store, "baselines").verdict == verdict
+
+
+@pytest.mark.parametrize("valid", [GUESSING, AT_THE_FLOOR])
+def test_two_sorters_that_both_fail_are_not_found_to_be_as_good(store, valid):
+    cells = [store.cell([0] * 5, method=m, n=7, valid=valid) for m in ("error_free", "sinkhorn")]
+    store.study("table1", cells)
+    assert claim(store, "baselines").verdict == "cannot tell"
+
+
+def test_a_longer_pair_on_one_seed_does_not_displace_a_shorter_pair_on_several(store):
+    short = {"fixed": {"steps": 600}, "reductions": ["600 steps, not 200,000"]}
+    rows = {"error_free": NOISY, "neuralsort": plus([3] * 5)}
+    store.study("table1", [store.cell(x, method=name, **short) for name, x in rows.items()])
+    store.study("long", [store.cell([98, MISSING], method=name) for name in rows], table="1")
+
+    assert claim(store, "baselines").verdict == "does not hold"
+
+
+def test_scorers_with_different_recipes_are_not_compared(store):
+    recipes = {"cnn": ["20 sequences a batch"], "transformer_s": ["4 sequences a batch"]}
+    store.study("table1", [store.cell(NOISY, scorer=s, reductions=r) for s, r in recipes.items()])
+
+    [found] = (c for c in sorting_claims(tables(store)) if c.statement.startswith("A Transformer"))
+
+    assert (found.verdict, found.evidence) == ("cannot tell", None)
+    assert "not trained alike" in found.finding
+
+
+@pytest.mark.parametrize(
+    ("attention", "agreement"), [("released", "reproduced"), ("within", "not comparable")]
+)
+def test_only_the_released_attention_is_judged_in_table_1_too(store, attention, agreement):
+    store.study("table1", [store.cell([95.9] * 2, scorer="transformer_s", attention=attention)])
+    assert tables(store)["1"].slots["transformer_s", "error_free", 3].agreement() == agreement

@@ -1,38 +1,17 @@
 """`sortsweep ui`, in a real browser."""
 
-import os
-import shutil
 import socket
 from contextlib import contextmanager
 
-import pytest
 from project_support import finish
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 from tracking_support import SHORT
 
 from sortsweep import cli
+from sortsweep.studies.project import load_project
 from sortsweep.tracking import server
-
-_FLAGS = """
-    --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --window-size=1800,1000
-"""
-
-
-@pytest.fixture
-def browser():
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not (chromium and driver):
-        pytest.skip("chromium and chromedriver are not on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    for flag in _FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    # Given a driver, Selenium downloads and reports nothing.
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        yield chrome
+from sortsweep.tracking.links import run_links
 
 
 @contextmanager
@@ -74,6 +53,10 @@ def test_the_printed_link_opens_on_the_runs_and_their_charts(tracked, browser):
         assert "seed=42" not in browser.find_element(By.TAG_NAME, "body").text  # under their cells
         browser.get(f"{browser.current_url}&compareRunsMode=CHART")
         wait_for(browser, ".parcoords", "steepness", "lr", "test_em_mean")
+
+        run, from_report = min(run_links(load_project(tracked.root, None)).items())
+        browser.get(f"{link.partition('#')[0]}#{from_report.partition('#')[2]}")
+        wait_for(browser, "body", "Run ID", run)
 
 
 def test_a_port_that_is_taken_is_avoided_unless_it_was_asked_for(tracked, monkeypatch, capsys):

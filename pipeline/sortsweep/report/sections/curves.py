@@ -14,7 +14,8 @@ from sortsweep.settings.values import Settings
 from sortsweep.store.records import Record
 from sortsweep.store.results import CellResult
 
-_MOST_PANELS, _LONGEST_LEGEND = 12, 20
+_MOST_PANELS, _LONGEST_LEGEND = 18, 20
+_MOST_STRETCH = 3  # of the longest run in a panel over the shortest
 _DIVERGED: dict[str, Any] = {"linestyle": ":", "marker": "x", "markevery": [-1], "markersize": 6}
 _DASHES = {"cnn": "-", "transformer": "--", "transformer_s": "--", "transformer_l": "-."}
 
@@ -37,13 +38,14 @@ def learning_curves(
     line_keys: Sequence[str],
 ) -> list[Figure]:
     """One figure, or none if nothing has been trained."""
-    groups: dict[str, list[CellResult]] = {}
+    problems: dict[str, list[CellResult]] = {}
     lines: dict[str, Settings] = {}
     for result in results:
         if any(record.curve for record in (result.finished | result.diverged).values()):
             settings = settings_of(result)
-            groups.setdefault(label(settings, panel_keys), []).append(result)
+            problems.setdefault(label(settings, panel_keys), []).append(result)
             lines.setdefault(label(settings, line_keys), settings)
+    groups = dict(panel for problem in problems.items() for panel in _by_length(*problem))
     if not groups:
         return []
 
@@ -66,7 +68,7 @@ def learning_curves(
                 if curve := mean_curve([record], metric.valid):
                     axes.plot(list(curve), list(curve.values()), **style | _DIVERGED)
         ylabel = f"validation {metric.label}{' (%)' * metric.percent}"
-        axes.set(title=plotting.short(heading, 44), xlabel="step", ylabel=ylabel)
+        axes.set(title=plotting.short(heading, 48), xlabel="step", ylabel=ylabel)
         axes.set_xlim(left=0)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
@@ -80,15 +82,35 @@ def learning_curves(
     return [plotting.finish(canvas, name, title, caption)]
 
 
+def _by_length(heading: str, results: list[CellResult]) -> list[tuple[str, list[CellResult]]]:
+    """Short runs get a panel of their own, where a long run's axis cannot squeeze them."""
+    longest: dict[int, int] = {}  # of its panel, for each number of steps
+    for steps in sorted({result.cell.settings.get("steps", 0) for result in results})[::-1]:
+        last = min(longest.values(), default=steps)
+        longest[steps] = last if steps * _MOST_STRETCH >= last else steps
+    panels: dict[int, list[CellResult]] = {steps: [] for steps in longest.values()}
+    for result in results:
+        panels[longest[result.cell.settings.get("steps", 0)]].append(result)
+    if len(panels) == 1:
+        return [(heading, results)]
+    return [(f"{steps:,} steps · {heading}".strip(" ·"), group) for steps, group in panels.items()]
+
+
+def _dashes(settings: Settings) -> object:
+    if (settings.get("scorer"), settings.get("attention")) == ("transformer", "released"):
+        return "-."
+    return _DASHES.get(settings.get("scorer", ""), (0, (5, 1, 1, 1, 1, 1)))
+
+
 def _styles(lines: dict[str, Settings], keys: Sequence[str]) -> dict[str, dict[str, Any]]:
     """The paper's methods keep their colours from figure to figure, and a newcomer is black."""
     by_model = {
         text: (
             plotting.METHOD_COLOURS.get(settings["method"], plotting.INK),
-            _DASHES.get(settings.get("scorer", ""), (0, (5, 1, 1, 1, 1, 1))),
+            _dashes(settings),
         )
         for text, settings in lines.items()
     }
-    if set(keys) <= {"method", "scorer"} and len(set(by_model.values())) == len(lines):
+    if set(keys) <= {"method", "scorer", "attention"} and len(set(by_model.values())) == len(lines):
         return {text: {"color": c, "linestyle": dashes} for text, (c, dashes) in by_model.items()}
     return {text: {"color": c} for text, c in zip(lines, plotting.colours(len(lines)), strict=True)}

@@ -66,7 +66,7 @@ def galleries(campaign: Campaign) -> list[Block]:
             blocks.append(_gallery(f"sequences_{study.name}_{number}", record, campaign))
         if len(records) > _MODELS_OF_A_STUDY:
             blocks.append(
-                f"{study.name} has examples of {len(records)} models; these are the first."
+                f"“{study.title}” has examples of {len(records)} models; these are the first."
             )
     return blocks
 
@@ -93,6 +93,7 @@ def _gallery(name: str, record: Record, campaign: Campaign) -> Figure:
     for index, example in enumerate(examples):
         corner = (index % columns * box[0] + 0.15, index // columns * box[1] + 0.25)
         _draw(axes, example, corner, across, pitch, height)
+        canvas.boxes.append((index % columns * box[0], index // columns * box[1], *box))
 
     source = campaign.records.get(record.settings.get("of", ""))
     failures = plural(len(wrong), "failure") if wrong else "no failure, as the record holds none"

@@ -28,7 +28,7 @@ from sortsweep.report.document import (
 )
 from sortsweep.report.entries import status_entry, study_rows, why_no_result
 from sortsweep.report.intervals import Interval, t_interval
-from sortsweep.report.names import duration, label, listed
+from sortsweep.report.names import label, listed
 from sortsweep.report.pivot import varying
 from sortsweep.report.sections.curves import learning_curves
 from sortsweep.store.records import Record
@@ -79,7 +79,7 @@ def contribute(campaign: Campaign) -> Contribution:
         for task in tasks:
             results = [r for r in study.results if r.cell.settings["task"] == task]
             name = f"{study.name}_{task}" if len(tasks) > 1 else study.name
-            title = (study.manifest.title or study.name) + f" on {task}" * (len(tasks) > 1)
+            title = study.title + f" on {task}" * (len(tasks) > 1)
             keys = _row_keys(study, results)
             lines = _lines(results, keys)
             if not any(result.started for result in results):
@@ -88,7 +88,7 @@ def contribute(campaign: Campaign) -> Contribution:
             blocks.append(_table(name, title, lines))
             claims += _claims(name, task, lines)
             if "fold" not in results[0].cell.settings:
-                heading = f"Learning curves of {title}"
+                heading = f"Learning curves: {title}"
                 blocks += learning_curves(f"curves_study_{name}", heading, results, [], keys)
     return Contribution([Section("Ranking", blocks)], claims, cells)
 
@@ -175,13 +175,14 @@ def _row(line: Line, reference: Line | None, metric: Metric) -> Row:
         scores.append(f"{statistics.fmean(sample):.{_DIGITS}f}{spread}")
     lead = _lead(line, reference, metric) if reference and reference is not line else None
     planned = sum(len(result.cell.seeds) for result in line.results)
+    started = [result for result in line.results if result.started]
     return row(
         line.name,
-        Entry(scores[0], note=status_entry(shown, "").note),
+        Entry(scores[0], note=status_entry(shown, "").note, results=started),
         scores[1],
         lead.text(_DIGITS) if lead else "–",
         f"{line.mean(metric.valid):.{_DIGITS}f}",
-        duration(statistics.fmean(map(compute_seconds, runs))),
+        f"{statistics.fmean(map(compute_seconds, runs)):,.1f} s",
         str(planned) if line.is_whole else f"{len(runs)} of {planned}",
     )
 

@@ -28,7 +28,7 @@ def metrics_table(study: StudyResults, metrics: Sequence[str] = ()) -> Table:
     ]
     return Table(
         f"study_{study.name}",
-        manifest.title or study.name,
+        study.title,
         f"Mean ± deviation over {manifest.replicate}s.",
         [*map(key_name, manifest.axes), *metrics, f"{manifest.replicate.capitalize()}s", "Status"],
         rows,

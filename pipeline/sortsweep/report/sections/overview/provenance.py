@@ -4,17 +4,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from sortsweep.report.campaign import Campaign, compute_seconds
-from sortsweep.report.document import Row, Section, Table, row
-from sortsweep.report.names import duration
+from sortsweep.report.document import Row, Table, row
 from sortsweep.store.records import Record
-from sortsweep.text import plural
+from sortsweep.text import duration, plural
 
 _PRECISIONS: dict[object, str] = {True: "mixed precision, with bfloat16", False: "float32"}
 
 
-def section(campaign: Campaign) -> Section:
+def tables(campaign: Campaign) -> list[Table]:
     records = list(campaign.records.values())
-    return Section("Provenance", [_compute(campaign), _origins(records)] if records else [])
+    return [_compute(campaign), _origins(records)] if records else []
 
 
 def _compute(campaign: Campaign) -> Table:
@@ -28,7 +27,7 @@ def _compute(campaign: Campaign) -> Table:
         cells = study.manifest.cells
         final = [run for cell in cells for run in cell.runs]
         tuning = [trial.run for cell in cells if cell.search for trial in cell.search.trials]
-        rows.append(row(study.name, *spent(final), *spent(tuning)))
+        rows.append(row(study.title, *spent(final), *spent(tuning)))
         all_final += final
         all_tuning += tuning
     rows.append(row("All, with a shared run counted once", *spent(all_final), *spent(all_tuning)))
@@ -37,7 +36,7 @@ def _compute(campaign: Campaign) -> Table:
         "The time is the sum of the runs' own, however many ran side by side. On one thread it is "
         "CPU time, where the record has that. Runs that only draw test sequences are left out."
     )
-    return Table("compute", "Compute", caption, header, rows)
+    return Table("compute", "Compute", caption, header, rows, folded="What each study cost.")
 
 
 def _hardware(record: Record) -> str:
@@ -70,4 +69,5 @@ def _origins(records: list[Record]) -> Table:
     times = [record.finished_at[:16].replace("T", " ") for record in records]
     caption = f"As each record states it. The runs ended from {min(times)} to {max(times)} UTC."
     header = ["", "Value", "Runs"]
-    return Table("provenance", "Code, machines and data", caption, header, rows, prose={1: 0.7})
+    title, folded = "Code, machines and data", "Where the records came from."
+    return Table("provenance", title, caption, header, rows, prose={1: 0.7}, folded=folded)

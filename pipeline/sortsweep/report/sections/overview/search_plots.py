@@ -8,6 +8,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from sortsweep.report import plotting
+from sortsweep.report.campaign import StudyResults
 from sortsweep.report.document import Figure
 from sortsweep.report.names import key_name, paper_order
 from sortsweep.report.trials import ScoredTrial, Search
@@ -18,7 +19,7 @@ _CUT_SHORT: dict[str, Any] = _WHOLE | {"color": plotting.GREY, "markerfacecolor"
 _CROWD = 150  # points in a panel
 
 
-def trials_figure(study: str, found: Sequence[Search]) -> list[Figure]:
+def trials_figure(study: StudyResults, found: Sequence[Search]) -> list[Figure]:
     """One figure, or none before the first score."""
     searches = [search for search in found if search.scored]
     if not searches:
@@ -55,7 +56,7 @@ def trials_figure(study: str, found: Sequence[Search]) -> list[Figure]:
         axes.set(xlabel=key_name(key), ylabel=score)
     if has_importance:
         _importance(panels[-1], searches, keys)
-    return [plotting.finish(canvas, f"trials_{study}", f"Trials of {study}", caption)]
+    return [plotting.finish(canvas, f"trials_{study.name}", f"Trials: {study.title}", caption)]
 
 
 def _from_its_best(search: Search) -> Search:

@@ -7,7 +7,7 @@ from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.document import Block, Dot, Entry, Section, Table, row
 from sortsweep.report.names import key_name, listed
 from sortsweep.report.sections.overview.search_plots import trials_figure
-from sortsweep.report.trials import Search, searches
+from sortsweep.report.trials import FEWEST_FOR_IMPORTANCE, Search, searches
 from sortsweep.store.manifests import SearchSummary
 from sortsweep.text import plural, setting_text
 
@@ -18,9 +18,10 @@ _INTRODUCTION = (
     "Settings are tuned inside each cell, on validation, and the winner is then run on every seed. "
     f"A winner is at the edge if it lies in the outer {_EDGE:.0%} of its range, or is the least or "
     "greatest of three or more numbers: a wider range might do better. Importance is the share of "
-    "the differences between trials that is put down to a setting (fANOVA). With few trials it is "
-    "rough. A row's chart has its trials' scores in order: the winner is red, a trial that has not "
-    "had all its steps is hollow, and one that diverged is a cross."
+    "the differences between trials that is put down to a setting (fANOVA). It is rough, and is "
+    f"left out below {FEWEST_FOR_IMPORTANCE} trials. A row's chart has its trials' scores in "
+    "order: the winner is red, a trial that has not had all its steps is hollow, and one that "
+    "diverged is a cross."
 )
 
 
@@ -28,7 +29,7 @@ def section(campaign: Campaign) -> Section:
     blocks: list[Block] = []
     for study in campaign.studies:
         if found := searches(study, campaign):
-            blocks += [_table(study, found), *trials_figure(study.name, found)]
+            blocks += [_table(study, found), *trials_figure(study, found)]
     return Section("Searches", [_INTRODUCTION, *blocks] if blocks else [])
 
 
@@ -74,7 +75,7 @@ def _table(study: StudyResults, found: list[Search]) -> Table:
     digest = f"{len(rows)} searches, with {plural(edges, 'value')} at the edge of a range."
     return Table(
         f"search_{study.name}",
-        f"Tuned settings of {study.name}",
+        f"Tuned settings: {study.title}",
         f"{caption} Ranges: {'; '.join(shared)}." if shared else caption,
         ["Cell", *map(key_name, ranges), "Best score", "Trials"],
         rows,

@@ -1,15 +1,25 @@
 """The report's part for the kind `sorting`."""
 
+from dataclasses import replace
+
 from sortsweep.report.campaign import Campaign, StudyResults
 from sortsweep.report.document import Block, Contribution, Section
 from sortsweep.report.entries import study_rows
 from sortsweep.report.published import MAIN_TABLES, paper_tables
 from sortsweep.report.reproduction import fills_paper_table, reproductions
 from sortsweep.report.sections import architectures, examples
-from sortsweep.report.sections.sorting import ablations, attention, beyond, own_study, paper_table
+from sortsweep.report.sections.sorting import (
+    ablations,
+    attention,
+    beyond,
+    choosing,
+    own_study,
+    paper_table,
+)
 from sortsweep.report.sections.sorting.claims import sorting_claims
 
 _OURS = (attention, beyond)  # studies of our own that have a section of their own
+_FURTHER = "They do not fit the table, or it has runs that are nearer to the paper's protocol."
 
 
 def contribute(campaign: Campaign) -> Contribution:
@@ -25,7 +35,8 @@ def contribute(campaign: Campaign) -> Contribution:
         blocks += paper_table.curves(reproduction)
         cells += paper_table.cell_rows(reproduction)
         for study in reproduction.others:
-            blocks.append(own_study.table(study, f"Further cells of {study.name}"))
+            further = own_study.table(study, f"Further cells of Table {number}: {study.title}")
+            blocks.append(replace(further, folded=further.folded or _FURTHER))
             cells += study_rows(study, study.name)
 
     own: list[Block] = []
@@ -38,6 +49,7 @@ def contribute(campaign: Campaign) -> Contribution:
     sections = [
         Section("Your studies", own),
         Section("Main results", main),
+        choosing.section(campaign),
         Section("Ablations", ablated),
         *(section for part in ours for section in part.sections),
         Section("Test sequences", examples.galleries(campaign)),

@@ -43,7 +43,7 @@ def contribute(campaign: Campaign) -> Contribution:
             name = f"{problem_name(settings)} · {label(settings, ['method', 'scorer'])}"
             pairs.setdefault(name, {})[settings["attention"]] = result
         blocks.append(_table(study, pairs))
-        title = f"Learning curves of {study.name}"
+        title = f"Learning curves: {study.title}"
         panels = ["task", "n", "method"]
         blocks += learning_curves(f"curves_{study.name}", title, study.results, panels, [TABLE])
         cells += study_rows(study)
@@ -79,6 +79,6 @@ def _table(study: StudyResults, pairs: dict[str, dict[str, CellResult]]) -> Tabl
 
 
 def _published(result: CellResult) -> str:
-    identity = {key: result.cell.settings[key] for key in IDENTITY}
+    identity = {key: result.cell.settings[key] for key in IDENTITY} | {"attention": "released"}
     found = next((value for value in published_values() if value.settings == identity), None)
     return f"{found.acc_em:.1f} ({found.acc_ew:.1f})" if found else "–"

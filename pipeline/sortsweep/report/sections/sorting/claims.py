@@ -2,55 +2,82 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from sortsweep.report.claims import Comparison, accuracy_test, judge
 from sortsweep.report.document import Claim
 from sortsweep.report.intervals import Contrast
 from sortsweep.report.names import label, value_name
-from sortsweep.report.published import Place
+from sortsweep.report.published import WITHIN, Place
 from sortsweep.report.reproduction import MARGIN, Reproduction
+from sortsweep.store.results import CellResult
 
 # A difference between rows of a table: its name, and each row with its weight.
 _Terms = Sequence[tuple[float, Place]]
 _Differences = Iterator[tuple[str, _Terms]]
+_Usable = Callable[[Sequence[CellResult]], bool]
 
 _ERROR_FREE, _DIFFSORT = "error_free", "diffsort_optimal"
-_scorer, _method = partial(value_name, "scorer"), partial(value_name, "method")
+_UNEQUAL = "The cells that it compares were not trained alike."
+_method = partial(value_name, "method")
+
+
+def _scorer(name: str) -> str:
+    if name.removesuffix(WITHIN) != "transformer":
+        return value_name("scorer", name)
+    attention = "within" if name.endswith(WITHIN) else "released"
+    return f"Transformer ({value_name('attention', attention)})"
 
 
 def sorting_claims(tables: Mapping[str, Reproduction]) -> list[Claim]:
-    return [
-        judge(test, [found for number in numbers for found in _compare(tables[number], of)])
-        for test, numbers, of in _CLAIMS
-    ]
+    claims = []
+    for test, numbers, of in _CLAIMS:
+        fair, all_run = (
+            [found for number in numbers for found in _compare(tables[number], of, usable)]
+            for usable in (_trained_alike, bool)
+        )
+        claim = judge(test, fair)
+        if claim.verdict == "not run" and any(any(c.contrasts.values()) for c in all_run):
+            claim = replace(claim, verdict="cannot tell", finding=_UNEQUAL)
+        claims.append(claim)
+    return claims
 
 
 def _compare(
-    reproduction: Reproduction, differences: Callable[[list[Place]], _Differences]
+    reproduction: Reproduction, differences: Callable[[list[Place]], _Differences], usable: _Usable
 ) -> Iterator[Comparison]:
     """Each difference between the paper's rows, for each task, averaged over the lengths."""
     paper = reproduction.table
-    rows, columns = paper.axes(paper.places())
+    places = paper.places()
+    within = [(p[0] + WITHIN, *p[1:]) for p in places if p[0] == "transformer"]
+    rows, columns = paper.axes([*places, *(p for p in within if p in reproduction.slots)])
     tasks: dict[str, dict[str, Place]] = {}
     for column in columns:
         settings = paper.fixed() | dict(zip(paper.columns, column, strict=True))
         tasks.setdefault(label(settings, ["task"]), {})[label(settings, ["n"])] = column
     for task, lengths in tasks.items():
         for name, terms in differences(rows):
-            contrasts = {n: _contrast(reproduction, terms, column) for n, column in lengths.items()}
+            contrasts = {n: _contrast(reproduction, terms, c, usable) for n, c in lengths.items()}
             yield Comparison(f"{task}, {name}", contrasts)
 
 
-def _contrast(reproduction: Reproduction, terms: _Terms, column: Place) -> Contrast | None:
-    """Only cells that trained for equally many steps are compared."""
+def _contrast(
+    reproduction: Reproduction, terms: _Terms, column: Place, usable: _Usable
+) -> Contrast | None:
+    """Of the usable cells, those nearest to the paper that have several seeds."""
     weights, rows = zip(*terms, strict=True)
-    slots = [reproduction.slots[row + column] for row in rows]
-    started = ([r for r in (s.result, *s.rivals) if r and r.started] for s in slots)
-    for results in itertools.product(*started):
-        if len({result.cell.settings.get("steps") for result in results}) == 1:
-            return list(zip(weights, results, strict=True))
-    return None
+    slots = [reproduction.slots.get(row + column) for row in rows]
+    started = ([r for r in (s.result, *s.rivals) if r and r.started] if s else [] for s in slots)
+    found = list(filter(usable, itertools.product(*started)))
+    found.sort(key=lambda results: min(len(r.finished | r.diverged) for r in results) < 2)
+    return list(zip(weights, found[0], strict=True)) if found else None
+
+
+def _trained_alike(results: Sequence[CellResult]) -> bool:
+    budgets = {(r.cell.settings.get("steps"), *r.cell.reductions) for r in results}
+    attentions = {result.cell.settings.get("attention") for result in results} - {None}
+    return len(budgets) == 1 and len(attentions) < 2
 
 
 def _transformers(rows: list[Place]) -> list[str]:
@@ -102,6 +129,7 @@ _CLAIMS = (
             "§5.1, §5.2, §7",
             "Test acc_em of the error-free network less that of the baseline, on the same scorer",
             threshold=-MARGIN,
+            central=True,
         ),
         ("1", "2", "3"),
         _against_baselines,

@@ -6,7 +6,13 @@ from dataclasses import replace
 from sortsweep.planning.notices import budget, unequal_budgets
 from sortsweep.report.campaign import StudyResults, metrics_of, settings_of
 from sortsweep.report.document import Entry, Figure, Row, Table, letters, row
-from sortsweep.report.entries import accuracy_entry, first_and_others, fold_reason, paired_gap
+from sortsweep.report.entries import (
+    accuracy_entry,
+    first_and_others,
+    fold_reason,
+    paired_gap,
+    study_rows,
+)
 from sortsweep.report.names import IDENTITY, label, sentence
 from sortsweep.report.pivot import Pivot, choose_columns, pivot, varying
 from sortsweep.report.sections.curves import learning_curves
@@ -54,12 +60,13 @@ def table(study: StudyResults, title: str = "") -> Table:
         ]
     return Table(
         f"study_{study.name}",
-        title or manifest.title or study.name,
+        title or study.title,
         caption,
         header,
         rows,
         labels=labels,
         folded=fold_reason(study.results),
+        data=study_rows(study),
     )
 
 
@@ -113,7 +120,7 @@ def curves(study: StudyResults) -> list[Figure]:
     layout = _layout(study)
     return learning_curves(
         f"curves_study_{study.name}",
-        f"Learning curves of {study.name}",
+        f"Learning curves: {study.title}",
         study.results,
         layout.column_keys,
         layout.row_keys,

@@ -1,0 +1,195 @@
+"""The first screen: whether the paper reproduces, in five findings that follow from the records."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from sortsweep.report.campaign import Campaign
+from sortsweep.report.document import Claim, Finding, Opening
+from sortsweep.report.intervals import signed
+from sortsweep.report.learning import has_learned
+from sortsweep.report.names import is_fragments, joined, problem_name, sentence
+from sortsweep.report.recipes import span
+from sortsweep.report.reproduction import MARGIN, Slot, reproductions
+from sortsweep.report.sections.overview.agreement_plot import agreement_plot
+from sortsweep.report.summary import Summary
+from sortsweep.text import plural
+
+
+def opening(
+    campaign: Campaign,
+    claims: Sequence[Claim],
+    cells: Sequence[Mapping[str, object]],
+    shipped: Summary | None,
+) -> Opening:
+    tables = reproductions(campaign).values()
+    slots = [slot for table in tables for slot in table.slots.values() if slot.published]
+    overruled = {c.statement: words for c in claims if (words := _overruled(c, shipped))}
+    standing = [claim for claim in claims if claim.statement not in overruled]
+    findings = [
+        _reproduction(slots),
+        _central([claim for claim in claims if claim.central], overruled),
+        _holds([claim for claim in standing if not claim.central], cells),
+        _fails([claim for claim in standing if not claim.central]),
+        _needs_gpu(slots, campaign),
+    ]
+    beside = ""
+    if shipped:
+        others = [overruled[c.statement] for c in claims if c not in standing and not c.central]
+        beside = " ".join([shipped.answer, *others])
+    return Opening(_answer(slots), findings, agreement_plot(slots), beside)
+
+
+def _overruled(claim: Claim, shipped: Summary | None) -> str:
+    """Says so if the shipped results contradict the claim's verdict, or outweigh it."""
+    theirs = shipped.claims.get(claim.statement) if shipped else None
+    if not theirs or not claim.decided or theirs.verdict in (claim.verdict, "not run"):
+        return ""
+    if not (theirs.decided or claim.partial):
+        return ""
+    there = f"it {theirs.verdict}" if theirs.decided else "it is open"
+    return f"{_quoted(claim)} {claim.verdict} in this run, but in the shipped results {there}."
+
+
+def _quoted(claim: Claim) -> str:
+    return f"“{claim.statement.rstrip('.')}”"
+
+
+def _answer(slots: Sequence[Slot]) -> str:
+    counts = Counter(slot.agreement() for slot in slots if slot.judged)
+    judged, reproduced = counts.total(), counts["reproduced"]
+    if not judged:
+        return f"None of the paper's {len(slots)} values has been judged like for like."
+    left = f" The other {len(slots) - judged} are not judged." if judged < len(slots) else ""
+    if judged == 1:
+        outcome = "reproduces" if reproduced else "does not reproduce"
+        return f"The one published value that was rerun like for like {outcome}.{left}"
+    share = {0: "None of the", judged: "All" if judged > 2 else "The"}.get(
+        reproduced, f"{reproduced} of the"
+    )
+    verb = "reproduce" if reproduced > 1 else "reproduces"
+    return f"{share} {judged} published values that were rerun like for like {verb}.{left}"
+
+
+def _tables(slots: Iterable[Slot]) -> str:
+    """Such as "Tables 1, 2 and 14–20"."""
+    numbers = sorted({int(slot.table.number) for slot in slots})
+    stretches: list[list[int]] = []
+    for number in numbers:
+        if number - 1 not in numbers:
+            stretches.append([])
+        stretches[-1].append(number)
+    names = [n for s in stretches for n in ([f"{s[0]}–{s[-1]}"] if len(s) > 2 else map(str, s))]
+    return f"Table{'s' * (len(numbers) > 1)} {joined(names)}"
+
+
+def _reproduction(slots: Sequence[Slot]) -> Finding:
+    judged = [slot for slot in slots if slot.judged]
+    parts = []
+    if judged:
+        counts = Counter(slot.agreement() for slot in judged)
+        seeds = span(str(len(slot.result.finished)) for slot in judged if slot.result)
+        gaps = [slot.gap() for slot in judged]
+        extent = " to ".join(dict.fromkeys(map(signed, (min(gaps), max(gaps)))))
+        parts.append(
+            f"Of the paper's {len(slots)} values, {len(judged)} ran on its full protocol "
+            f"({_tables(judged)}, {seeds} seed{'s' * (seeds != '1')}): {counts['reproduced']} "
+            f"reproduced, {counts['lower']} lower and {counts['higher']} higher. Our acc_em "
+            f"differs by {extent} points. Agreement means within {MARGIN:g} point, or two "
+            "deviations over seeds."
+        )
+    else:
+        parts.append(f"None of the paper's {len(slots)} values is judged.")
+    results = [slot.result for slot in slots if slot.result and slot.started and not slot.judged]
+    if results:
+        doubts = {
+            "on one seed": sum(len(result.finished) == 1 for result in results),
+            "without learning": sum(has_learned(result) is False for result in results),
+        }
+        which = joined(f"{count} {words}" for words, count in doubts.items() if count)
+        parts.append(
+            f"{plural(len(results), 'cell')} ran on a reduced protocol or too few seeds to be "
+            f"judged{f' ({which})' if which else ''}."
+        )
+    if missing := sum(not slot.started for slot in slots):
+        parts.append(f"{plural(missing, 'cell')} {'has' if missing == 1 else 'have'} no result.")
+    link = f"table{judged[0].table.number}" if judged else "coverage"
+    return Finding("The published values", " ".join(parts), link)
+
+
+def _central(claims: Sequence[Claim], overruled: Mapping[str, str]) -> Finding:
+    outcomes = {"cannot tell": "is open", "not run": "has not been tested"}
+    parts = []
+    for claim in (claim for claim in claims if claim.of_the_paper or claim.verdict != "not run"):
+        outcome = outcomes.get(claim.verdict, claim.verdict)
+        where = "" if claim.of_the_paper else " in our own match"
+        grounds = f" ({claim.grounds})" if claim.grounds else ""
+        parts.append(overruled.get(claim.statement, f"{_quoted(claim)} {outcome}{where}{grounds}."))
+    return Finding("The central claim", " ".join(parts), "claims")
+
+
+def _statement(claim: Claim) -> str:
+    return sentence(claim.statement.rstrip(".") + " (in reduced runs)" * claim.reduced)
+
+
+def _of_others(claims: Sequence[Claim]) -> list[Claim]:
+    """Those that neither the error-free paper makes, nor we."""
+    return [claim for claim in claims if not claim.of_the_paper and claim.source != "ours"]
+
+
+def _holds(claims: Sequence[Claim], cells: Sequence[Mapping[str, object]]) -> Finding:
+    others = _of_others(claims)
+    held = [claim for claim in claims if claim.verdict == "holds" and claim not in others]
+    parts = list(map(_statement, sorted(held, key=lambda claim: not claim.of_the_paper)))
+    if count := sum(claim.verdict == "holds" for claim in others):
+        verb = "holds" if count == 1 else "hold"
+        parts.append(f"Among the claims of the {others[0].source}, {count} {verb}.")
+    text = " ".join([*parts, *_beyond(cells)])
+    return Finding("What holds", text or "No further claim has been shown to hold.", "claims")
+
+
+def _beyond(cells: Sequence[Mapping[str, object]]) -> list[str]:
+    leads = [
+        (ours - best, ours, best, problem_name(dict(cell)))
+        for cell in cells
+        if isinstance(ours := cell.get("acc_em"), float)
+        and isinstance(best := cell.get("published_best_em"), float)
+    ]
+    if not (ahead := sum(lead > 0 for lead, *_ in leads)):
+        return []
+    _, ours, best, problem = max(leads)
+    return [
+        f"Our own scorers, which are told more of the task, beat the paper's best in {ahead} of "
+        f"{plural(len(leads), 'cell')}, most of all on {problem} ({ours:.1f} against {best:.1f})."
+    ]
+
+
+def _fails(claims: Sequence[Claim]) -> Finding:
+    published = [claim for claim in claims if claim.source != "ours"]
+    refuted = [
+        f"{_quoted(claim)} ({claim.source}{', in reduced runs' * claim.reduced})"
+        for claim in published
+        if claim.verdict == "does not hold"
+    ]
+    parts = ["The runs refute no further published claim."]
+    if refuted:
+        parts = [f"The runs refute {joined(refuted)}."]
+    if undecided := sum(not claim.decided for claim in published):
+        parts.append(f"They leave {plural(undecided, 'further published claim')} open.")
+    return Finding("What does not hold", " ".join(parts), "claims")
+
+
+def _needs_gpu(slots: Sequence[Slot], campaign: Campaign) -> Finding:
+    waiting = [slot for slot in slots if not slot.judged]
+    # A run on fragments takes an hour or so of one core at full length, and the others take days.
+    light = [slot for slot in waiting if is_fragments(slot.settings)]
+    heavy = [slot for slot in waiting if not is_fragments(slot.settings)]
+    parts = ["Nothing."]
+    if heavy:
+        parts = [
+            f"The paper's full protocol for {plural(len(heavy), 'value')} of {_tables(heavy)}."
+        ]
+    if light:
+        parts.append(f"For {len(light)} of {_tables(light)}, more hours on a CPU would do.")
+    if not any(record.hardware.get("gpu") for record in campaign.records.values()):
+        parts.append("None of these results comes from a GPU.")
+    return Finding("What still needs a GPU", " ".join(parts), "coverage")
