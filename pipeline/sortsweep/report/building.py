@@ -71,7 +71,7 @@ def _files(
     sections = [section for section in sections if section.blocks]
     blocks = [first_screen.figure, *(block for section in sections for block in section.blocks)]
     experiments = [s.manifest for s in campaign.studies if s.manifest.kind != "figures"]
-    files = {
+    files: dict[str, str | bytes] = {
         **_block_files(blocks),
         **dvc_files(campaign, claims),
         "runs.csv": runs_csv(experiments, campaign.records),

@@ -163,7 +163,7 @@ def _keys(canvas: Canvas) -> Iterator[tuple[Box, str]]:
     """Where each key of the legend has been drawn."""
     height, handle = 0.15, 0.32  # inches
     for text in (text for legend in canvas.legends for text in legend.get_texts()):
-        left, bottom, right, top = text.get_window_extent().extents / _DPI
+        left, bottom, right, top = (x / _DPI for x in text.get_window_extent().extents)
         middle = canvas.get_figheight() - (bottom + top) / 2
         box = (max(left - handle, 0), middle - height / 2, right - left + handle + 0.03, height)
         yield box, text.get_text().strip()
