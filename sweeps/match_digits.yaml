@@ -38,7 +38,9 @@ rows:
   - {method: sinkhorn}
   - {method: fast_sort}
   - {method: lapsum}
-seeds: [42, 84, 126, 168, 210, 252, 294, 336]
+seeds: # validation scores differ by about 4 points from seed to seed, so 8 would show too little
+  [42, 84, 126, 168, 210, 252, 294, 336, 378, 420, 462, 504,
+   546, 588, 630, 672, 714, 756, 798, 840, 882, 924, 966, 1008]
 search:
   trials: 8
   space:
