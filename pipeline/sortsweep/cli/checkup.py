@@ -57,8 +57,8 @@ def _begin(supervisor: Supervisor, project: Project, options: Namespace) -> tupl
     if machine.figures["device"] == "cuda" and not options.profile and "paper" in project.profiles:
         project = load_project(project.root, "paper")
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    origin = {"commit": commit_of(project.root), "profile": project.profile.name, "started_at": now}
-    return Checkup(**machine.figures | origin), project
+    commit, profile = commit_of(project.root), project.profile.name
+    return Checkup(**machine.figures, commit=commit, profile=profile, started_at=now), project
 
 
 def _work(

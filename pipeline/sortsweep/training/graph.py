@@ -42,7 +42,7 @@ class CudaRecorder:
     """The calls into CUDA."""
 
     def __init__(self) -> None:
-        self._stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+        self._stream = torch.cuda.Stream()
 
     @contextmanager
     def warming_up(self) -> Iterator[None]:

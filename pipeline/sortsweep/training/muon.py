@@ -23,7 +23,7 @@ class Muon(torch.optim.Muon):
         self._dtype = torch.bfloat16 if uses_bfloat16("mixed", device) else torch.float32
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:
+    def step(self, closure: None = None) -> None:  # type: ignore[override]  # it takes no closure
         (group,) = self.param_groups
         rate, momentum = group["lr"], group["momentum"]
         kept = 1 - rate * group["weight_decay"]

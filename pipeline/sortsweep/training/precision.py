@@ -23,7 +23,7 @@ def products_in(precision: str, device: str) -> AbstractContextManager[object]:
 
 def allows_tf32(device: str) -> bool:
     """Whether float32 products may be rounded to 10 bits, as a plug-in can ask."""
-    backends = (torch.backends.cuda.matmul, torch.backends.cudnn.conv)
+    backends = (torch.backends.cuda.matmul, torch.backends.cudnn.conv)  # type: ignore[attr-defined]
     return device == "cuda" and any(each.fp32_precision == "tf32" for each in backends)
 
 
