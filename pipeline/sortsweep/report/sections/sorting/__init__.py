@@ -13,12 +13,13 @@ from sortsweep.report.sections.sorting import (
     attention,
     beyond,
     choosing,
+    match,
     own_study,
     paper_table,
 )
 from sortsweep.report.sections.sorting.claims import sorting_claims
 
-_OURS = (attention, beyond)  # studies of our own that have a section of their own
+_OURS = (match, attention, beyond)  # studies of our own that have a section of their own
 _FURTHER = "They do not fit the table, or it has runs that are nearer to the paper's protocol."
 
 

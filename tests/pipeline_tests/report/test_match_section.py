@@ -1,0 +1,65 @@
+"""The match of all sorters, from invented scores."""
+
+import pytest
+from invented_store import MISSING, InventedStore
+
+from sortsweep.planning.survey import survey_of_store
+from sortsweep.report.campaign import load_campaign
+from sortsweep.report.markdown import markdown
+from sortsweep.report.sections.sorting import match
+
+SCORES = [80.0, 84.0, 78.0, 83.0, 81.0]
+NOISE = [0.3, -0.3, 0.1, -0.1, 0.0]
+
+
+def moved(by):
+    return [score + by + noise for score, noise in zip(SCORES, NOISE, strict=True)]
+
+
+def played(folder, error_free, lapsum):
+    """Diffsort is the best on validation, whatever the others score on test."""
+    store = InventedStore(folder)
+    entrants = {
+        "error_free": (error_free, 70),
+        "diffsort_optimal": (SCORES, 75),
+        "lapsum": (lapsum, 60),
+    }
+    cells = [
+        store.cell(scores, method=method, fixed={"sigmoid": "optimal"}, valid=(valid, 90))
+        for method, (scores, valid) in entrants.items()
+    ]
+    store.study("mine", cells, table="match")
+    part = match.contribute(load_campaign(survey_of_store(store, "test")))
+    return [claim.verdict for claim in part.claims], part.sections[0].blocks
+
+
+@pytest.mark.parametrize(
+    ("error_free", "lapsum", "expected"),
+    [
+        (2, -5, ["holds", "holds"]),
+        (0, -5, ["holds", "cannot tell"]),
+        (0, 3, ["does not hold", "cannot tell"]),
+        (-3, -5, ["does not hold", "does not hold"]),
+    ],
+)
+def test_the_central_claim_and_the_hard_loss_are_judged_apart(
+    tmp_path, error_free, lapsum, expected
+):
+    assert played(tmp_path, moved(error_free), moved(lapsum))[0] == expected
+
+
+def test_the_best_is_chosen_on_validation_and_a_tie_is_given_a_bound(tmp_path):
+    _, (_, outcome, _, table) = played(tmp_path, moved(0), moved(3))
+
+    assert "the best on validation is “Diffsort, optimal”, with a test acc_em of 81.2" in outcome
+    # t(4 degrees, 1 - 0.05/4) = 3.495, times a standard error of 0.1
+    assert "cannot be told from “Error-free, optimal”: no gap is above 0.3 points" in outcome
+    assert "On test it is behind “LapSum”" in outcome
+    assert "+3.0 \\[+2.7, +3.3\\]" in markdown(table)
+
+
+def test_no_verdict_is_given_before_every_seed_has_run(tmp_path):
+    verdicts, blocks = played(tmp_path, moved(2), [*moved(-5)[:4], MISSING])
+
+    assert verdicts == ["not run", "not run"]
+    assert not any("best on validation is" in block for block in blocks if isinstance(block, str))
