@@ -1,7 +1,7 @@
 # Every sorter on one of our own scorers, with the same search and seeds. See docs/match.md.
 name: match_digits
 table: match
-title: 15 four-digit numbers
+title: The match on 15 four-digit numbers
 trial:
   task: mnist_digits
   n: 15

@@ -1,7 +1,7 @@
 # Every sorter on one of our own scorers, with the same search and seeds. See docs/match.md.
 name: match_jigsaw
 table: match
-title: CIFAR-10 3×3
+title: The match on CIFAR-10 3×3
 trial:
   task: cifar10_fragments
   n: 9

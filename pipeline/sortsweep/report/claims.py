@@ -243,6 +243,12 @@ def _evidence(test: Test, samples: list[_Sample], counted: int) -> Table:
         f"{sentence(test.difference)} The claim needs it above {test.threshold:g} in "
         f"{'at least one' if test.somewhere else 'every'} row."
     )
+    if counted > 1:
+        outcome = "holds" if test.somewhere else "does not hold"
+        caption += (
+            f" One row can decide the claim, so “{outcome}” needs a wider interval than the one "
+            f"shown, corrected for {counted} comparisons."
+        )
     replicates = f"{test.replicate.capitalize()}s"
     header = ["Comparison", "Averaged over", "Protocol", replicates, "Mean [95%]", "Verdict"]
     return Table(test.name, test.statement, caption, header, rows, prose={0: 0.32, 1: 0.18})

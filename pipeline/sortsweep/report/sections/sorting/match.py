@@ -13,7 +13,6 @@ from sortsweep.report.intervals import ACCURACY_RESOLUTION, Interval, difference
 from sortsweep.report.names import joined, label, problem_name, value_name
 from sortsweep.report.reproduction import MARGIN
 from sortsweep.store.results import CellResult
-from sortsweep.text import duration
 
 TABLE = "match"  # as a study names it under `table`
 
@@ -178,7 +177,7 @@ def _table(contest: _Contest) -> Table:
                 result.text("valid_em"),
                 accuracy_entry(result),
                 paired_gap(result, ranked[0]) if is_rival else Entry("–", faint=True),
-                duration(_seconds(result)) if result.finished else "–",
+                f"{_seconds(result):,.1f} s" if result.finished else "–",
             )
         )
     return Table(
