@@ -26,6 +26,8 @@ studies:
   - ablation_jigsaw
   - match_jigsaw
   - match_digits
+  - control_jigsaw
+  - control_digits
   - figures
   - robust_regression
   - label_ranking
