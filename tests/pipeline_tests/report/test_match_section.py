@@ -16,7 +16,7 @@ def moved(by):
     return [score + by + noise for score, noise in zip(SCORES, NOISE, strict=True)]
 
 
-def played(folder, error_free, lapsum):
+def played(folder, error_free, lapsum, control_steepness=None):
     """Diffsort is the best on validation, whatever the others score on test."""
     store = InventedStore(folder)
     entrants = {
@@ -24,11 +24,16 @@ def played(folder, error_free, lapsum):
         "diffsort_optimal": (SCORES, 75),
         "lapsum": (lapsum, 60),
     }
+    fixed = {"sigmoid": "optimal", "steepness": 5, "hard_weight": 0.1}
     cells = [
-        store.cell(scores, method=method, fixed={"sigmoid": "optimal"}, valid=(valid, 90))
+        store.cell(scores, method=method, fixed=fixed, valid=(valid, 90))
         for method, (scores, valid) in entrants.items()
     ]
     store.study("mine", cells, table="match")
+    if control_steepness:
+        plain = fixed | {"hard_weight": 0}
+        control = store.cell(moved(4), fixed=plain, steepness=control_steepness, valid=(70, 90))
+        store.study("control", [control], table="match_control")
     part = match.contribute(load_campaign(survey_of_store(store, "test")))
     return [claim.verdict for claim in part.claims], part.sections[0].blocks
 
@@ -42,10 +47,22 @@ def played(folder, error_free, lapsum):
         (-3, -5, ["does not hold", "does not hold"]),
     ],
 )
-def test_the_central_claim_and_the_hard_loss_are_judged_apart(
+def test_the_central_claim_and_the_lead_over_diffsort_are_judged_apart(
     tmp_path, error_free, lapsum, expected
 ):
-    assert played(tmp_path, moved(error_free), moved(lapsum))[0] == expected
+    assert played(tmp_path, moved(error_free), moved(lapsum))[0] == [*expected, "not run"]
+
+
+@pytest.mark.parametrize(
+    ("error_free", "steepness", "expected"),
+    [(2, 5, "does not hold"), (6, 5, "holds"), (6, 7, "not run")],
+)
+def test_only_a_control_with_the_winners_steepness_speaks_for_the_hard_loss(
+    tmp_path, error_free, steepness, expected
+):
+    verdicts, _ = played(tmp_path, moved(error_free), moved(-5), control_steepness=steepness)
+
+    assert verdicts[1:] == ["holds", expected]
 
 
 def test_the_best_is_chosen_on_validation_and_a_tie_is_given_a_bound(tmp_path):
@@ -61,5 +78,5 @@ def test_the_best_is_chosen_on_validation_and_a_tie_is_given_a_bound(tmp_path):
 def test_no_verdict_is_given_before_every_seed_has_run(tmp_path):
     verdicts, blocks = played(tmp_path, moved(2), [*moved(-5)[:4], MISSING])
 
-    assert verdicts == ["not run", "not run"]
+    assert verdicts == ["not run"] * 3
     assert not any("best on validation is" in block for block in blocks if isinstance(block, str))

@@ -1,7 +1,7 @@
 """The match of all sorters on our own scorers. docs/match.md gives its design."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sortsweep.report import plotting
@@ -12,9 +12,10 @@ from sortsweep.report.entries import accuracy_entry, fold_reason, paired_gap, st
 from sortsweep.report.intervals import ACCURACY_RESOLUTION, Interval, differences, t_interval
 from sortsweep.report.names import joined, label, problem_name, value_name
 from sortsweep.report.reproduction import MARGIN
+from sortsweep.report.sections.sorting import own_study
 from sortsweep.store.results import CellResult
 
-TABLE = "match"  # as a study names it under `table`
+TABLE, CONTROL = "match", "match_control"  # as studies name them under `table`
 
 _ERROR_FREE, _PAPERS_SIGMOID = "error_free", "optimal"
 _INTRODUCTION = (
@@ -29,11 +30,20 @@ _AS_GOOD = accuracy_test(
     threshold=-MARGIN,
     central=True,
 )
-_ADDS = accuracy_test(
-    "claim_match_hard_loss",
-    "The error-free swap and its hard loss add something to Diffsort",
+_BEATS_DIFFSORT = accuracy_test(
+    "claim_match_diffsort",
+    "After separate searches, error-free sorting beats Diffsort in some case",
     "ours",
     "Test acc_em of the error-free network less that of Diffsort with the same sigmoid",
+    somewhere=True,
+    central=True,
+)
+# Two searches end on different steepnesses, so only this one isolates the hard loss.
+_ADDS = accuracy_test(
+    "claim_match_hard_loss",
+    "At equal steepness, the hard loss adds in some case",
+    "ours",
+    "Test acc_em of an error-free entrant less that of the same settings with λ = 0",
     somewhere=True,
     central=True,
 )
@@ -50,11 +60,6 @@ class _Contest:
     def name(self) -> str:
         return problem_name(self.study.results[0].cell.settings)
 
-    @property
-    def is_over(self) -> bool:
-        cells = (result for result in self.study.results if not result.cell.skipped)
-        return all(len(r.finished | r.diverged) == len(r.cell.seeds) for r in cells)
-
     def lead_over(self, other: CellResult) -> Interval | None:
         """The best entrant's lead, in an interval that holds for all its rivals at once."""
         sample = differences([(1, self.ranked[0]), (-1, other)], "test_em")
@@ -63,6 +68,10 @@ class _Contest:
 
 
 def shows(study: StudyResults) -> bool:
+    return _is_contest(study) or study.manifest.table == CONTROL
+
+
+def _is_contest(study: StudyResults) -> bool:
     """One that has gained other axes gets the table of any other study."""
     manifest = study.manifest
     return manifest.table == TABLE and set(manifest.axes) - {"sigmoid"} == {"method"}
@@ -72,18 +81,26 @@ def contribute(campaign: Campaign) -> Contribution:
     studies = list(filter(shows, campaign.of_kind("sorting")))
     if not studies:
         return Contribution()
-    contests = [_contest(study) for study in studies]
+    contests = [_contest(study) for study in studies if _is_contest(study)]
+    controls = [study for study in studies if not _is_contest(study)]
     # A verdict from the seeds that happen to have finished would break the design.
-    decided = [contest for contest in contests if contest.is_over and len(contest.ranked) > 1]
+    decided = [c for c in contests if _is_over(c.study) and len(c.ranked) > 1]
     blocks: list[Block] = [_INTRODUCTION, *map(_outcome, decided)]
     blocks += [_figure(decided)] if decided else []
-    blocks += map(_table, contests)
+    blocks += [*map(_table, contests), *map(own_study.table, controls)]
+    plain = [result for study in controls if _is_over(study) for result in study.results]
     claims = [
         judge(_AS_GOOD, [found for contest in decided for found in _against_others(contest)]),
-        judge(_ADDS, [found for contest in decided for found in _against_diffsort(contest)]),
+        judge(_BEATS_DIFFSORT, [found for c in decided for found in _against_diffsort(c)]),
+        judge(_ADDS, [found for c in decided for found in _against_controls(c, plain)]),
     ]
     cells = [cell for study in studies for cell in study_rows(study)]
     return Contribution([Section("A match of all sorters", blocks)], claims, cells)
+
+
+def _is_over(study: StudyResults) -> bool:
+    cells = (result for result in study.results if not result.cell.skipped)
+    return all(len(r.finished | r.diverged) == len(r.cell.seeds) for r in cells)
 
 
 def _contest(study: StudyResults) -> _Contest:
@@ -127,18 +144,23 @@ def _against_others(contest: _Contest) -> list[Comparison]:
     ]
 
 
-def _twins(contest: _Contest) -> list[tuple[CellResult, CellResult]]:
-    """Each error-free entrant, with the Diffsort that has its sigmoid."""
+def _against_diffsort(contest: _Contest) -> list[Comparison]:
     return [
-        (ours, other)
+        _comparison(contest, ours, other)
         for ours in _error_free(contest)
         for other in contest.study.results
         if other.cell.settings["method"] == _diffsort_like(ours)
     ]
 
 
-def _against_diffsort(contest: _Contest) -> list[Comparison]:
-    return [_comparison(contest, *pair) for pair in _twins(contest)]
+def _against_controls(contest: _Contest, controls: list[CellResult]) -> list[Comparison]:
+    """A control that was written for another winner of the search is paired with nothing."""
+    return [
+        replace(_comparison(contest, ours, control), label=f"{contest.name}, {_entrant(ours)}")
+        for ours in _error_free(contest)
+        for control in controls
+        if control.cell.settings == ours.cell.settings | {"hard_weight": 0}
+    ]
 
 
 def _outcome(contest: _Contest) -> str:
@@ -157,11 +179,6 @@ def _outcome(contest: _Contest) -> str:
         parts.append(f"It cannot be told from {names}: no gap is above {largest:.1f} points.")
     if ahead:
         parts.append(f"On test it is behind {joined(f'“{name}”' for name in ahead)}.")
-    gains = [
-        f"{paired_gap(ours, other)} over “{_entrant(other)}”" for ours, other in _twins(contest)
-    ]
-    if gains:
-        parts.append(f"The error-free swap with its hard loss adds {joined(gains)}.")
     return " ".join(parts)
 
 
