@@ -87,7 +87,7 @@ def judge(test: Test, comparisons: Sequence[Comparison]) -> Claim:
         return claim("not run", "None of its comparisons has results.")
     samples = [sample for sample in tried if sample.used or sample.failed]
     evidence = _evidence(test, tried, len(samples))
-    if not samples:
+    if not any(sample.used for sample in samples):
         return claim("cannot tell", "Its cells have learned too little to compare.", "", evidence)
 
     verdicts = [_verdict(test, sample, len(samples)) for sample in samples]

@@ -84,13 +84,15 @@ class Recipe:
         if not reduced:
             return "Our cells ran at the paper's full length and size."
         phrases = [self._phrase(wording) for wording in self._uses if self._is_shared(wording)]
+        stated = []
         for key, name in _ALSO_STATED.items():
             settings = (result.cell.settings for result in self._reduced)
             values = [setting_text(each[key]) for each in settings if key in each]
-            phrases += [f"{name} {span(values)}"] if values and key not in axes else []
+            stated += [f"a {name} of {span(values)}"] if values and key not in axes else []
         which = "Our cells" if reduced == total else f"{reduced} of our {total} cells"
         how = f": {listed(phrases)}" if phrases else ""
-        return sentence(f"{which} ran on a reduced protocol, which is not judged{how}")
+        also = f" They trained with {joined(stated)}." if stated else ""
+        return sentence(f"{which} ran on a reduced protocol, which is not judged{how}") + also
 
     def _seeds(self) -> str:
         counts = sorted(Counter(len(result.finished) for result in self._results).items())[::-1]

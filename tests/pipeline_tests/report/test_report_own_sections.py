@@ -174,7 +174,7 @@ def test_a_table_states_its_recipe_once_and_a_cell_only_what_is_its_own(store):
 
     text = table(contribution(store), "table1")
 
-    assert "900 to 12,000 steps, not 200,000; 8 or 20 sequences a batch; learning rate" in text
+    assert "900 to 12,000 steps, not 200,000; 8 or 20 sequences a batch. They trained with" in text
     assert "Seeds: 3 in 1 cell and 1 in 2 cells." in text
     assert "<br>12,000 steps, 3 seeds |" in text
     assert "<br>900 steps, 1 seed |" in text

@@ -216,6 +216,14 @@ def test_two_sorters_that_both_fail_are_not_found_to_be_as_good(store, valid):
     assert claim(store, "baselines").verdict == "cannot tell"
 
 
+def test_a_claim_with_no_usable_difference_states_no_protocol(store):
+    learning = {"error_free": GUESSING, "sinkhorn": LEARNED}
+    cells = [store.cell(NOISY, method=m, n=7, valid=valid) for m, valid in learning.items()]
+    store.study("table1", cells)
+    judged = claim(store, "baselines")
+    assert (judged.verdict, judged.protocol) == ("cannot tell", "")
+
+
 def test_a_longer_pair_on_one_seed_does_not_displace_a_shorter_pair_on_several(store):
     short = {"fixed": {"steps": 600}, "reductions": ["600 steps, not 200,000"]}
     rows = {"error_free": NOISY, "neuralsort": plus([3] * 5)}
