@@ -151,11 +151,11 @@ def test_a_new_process_needs_no_compiler_no_triton_and_no_recompiling():
 
 
 def test_a_gpu_kernel_that_differs_or_crashes_is_reported_once_and_refused(monkeypatch):
-    monkeypatch.setattr(gpu, "_HAS_TRITON", True)
+    monkeypatch.setattr(gpu, "HAS_TRITON", True)
     monkeypatch.setattr(gpu, "_verdicts", {})
     one = torch.ones(3)
-    assert gpu.passes_self_check("right", 0, lambda: [(one, one)])
+    assert gpu.passes_self_check("right", one.device, 0, lambda: [(one, one)])
     for variant, compare in enumerate([lambda: [(one, 1.1 * one)], lambda: [(one[5], one)]]):
         with pytest.warns(RuntimeWarning, match="wrong failed its self-check"):
-            assert not gpu.passes_self_check("wrong", variant, compare)
-        assert not gpu.passes_self_check("wrong", variant, lambda: [(one, one)])
+            assert not gpu.passes_self_check("wrong", one.device, variant, compare)
+        assert not gpu.passes_self_check("wrong", one.device, variant, lambda: [(one, one)])

@@ -79,7 +79,9 @@ def values_of(kind, settings, arrays):
     if kind.name == "speed":  # its times are the machine's, and a busy one climbs less far
         return [len(result.metrics), *(point["step"] for point in result.curve[:1])]
     if kind.name == "ranking":
-        return [value for point in result.curve for value in point.values()]
+        # Early on, two scores lie so close that a CPU's rounding can swap them, and a metric jumps.
+        *early, last = result.curve
+        return [*(point["loss"] for point in early if "loss" in point), *last.values()]
     numbers = numbers_in(result.details)
     return [*result.metrics.values(), len(numbers), sum(map(abs, numbers))]
 

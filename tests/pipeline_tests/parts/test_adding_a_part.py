@@ -51,6 +51,9 @@ def add_line(table, after, line):
 def test_a_new_sorter_runs_in_every_kind_and_a_new_task_brings_its_own_metric(project, tmp_path):
     ignored = shutil.ignore_patterns("__pycache__")
     source = shutil.copytree(REPOSITORY / "pipeline", tmp_path / "source", ignore=ignored)
+    shipped = Path("reports", "published", "findings.json")  # a report quotes it
+    (tmp_path / shipped).parent.mkdir(parents=True)
+    shutil.copy(REPOSITORY / shipped, tmp_path / shipped)
     parts = source / "sortsweep" / "parts"
     (parts / "methods" / "nearest.py").write_text(
         re.search(r"```python\n(# parts/methods/nearest.py.*?)```", ARCHITECTURE, re.S)[1]
