@@ -32,6 +32,7 @@ rows:
   - {method: error_free, sigmoid: cauchy, hard_weight: 0.01}
   - {method: error_free, sigmoid: cauchy, hard_weight: 0.1}
   - {method: error_free, sigmoid: cauchy, hard_weight: 1}
+  - {method: neuralsort, temperature: 0.944} # the best in the match
 seeds: [42, 84, 126]
 
 profiles:

@@ -25,6 +25,7 @@ rows:
   - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 0.01}
   - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 0.1}
   - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 1}
+  - {task: cifar10_fragments, method: neuralsort, temperature: 0.408} # the best in the match
   - {task: mnist_fragments}
   - {task: mnist_fragments, rounds: 0}
   - {task: mnist_fragments, snap: false}
