@@ -1,4 +1,4 @@
-# beyond_jigsaw's recipe with one change a row. The first row of each task changes nothing.
+# beyond_jigsaw's recipe on Diffsort, with one change a row. A task's first row changes nothing.
 name: ablation_jigsaw
 table: beyond_ablation
 title: What the jigsaw scorer's gain comes from, after 400 steps

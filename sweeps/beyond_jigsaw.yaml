@@ -18,8 +18,8 @@ trial:
   evaluations: 4
 rows:
   - {task: mnist_fragments, n: 9}
-  - {task: cifar10_fragments, n: 4}
-  - {task: cifar10_fragments, n: 9}
+  - {task: cifar10_fragments, n: 4, method: neuralsort, temperature: 0.408}
+  - {task: cifar10_fragments, n: 9, method: neuralsort, temperature: 0.408}
 seeds: [42, 84, 126]
 
 profiles:
