@@ -45,6 +45,8 @@ def agreement_plot(slots: Sequence[Slot]) -> Figure | None:
         axes.plot(*zip(*found, strict=True), **_STYLES[name])
     axes.set(title="Every cell with both values", xlabel="published acc_em (%)", ylabel="ours (%)")
     caption = "A cell on the diagonal equals the paper's."
+    if "not judged" in points:
+        caption += " A grey one is no evidence against the paper, since its protocol differs."
     if judged:
         _gaps(panels[1], judged)
         caption += f" Bars are two deviations over seeds, and the band is ±{MARGIN:g} point."

@@ -119,10 +119,13 @@ def _reproduction(slots: Sequence[Slot]) -> Finding:
 def _central(claims: Sequence[Claim], overruled: Mapping[str, str]) -> Finding:
     outcomes = {"cannot tell": "is open", "not run": "has not been tested"}
     parts = []
-    for claim in (claim for claim in claims if claim.of_the_paper or claim.verdict != "not run"):
+    ours = [claim for claim in claims if not claim.of_the_paper and claim.verdict != "not run"]
+    for claim in [*(claim for claim in claims if claim.of_the_paper), *ours]:
         outcome = outcomes.get(claim.verdict, claim.verdict)
         where = "" if claim.of_the_paper else " in our own match"
         grounds = f" ({claim.grounds})" if claim.grounds else ""
+        if claim in ours[1:]:  # the first has said how large the match is
+            where, grounds = " there", ""
         parts.append(overruled.get(claim.statement, f"{_quoted(claim)} {outcome}{where}{grounds}."))
     return Finding("The central claim", " ".join(parts), "claims")
 

@@ -20,7 +20,9 @@ TABLE, CONTROL = "match", "match_control"  # as studies name them under `table`
 _ERROR_FREE, _PAPERS_SIGMOID = "error_free", "optimal"
 _INTRODUCTION = (
     "Every sorter trains the same small scorer of ours, with the same search budget and the same "
-    "seeds. This is no reproduction: the runs are short, and none can be compared with the paper."
+    "seeds. This is no reproduction: the runs are short, and none can be compared with the paper. "
+    "The sentences below allow for all of a sorter's rivals at once, so they are more cautious "
+    "than the tables' intervals."
 )
 _AS_GOOD = accuracy_test(
     "claim_match",
@@ -89,8 +91,10 @@ def contribute(campaign: Campaign) -> Contribution:
     blocks += [_figure(decided)] if decided else []
     blocks += [*map(_table, contests), *map(own_study.table, controls)]
     plain = [result for study in controls if _is_over(study) for result in study.results]
+    as_good = judge(_AS_GOOD, [found for c in decided for found in _against_others(c)])
+    best = " or ".join(dict.fromkeys(_entrant(contest.ranked[0]) for contest in decided))
     claims = [
-        judge(_AS_GOOD, [found for contest in decided for found in _against_others(contest)]),
+        replace(as_good, grounds=f"the best is {best}; {as_good.grounds}") if best else as_good,
         judge(_BEATS_DIFFSORT, [found for c in decided for found in _against_diffsort(c)]),
         judge(_ADDS, [found for c in decided for found in _against_controls(c, plain)]),
     ]
