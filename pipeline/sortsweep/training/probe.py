@@ -1,5 +1,6 @@
 """Time a few training steps, for `sortsweep plan`."""
 
+import statistics
 import time
 from dataclasses import replace
 
@@ -25,10 +26,13 @@ def _time_steps(learner: BaseLearner) -> float:
     # The first step compiles kernels, and on a GPU the next ones capture and check a graph.
     for _ in range(SETTLING_STEPS if learner.device == "cuda" else 1):
         float(learner.step(1))
-    start, steps = time.perf_counter(), 0
-    while time.perf_counter() - start < _LONG_ENOUGH:
-        # A GPU works through several steps while the host queues the next.
-        losses = [learner.step(1) for _ in range(5 if learner.device == "cuda" else 1)]
+    # A GPU works through several steps while the host queues the next.
+    queued = 5 if learner.device == "cuda" else 1
+    rounds: list[float] = []
+    # A later batch can need a kernel that the first did not, so the slowest round never counts.
+    while sum(sorted(rounds)[:-1]) < _LONG_ENOUGH:
+        start = time.perf_counter()
+        losses = [learner.step(1) for _ in range(queued)]
         float(losses[-1])
-        steps += len(losses)
-    return (time.perf_counter() - start) / steps
+        rounds.append(time.perf_counter() - start)
+    return statistics.fmean(sorted(rounds)[:-1]) / queued
