@@ -2,6 +2,8 @@
 
 To pin a case, list its `kind` and `given` in pinned_results.json, with no `values`, and run this
 file with REPIN=1. A case whose revisions were raised is pinned anew in the same way.
+`losses` shortens a case whose third loss moves by more than the tolerance when the weights move by
+one unit in the last place, as they do between CPUs.
 """
 
 import json
@@ -92,7 +94,7 @@ def values_of(kind, settings, arrays):
 def test_results_move_only_with_a_revision(case, request, monkeypatch):
     monkeypatch.setattr(precision, "uses_bfloat16", lambda chosen, _device: chosen == "mixed")
     kind, settings = KINDS[case["kind"]], settings_of(case)
-    values = values_of(kind, settings, arrays_of(kind, settings, request))
+    values = values_of(kind, settings, arrays_of(kind, settings, request))[: case.get("losses")]
     if os.environ.get("REPIN") and case.get("revisions") != kind.revisions(settings):
         case.update(revisions=kind.revisions(settings), values=[float(f"{x:.6g}") for x in values])
         FILE.write_text("[\n" + ",\n".join(f"  {json.dumps(each)}" for each in PINNED) + "\n]\n")
