@@ -78,6 +78,12 @@ def untraced(function: Callable[..., _Result], *arguments: object) -> _Result:
     return result
 
 
+def casts_to_bfloat16(x: Tensor) -> bool:
+    """Whether the CPU's autocast would multiply ``x`` in bfloat16."""
+    casts = torch.is_autocast_enabled("cpu") and x.dtype != torch.float64
+    return casts and torch.get_autocast_dtype("cpu") == torch.bfloat16
+
+
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
     """A context in which operations on ``x``'s device keep their inputs' precision."""
     device = "cpu" if x.is_cpu else x.device.type

@@ -43,6 +43,18 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     return compiled
 
 
+def shaped_kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile a closure over a shape: short loops vectorise only if their length is a constant.
+
+    It is not kept on disk, where closures of one name could be taken for one another.
+    """
+    import numba
+
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Callable[..., Any] = numba.njit(**options)(function)
+    return compiled
+
+
 def strict_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel that keeps its order of operations even if a reordering kernel calls it."""
     return kernel(function, fastmath=False)

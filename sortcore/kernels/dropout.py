@@ -16,31 +16,53 @@ from sortcore.kernels.cpu import kernel
 
 _BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}  # NumPy has no bfloat16
 
+Mask = tuple[int, int, int]  # two keys, and the hash below which an element is dropped
+
+
+@kernel
+def is_dropped(index: int, first: int, second: int, below: int) -> Any:
+    word = np.uint32  # Numba widens every result, and wide lanes halve the speed
+    # MurmurHash3's finaliser, with a key before each of its two rounds.
+    mixed = word(word(index) + word(first))
+    mixed = word(word(mixed ^ word(mixed >> word(16))) * word(0x85EBCA6B))
+    mixed = word(mixed ^ word(second))
+    mixed = word(word(mixed ^ word(mixed >> word(13))) * word(0xC2B2AE35))
+    return mixed < word(below)
+
 
 @kernel
 def _zero_some(bits: NDArray[Any], first: int, second: int, below: int) -> None:
-    word = np.uint32
     for index in range(len(bits)):
-        # MurmurHash3's finaliser, with a key before each of its two rounds.
-        mixed = word(word(index) + word(first))
-        mixed = word(word(mixed ^ (mixed >> word(16))) * word(0x85EBCA6B)) ^ word(second)
-        mixed = word(word(word(mixed) ^ (word(mixed) >> word(13))) * word(0xC2B2AE35))
-        bits[index] = 0 if mixed < word(below) else bits[index]
+        bits[index] = 0 if is_dropped(index, first, second, below) else bits[index]
 
 
-def _mask(rate: float) -> tuple[int, int, int]:
+@kernel
+def thin_transposed_relu(
+    start: int, stop: int, bits: NDArray[np.uint16], first: int, second: int, below: int
+) -> None:
+    """ReLU and dropout on rows of bfloat16. It drops what it would drop from the transpose."""
+    rows, columns = bits.shape
+    for row in range(start, stop):
+        for column in range(columns):
+            value = bits[row, column]
+            is_negative = np.uint16(value - 0x8000) <= 0x7F80  # and not NaN
+            dropped = is_dropped(column * rows + row, first, second, below)
+            bits[row, column] = 0 if is_negative | dropped else value
+
+
+def draw_mask(rate: float) -> Mask:
     first, second = torch.randint(2**32, (2,), device="cpu").tolist()
     return first, second, min(round(rate * 2**32), 2**32 - 1)
 
 
-def _masked_(x: Tensor, mask: tuple[int, int, int]) -> Tensor:
+def _masked_(x: Tensor, mask: Mask) -> Tensor:
     _zero_some(x.detach().view(-1).view(_BITS[x.element_size()]).numpy(), *mask)
     return x
 
 
 class _Thinned(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, mask: tuple[int, int, int]) -> Tensor:
+    def forward(ctx: Any, x: Tensor, mask: Mask) -> Tensor:
         ctx.mask = mask
         return _masked_(x.clone(memory_format=torch.contiguous_format), mask)
 
@@ -51,7 +73,7 @@ class _Thinned(torch.autograd.Function):
 
 class _ThinnedRelu(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, mask: tuple[int, int, int]) -> Tensor:
+    def forward(ctx: Any, x: Tensor, mask: Mask) -> Tensor:
         ctx.mark_dirty(x)
         ctx.save_for_backward(_masked_(x.relu_(), mask))
         return x
@@ -61,13 +83,13 @@ class _ThinnedRelu(torch.autograd.Function):
         return torch.ops.aten.threshold_backward(grad, *ctx.saved_tensors, 0), None
 
 
-def thinned(x: Tensor, rate: float) -> Tensor:
-    """``x`` with each element set to 0 with probability ``rate``."""
-    result: Tensor = _Thinned.apply(x, _mask(rate))
+def thinned(x: Tensor, mask: Mask) -> Tensor:
+    """``x`` with each element that ``mask`` drops set to 0."""
+    result: Tensor = _Thinned.apply(x, mask)
     return result
 
 
-def thinned_relu_(x: Tensor, rate: float) -> Tensor:
-    """``thinned(x.relu(), rate)`` in the memory of ``x``, which must be contiguous."""
-    result: Tensor = _ThinnedRelu.apply(x, _mask(rate))
+def thinned_relu_(x: Tensor, mask: Mask) -> Tensor:
+    """``thinned(x.relu(), mask)`` in the memory of ``x``, which must be contiguous."""
+    result: Tensor = _ThinnedRelu.apply(x, mask)
     return result

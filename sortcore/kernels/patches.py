@@ -7,29 +7,25 @@ The padding is ``size // 2``. NumPy has no bfloat16, so the kernels see its bits
 from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sortcore.kernels.cpu import run_in_threads
+from sortcore.kernels.cpu import run_in_threads, shaped_kernel
 
 Bits = NDArray[np.uint16]
 _NANOSECONDS_AN_ELEMENT = 0.2
 # Numba wraps a signed index around, and that test keeps a loop from vectorising.
 _index = np.uint64
-# On disk, closures of one name and signature could be taken for one another.
-_uncached_kernel = numba.njit(nogil=True)
 
 
 @cache
 def _kernels(width: int, channels: int, size: int, stride: int) -> tuple[Any, Any]:
-    """Compiled for one shape: loops this short vectorise only if their length is a constant."""
     margin, row, run = size // 2, width * channels, size * channels
     pitch = (width + 2 * margin) * channels
 
-    @_uncached_kernel
+    @shaped_kernel
     def cut(start: int, stop: int, images: Bits, patches: Bits) -> None:
         height = images.shape[1]
         padded = np.zeros((height + 2 * margin) * pitch, np.uint16)
@@ -47,7 +43,7 @@ def _kernels(width: int, channels: int, size: int, stride: int) -> tuple[Any, An
                             out[_index(written + i)] = padded[_index(first + i)]
                         written += run
 
-    @_uncached_kernel
+    @shaped_kernel
     def add_up(start: int, stop: int, images: Bits, patches: Bits) -> None:
         height = images.shape[1]
         sums = np.empty((height + 2 * margin) * pitch, np.float32)

@@ -1,10 +1,9 @@
 """A convolution for small images that trains faster in bfloat16 on a CPU."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sortcore.execution import is_plain_cpu
+from sortcore.execution import casts_to_bfloat16, is_plain_cpu
 
 
 class PatchConv2d(nn.Conv2d):
@@ -19,10 +18,7 @@ class PatchConv2d(nn.Conv2d):
         super().__init__(inputs, outputs, size, stride, size // 2, bias=bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        casts = torch.is_autocast_enabled("cpu") and input.dtype != torch.float64
-        if not (
-            casts and torch.get_autocast_dtype("cpu") == torch.bfloat16 and is_plain_cpu(input)
-        ):
+        if not (casts_to_bfloat16(input) and is_plain_cpu(input)):
             return super().forward(input)
         from sortcore.kernels.patches import Patches  # Numba loads slowly
 

@@ -1,5 +1,7 @@
 """PyTorch's encoder layer, with a faster way to train it on a CPU."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -23,10 +25,12 @@ class EncoderLayer(nn.TransformerEncoderLayer):
         is_batch = src.ndim == 3 and src.numel() > 0
         if not (is_plain_cpu(src) and unmasked and is_batch and self._trains_as_built()):
             return super().forward(src, src_mask, src_key_padding_mask, is_causal)
-        from sortcore.kernels.dropout import thinned, thinned_relu_  # Numba loads slowly
+        from sortcore.kernels.attention import attend  # Numba loads slowly
+        from sortcore.kernels.dropout import draw_mask, thinned
+        from sortcore.kernels.feedforward import feed_forward
 
-        rate = self.dropout.p
-        kept = 1 - rate
+        kept = 1 - self.dropout.p
+        draw = partial(draw_mask, self.dropout.p)
         x = src.to(self.norm1.weight.dtype)
         # These products are too small to gain from half precision.
         with without_autocast(x):
@@ -34,13 +38,13 @@ class EncoderLayer(nn.TransformerEncoderLayer):
             projected = nn.functional.linear(x, attention.in_proj_weight, attention.in_proj_bias)
             heads = projected.unflatten(2, (3, attention.num_heads, -1)).permute(2, 0, 3, 4, 1)
             queries, keys, values = heads.flatten(1, 2)  # each (batch · heads, head size, n)
-            weights = (keys.mT @ (queries * attention.head_dim**-0.5)).softmax(dim=1)
-            mixed = (values @ thinned(weights, rate)).view(len(x), -1, x.shape[1]).mT
-            attended = attention.out_proj(mixed / kept)
-        x = self.norm1(torch.add(x, thinned(attended, rate), alpha=1 / kept))
-        hidden = thinned_relu_(self.linear1(x.flatten(0, 1)), rate)
-        fed = nn.functional.linear(hidden, self.linear2.weight / kept, self.linear2.bias)
-        result: Tensor = self.norm2(torch.add(x, thinned(fed.view_as(x), rate), alpha=1 / kept))
+            mixed = attend(queries * attention.head_dim**-0.5, keys, values, draw())
+            attended = attention.out_proj(mixed.view(len(x), -1, x.shape[1]).mT / kept)
+        x = self.norm1(torch.add(x, thinned(attended, draw()), alpha=1 / kept))
+        first = self.linear1.weight, self.linear1.bias
+        second = self.linear2.weight / kept, self.linear2.bias
+        fed = feed_forward(x.flatten(0, 1), first, second, draw()).view_as(x)
+        result: Tensor = self.norm2(torch.add(x, thinned(fed, draw()), alpha=1 / kept))
         return result
 
     def _trains_as_built(self) -> bool:
@@ -50,7 +54,7 @@ class EncoderLayer(nn.TransformerEncoderLayer):
         return (
             rates == {self.dropout.p}
             and 0 < self.dropout.p < 1
-            and type(self.linear2) is nn.Linear
+            and type(self.linear1) is type(self.linear2) is nn.Linear
             and all(part.training for part in parts)
             and not any(
                 p._forward_pre_hooks or p._forward_hooks or p._backward_hooks for p in parts

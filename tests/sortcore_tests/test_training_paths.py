@@ -116,9 +116,8 @@ def test_a_convolution_by_patches_is_the_convolution(shape, size, stride, monkey
 @pytest.mark.parametrize("in_place", [False, True])
 def test_dropout_is_fair_and_its_gradient_has_the_same_mask(dtype, in_place):
     x = torch.ones(200, 1000, dtype=dtype, requires_grad=True)
-    first, second = (
-        dropout.thinned_relu_(x * 1, 0.1) if in_place else dropout.thinned(x, 0.1) for _ in range(2)
-    )
+    thin = dropout.thinned_relu_ if in_place else dropout.thinned
+    first, second = (thin(x * 1, dropout.draw_mask(0.1)) for _ in range(2))
     (grad,) = torch.autograd.grad(first, x, torch.ones_like(x))
     dropped, again = first == 0, second == 0
     together = [dropped & again, dropped & dropped.roll(1, 0), dropped & dropped.roll(1, 1)]
@@ -128,16 +127,17 @@ def test_dropout_is_fair_and_its_gradient_has_the_same_mask(dtype, in_place):
     assert [float(both.float().mean()) for both in together] == pytest.approx([0.01] * 3, abs=1e-3)
 
 
-def test_the_encoder_layer_is_pytorchs_given_the_same_masks(monkeypatch):
+@pytest.mark.parametrize(("n", "dtype"), [(5, torch.float64), (100, torch.float32)])
+def test_the_encoder_layer_is_pytorchs_given_the_same_masks(n, dtype, monkeypatch):
     """Here dropout keeps every element, which leaves its four rescalings to be compared."""
-    ours = EncoderLayer(16, 8, 32, 0.25).double()
+    ours = EncoderLayer(16, 8, 32, 0.25).to(dtype)
     plain = copy.deepcopy(ours)
     for layer in (plain.dropout, plain.dropout1, plain.dropout2):
         layer.forward = lambda x: x / 0.75
     plain.self_attn.dropout = 0.0
     nn.utils.parametrize.register_parametrization(plain.self_attn.out_proj, "weight", Scaled())
-    monkeypatch.setattr(dropout, "_mask", lambda rate: (0, 0, 0))
-    x = torch.randn(3, 5, 16).double().requires_grad_()
+    monkeypatch.setattr(dropout, "draw_mask", lambda rate: (0, 0, 0))
+    x = torch.randn(3, n, 16, dtype=dtype, requires_grad=True)
 
     torch.testing.assert_close(
         value_and_gradients(lambda: ours(x), x),
