@@ -14,7 +14,8 @@ import torch
 from timing import Stopwatch, describe_machine, print_table, sorter_options
 
 from sortcore import FastSort
-from sortsweep.checkup.timing import peak_memory, training_step
+from sortsweep.checkup.timing import training_step
+from sortsweep.experiments.measuring import peak_bytes
 
 BATCH = 128
 DISTINCT_INPUTS = 8
@@ -37,7 +38,7 @@ def measure(
     steps = {name: training_step(rank, inputs) for name, rank in ranks.items()}
     unsorted = itertools.cycle(inputs)
     burst, single = stopwatch({**steps, "sort": lambda: torch.sort(next(unsorted))})
-    megabytes = {name: peak_memory(step, device=device) / 1e6 for name, step in steps.items()}
+    megabytes = {name: peak_bytes(step, device) / 1e6 for name, step in steps.items()}
     return [
         f"{n:,}",
         regularizer,

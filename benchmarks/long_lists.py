@@ -12,7 +12,8 @@ import torch
 from timing import Stopwatch, describe_machine, print_table, sorter_options
 
 from sortcore import FastSort, LapSum
-from sortsweep.checkup.timing import peak_memory, training_step
+from sortsweep.checkup.timing import training_step
+from sortsweep.experiments.measuring import peak_bytes
 
 LISTS, SHORTEST, LONGEST = 106, 35, 320
 WAYS = ("burst", "single")
@@ -31,7 +32,7 @@ def long(stopwatch: Stopwatch, device: str) -> Iterator[list[str]]:
         ways = stopwatch({**steps, "sort": x.sort})
         for name, step in steps.items():
             ratios = (f"{way[name] / way['sort']:.2f}" for way in ways)
-            memory = peak_memory(step, device=device) / n
+            memory = peak_bytes(step, device) / n
             yield [name, f"{n:,}", f"{ways[0][name] * 1e3:.1f}", *ratios, f"{memory:.0f}"]
 
 

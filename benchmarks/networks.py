@@ -11,7 +11,7 @@ from timing import Stopwatch, describe_machine, print_table, sorter_options
 from sortcore.sigmoids import SIGMOIDS
 from sortcore.wiring import NETWORKS
 from sortsweep.checkup.sorters import HAS_DIFFSORT, network_steps
-from sortsweep.checkup.timing import peak_memory
+from sortsweep.experiments.measuring import peak_bytes
 
 OURS = ("DiffSort", "ErrorFreeSort")
 
@@ -33,7 +33,7 @@ def main() -> None:
             speedups.append(
                 [way["diffsort"] / way[name] for way in (burst, single) for name in OURS]
             )
-            peaks = [peak_memory(step, device=options.device) / 1e6 for step in each.values()]
+            peaks = [peak_bytes(step, options.device) / 1e6 for step in each.values()]
             times = f"{burst['diffsort'] * 1e3:,.1f}", f"{burst['DiffSort'] * 1e3:.3g}"
             ratios = (f"{ratio:.0f}×" for ratio in speedups[-1])
             yield [n, *times, *ratios, f"{peaks[0]:,.2f}", f"{max(peaks[1:]):,.2f}"]

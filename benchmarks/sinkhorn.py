@@ -15,7 +15,8 @@ from timing import describe_machine, print_table
 from torch import Tensor
 
 from sortcore import SinkhornSort
-from sortsweep.checkup.timing import interleaved, peak_memory
+from sortsweep.checkup.timing import interleaved
+from sortsweep.experiments.measuring import peak_bytes
 
 SHAPE = (100, 32)
 EPSILON = 0.005
@@ -57,7 +58,7 @@ def measure(iterations: int, device: str, seconds: float) -> list[str]:
         str(iterations),
         *(f"{time * 1e3:.1f}" for time in times.values()),
         f"{times['loop'] / times['ours']:.1f}×",
-        *(f"{peak_memory(own, device=device) / 1e6:.1f}" for own in steps.values()),
+        *(f"{peak_bytes(own, device) / 1e6:.1f}" for own in steps.values()),
         *(f"{largest_error(solver(x)):.0e}" for solver in solvers.values()),
     ]
 

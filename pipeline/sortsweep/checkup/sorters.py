@@ -8,7 +8,8 @@ import torch
 from sortcore import SORTERS, DiffSort, ErrorFreeSort, FastSort
 from sortcore.plain_network import NetworkCall, plain_network
 from sortsweep.checkup.items import Figures, Turn
-from sortsweep.checkup.timing import Step, interleaved, peak_memory, training_step
+from sortsweep.checkup.timing import Step, interleaved, training_step
+from sortsweep.experiments.measuring import peak_bytes
 
 HAS_DIFFSORT = importlib.util.find_spec("diffsort") is not None
 _BATCH, _STEEPNESS = 100, 10.0
@@ -51,5 +52,5 @@ def _measure(turn: Turn, steps: dict[str, Step]) -> Figures:
         "seconds": interleaved(steps, seconds=turn.timing_seconds, device=turn.device)
     }
     if turn.device == "cuda":  # A CPU's count needs the profiler, which is slow to start.
-        figures["bytes"] = {name: peak_memory(step, device="cuda") for name, step in steps.items()}
+        figures["bytes"] = {name: peak_bytes(step, "cuda") for name, step in steps.items()}
     return figures

@@ -1,10 +1,8 @@
 """The harness that a checkup and the scripts in benchmarks/ measure with."""
 
-import gc
 import itertools
 import statistics
 import time
-import tracemalloc
 from collections.abc import Callable, Sequence
 
 import torch
@@ -84,26 +82,3 @@ def training_step(call: Callable[[Tensor], Tensor], inputs: Sequence[Tensor]) ->
         torch.autograd.grad(call(x), x, weights)
 
     return step
-
-
-def peak_memory(step: Step, *, device: str = "cpu") -> int:
-    """The most bytes that one call of a warmed-up ``step`` holds at once.
-
-    On a CPU this is PyTorch's peak plus that of Python, NumPy and Numba, whose allocations
-    PyTorch cannot see. The two need not coincide, so the sum errs against the kernels.
-    """
-    gc.collect()
-    if device == "cuda":
-        before = torch.cuda.memory_allocated()
-        torch.cuda.reset_peak_memory_stats()
-        step()
-        return torch.cuda.max_memory_allocated() - before
-    with torch.autograd.profiler.profile(profile_memory=True) as profile:
-        tracemalloc.start()
-        step()
-        outside_torch = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert profile.kineto_results is not None
-    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
-    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
-    return outside_torch + max(itertools.accumulate(changes, initial=0))

@@ -1,6 +1,7 @@
 """The time and the memory that one call takes."""
 
 import gc
+import os
 import sys
 import time
 import tracemalloc
@@ -44,7 +45,8 @@ def fastest(call: Call, device: str, *, within: float, clock: Clock = time.perf_
 def peak_bytes(call: Call, device: str) -> int:
     """The most memory that the call holds at once, beyond what was held before it.
 
-    On a CPU, PyTorch does not see what NumPy and Numba allocate, so the two peaks are added.
+    On a CPU, PyTorch does not see what NumPy and Numba allocate, so the two peaks are added. They
+    need not coincide, so the sum errs against the kernels.
     """
     if device == "cuda":
         gc.collect()
@@ -52,6 +54,7 @@ def peak_bytes(call: Call, device: str) -> int:
         held = torch.cuda.memory_allocated()
         call()
         return torch.cuda.max_memory_allocated() - held
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or each start and stop is printed
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         tracemalloc.start()
         try:
