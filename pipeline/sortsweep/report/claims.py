@@ -126,6 +126,11 @@ def _sample(comparison: Comparison, metric: str) -> _Sample | None:
     by_seed = {name: found for name, found in by_seed.items() if len(found) > 1} or by_seed
     left_out = {name: why for name in by_seed if (why := _why_no_evidence(ran[name], metric))}
     failed = any(_fails_alone(ran[name]) for name in left_out)
+    usable = [name for name in by_seed if name not in left_out]
+    reduced = [name for name in usable if any(r.cell.reductions for _, r in ran[name])]
+    # Short runs lie close together, so averaging them in would dilute a gap at full length.
+    if len(reduced) < len(usable):
+        left_out |= dict.fromkeys(reduced, "reduced")
     by_seed = {name: found for name, found in by_seed.items() if name not in left_out}
     seeds = sorted(set.intersection(*map(set, by_seed.values()))) if by_seed else []
     values = [statistics.fmean(found[seed] for found in by_seed.values()) for seed in seeds]

@@ -216,6 +216,23 @@ def test_two_sorters_that_both_fail_are_not_found_to_be_as_good(store, valid):
     assert claim(store, "baselines").verdict == "cannot tell"
 
 
+@pytest.mark.parametrize(
+    ("valid", "verdict", "protocol"),
+    [(LEARNED, "does not hold", "Full"), (AT_THE_FLOOR, "holds", "Reduced")],
+)
+def test_a_reduced_length_counts_only_if_no_full_one_does(store, valid, verdict, protocol):
+    """Averaged, the deficit of 1.6 at full length would be within the margin."""
+    short = {"n": 5, "reductions": ["600 steps"], "valid": LEARNED}
+    cells = [
+        store.cell(NOISY, n=3, method="error_free", valid=valid),
+        store.cell(plus([1.6] * 5), n=3, method="sinkhorn", valid=valid),
+        *(store.cell(NOISY, method=method, **short) for method in ("error_free", "sinkhorn")),
+    ]
+    store.study("table1", cells)
+    judged = claim(store, "baselines")
+    assert (judged.verdict, judged.protocol.split()[0]) == (verdict, protocol)
+
+
 def test_a_claim_with_no_usable_difference_states_no_protocol(store):
     learning = {"error_free": GUESSING, "sinkhorn": LEARNED}
     cells = [store.cell(NOISY, method=m, n=7, valid=valid) for m, valid in learning.items()]
