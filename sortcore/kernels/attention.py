@@ -28,7 +28,7 @@ _LN2 = math.log(2)
 
 @partial(kernel, fastmath={"contract"})
 def _exp(x: Any) -> Any:
-    """exp(x) for x ≤ 0, to 3e-7. A call to the C library would keep a loop from vectorising."""
+    """exp(x) to 4e-7, for x ≤ 0 and floored at -60. The C library would keep a loop scalar."""
     x = _single(-60) if x < _single(-60) else x
     shift = _single(1.5 * 2**23 + 127)  # leaves the rounded exponent of 2 in the lowest bits
     shifted = _single(x * _single(1 / _LN2) + shift)
