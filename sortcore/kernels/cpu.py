@@ -18,6 +18,9 @@ from torch import Tensor
 from sortcore.execution import HAS_NUMBA
 
 Array = NDArray[Any]
+Bits = NDArray[np.uint16]  # of bfloat16, which NumPy does not have
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # Waking a thread takes tens of microseconds, so it must be given more work than that.
 _NANOSECONDS_WORTH_A_THREAD = 150_000
@@ -34,7 +37,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         return function
     import numba
 
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= _OPTIONS
     compiled: Callable[..., Any]
     try:
         compiled = numba.njit(cache=True, **options)(function)
@@ -50,7 +53,7 @@ def shaped_kernel(function: Callable[..., Any], **options: Any) -> Callable[...,
     """
     import numba
 
-    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options |= _OPTIONS
     compiled: Callable[..., Any] = numba.njit(**options)(function)
     return compiled
 
@@ -68,6 +71,11 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 def array_of(x: Tensor) -> Array:
     """``x`` as a contiguous array, in its own memory if possible."""
     return np.ascontiguousarray(x.numpy(force=True))
+
+
+def bits_of(x: Tensor) -> Bits:
+    """A view of the bfloat16 ``x``."""
+    return x.detach().view(torch.uint16).numpy()
 
 
 def reordering_kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sortcore.kernels.cpu import kernel
+from sortcore.kernels.cpu import Bits, kernel
 
 _BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}  # NumPy has no bfloat16
 
@@ -38,7 +38,7 @@ def _zero_some(bits: NDArray[Any], first: int, second: int, below: int) -> None:
 
 @kernel
 def thin_transposed_relu(
-    start: int, stop: int, bits: NDArray[np.uint16], first: int, second: int, below: int
+    start: int, stop: int, bits: Bits, first: int, second: int, below: int
 ) -> None:
     """ReLU and dropout on rows of bfloat16. It drops what it would drop from the transpose."""
     rows, columns = bits.shape

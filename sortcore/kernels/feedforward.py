@@ -14,11 +14,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from sortcore.execution import casts_to_bfloat16
-from sortcore.kernels.cpu import reordering_kernel, run_in_threads
+from sortcore.kernels.cpu import Bits, bits_of, reordering_kernel, run_in_threads
 from sortcore.kernels.dropout import Mask, thin_transposed_relu, thinned_relu_
 from sortcore.kernels.replay import replayed_gradients
 
-Bits = NDArray[np.uint16]  # NumPy has no bfloat16
 Layer = tuple[Tensor, Tensor]  # the weight and the bias
 _NANOSECONDS_A_UNIT = 0.2
 
@@ -34,10 +33,6 @@ def _gate(start: int, stop: int, grads: Bits, hidden: Bits, sums: NDArray[np.flo
             grads[row, column] = bits
             total += np.uint32(np.uint32(bits) << 16).view(np.float32)
         sums[row] = total
-
-
-def _bits(x: Tensor) -> Bits:
-    return x.view(torch.uint16).numpy()
 
 
 def _plain(
@@ -60,7 +55,7 @@ class _FeedForward(torch.autograd.Function):
         # As one more input, the bias costs no pass of its own.
         hidden = torch.cat([inner, bias[:, None]], 1) @ torch.cat([x.T, x.new_ones(1, len(x))])
         each = len(x) * _NANOSECONDS_A_UNIT
-        run_in_threads(thin_transposed_relu, len(hidden), each, _bits(hidden), *mask)
+        run_in_threads(thin_transposed_relu, len(hidden), each, bits_of(hidden), *mask)
         ctx.mask = mask
         ctx.save_for_backward(x, inner, bias, outer, hidden)
         return (outer @ hidden).T.contiguous()
@@ -74,7 +69,7 @@ class _FeedForward(torch.autograd.Function):
         grads = outer.T.contiguous() @ grad.T.contiguous()
         sums = x.new_empty(len(hidden), dtype=torch.float32)
         each = len(x) * _NANOSECONDS_A_UNIT
-        run_in_threads(_gate, len(hidden), each, _bits(grads), _bits(hidden), sums.numpy())
+        run_in_threads(_gate, len(hidden), each, bits_of(grads), bits_of(hidden), sums.numpy())
         return (inner.T.contiguous() @ grads).T, grads @ x, sums, (hidden @ grad).T, None
 
 

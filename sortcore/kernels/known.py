@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from sortcore.execution import is_eager
+from sortcore.kernels.replay import replayed_gradients
 
 Definition = Callable[[Tensor], Tensor]
 
@@ -28,6 +29,5 @@ class Known(torch.autograd.Function):
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, None, None, None]:
         x, grad = ctx.saved_tensors
         if torch.is_grad_enabled() and is_eager(x):
-            alias = x.view_as(x)  # or the hooks of x would run twice
-            (grad,) = torch.autograd.grad(ctx.definition(alias), alias, create_graph=True)
+            (grad,) = replayed_gradients(ctx.definition, [x])
         return grad * scale, None, None, None

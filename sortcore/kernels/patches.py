@@ -9,12 +9,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
-from sortcore.kernels.cpu import run_in_threads, shaped_kernel
+from sortcore.kernels.cpu import Bits, bits_of, run_in_threads, shaped_kernel
 
-Bits = NDArray[np.uint16]
 _NANOSECONDS_AN_ELEMENT = 0.2
 # Numba wraps a signed index around, and that test keeps a loop from vectorising.
 _index = np.uint64
@@ -68,9 +66,8 @@ def _kernels(width: int, channels: int, size: int, stride: int) -> tuple[Any, An
 
 
 def _run(work: Any, images: Tensor, patches: Tensor) -> None:
-    bits = (x.detach().view(torch.uint16).numpy() for x in (images, patches))
     each = patches.shape[1:].numel() * _NANOSECONDS_AN_ELEMENT
-    run_in_threads(work, len(images), each, *bits)
+    run_in_threads(work, len(images), each, bits_of(images), bits_of(patches))
 
 
 class Patches(torch.autograd.Function):

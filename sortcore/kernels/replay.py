@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def replayed_gradients(
-    plain: Callable[..., Tensor], inputs: Sequence[Tensor], grad: Tensor
+    plain: Callable[..., Tensor], inputs: Sequence[Tensor], grad: Tensor | None = None
 ) -> list[Tensor | None]:
     """The gradients of ``plain(*inputs)``, with a graph. An input that needs none gets None."""
     aliases = [x.view_as(x) for x in inputs]  # so that no hook on an input runs twice
