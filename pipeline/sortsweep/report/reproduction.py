@@ -15,6 +15,7 @@ MARGIN = 1.0  # points of accuracy that count as no difference
 _OTHER_ATTENTION = "it attends within the sequence, unlike the paper's released code"
 
 Agreement = Literal["reproduced", "lower", "higher", "not comparable"]
+Accuracy = Literal["em", "ew"]
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,17 @@ class Slot:
     def judged(self) -> bool:
         return self.agreement() not in (None, "not comparable")
 
-    def gap(self) -> float:
-        """Our acc_em less the published one, for a cell that is judged."""
+    def gap(self, accuracy: Accuracy) -> float:
+        """Ours less the published one, for a cell that has both."""
         assert self.result is not None
         assert self.published is not None
-        return self.result.means["test_em"] - self.published.acc_em
+        theirs = {"em": self.published.acc_em, "ew": self.published.acc_ew}
+        return round(self.result.means[f"test_{accuracy}"] - theirs[accuracy], 6)
+
+    def agrees_in(self, accuracy: Accuracy) -> bool:
+        assert self.result is not None
+        deviation = self.result.deviations.get(f"test_{accuracy}", 0)
+        return abs(self.gap(accuracy)) <= max(MARGIN, 2 * deviation)
 
     def agreement(self) -> Agreement | None:
         result, published = self.result, self.published
@@ -81,10 +88,9 @@ class Slot:
             or len(result.finished) < min(2, self.table.seeds)
         ):
             return "not comparable"
-        for metric, value in (("test_em", published.acc_em), ("test_ew", published.acc_ew)):
-            gap = round(result.means[metric] - value, 6)
-            if abs(gap) > max(MARGIN, 2 * result.deviations.get(metric, 0)):
-                return "higher" if gap > 0 else "lower"
+        for accuracy in ("em", "ew"):
+            if not self.agrees_in(accuracy):
+                return "higher" if self.gap(accuracy) > 0 else "lower"
         return "reproduced"
 
 

@@ -53,6 +53,17 @@ def test_it_counts_what_is_judged_and_what_is_not(store):
     assert [key.text for key in found.figure.keys] == [
         *("not judged (1)", "not learned (1)", "reproduced (1)", "lower (1)")
     ]
+    assert "acc_ew" not in found.figure.caption
+
+
+def test_it_shows_why_a_cell_whose_acc_em_agrees_is_lower(store):
+    store.study("table1", [store.cell([87.1, 87.1], n=5)])  # the paper has 86.9 (94.1)
+
+    found, texts = first_screen(store)
+
+    assert "0 reproduced, 1 lower" in texts["The published values"]
+    assert "differs by +0.2 points, and our acc_ew by −5.4" in texts["The published values"]
+    assert "In 1 cell only acc_ew differs" in found.figure.caption
 
 
 def test_each_claim_goes_to_the_finding_of_its_verdict(store):

@@ -10,6 +10,7 @@ from sortsweep.report.document import Figure
 from sortsweep.report.learning import NOT_LEARNED, has_learned
 from sortsweep.report.names import is_fragments, problem_name
 from sortsweep.report.reproduction import MARGIN, Slot
+from sortsweep.text import plural
 
 _DOT: dict[str, Any] = {"marker": "o", "linestyle": "", "markersize": 4.5, "mew": 0.7}
 _STYLES: dict[str, dict[str, Any]] = {
@@ -50,6 +51,8 @@ def agreement_plot(slots: Sequence[Slot]) -> Figure | None:
     if judged:
         _gaps(panels[1], judged)
         caption += f" Bars are two deviations over seeds, and the band is ±{MARGIN:g} point."
+    if unseen := sum(slot.agrees_in("em") and not slot.agrees_in("ew") for slot in judged):
+        caption += f" In {plural(unseen, 'cell')} only acc_ew differs, which is not drawn."
     return plotting.finish(canvas, "agreement", "Ours against the published values", caption)
 
 
@@ -66,7 +69,7 @@ def _gaps(axes: Axes, judged: Sequence[Slot]) -> None:
             deviation = slot.result.deviations.get("test_em", 0) if slot.result else 0
             x = place + 0.8 * ((index + 0.5) / len(group) - 0.5)
             style = _STYLES[str(slot.agreement())]
-            axes.errorbar(x, slot.gap(), 2 * deviation, elinewidth=0.7, **style)
+            axes.errorbar(x, slot.gap("em"), 2 * deviation, elinewidth=0.7, **style)
     axes.set_xticks(range(len(groups)), list(groups))
     axes.set(title="Like for like", ylabel="ours − published", xlim=(-0.5, len(groups) - 0.5))
     axes.set_xlabel("" if only_fragments else "table")

@@ -9,7 +9,7 @@ from sortsweep.report.intervals import signed
 from sortsweep.report.learning import has_learned
 from sortsweep.report.names import is_fragments, joined, problem_name, sentence
 from sortsweep.report.recipes import span
-from sortsweep.report.reproduction import MARGIN, Slot, reproductions
+from sortsweep.report.reproduction import MARGIN, Accuracy, Slot, reproductions
 from sortsweep.report.sections.overview.agreement_plot import agreement_plot
 from sortsweep.report.summary import Summary
 from sortsweep.text import plural
@@ -82,20 +82,23 @@ def _tables(slots: Iterable[Slot]) -> str:
     return f"Table{'s' * (len(numbers) > 1)} {joined(names)}"
 
 
+def _gaps(judged: Sequence[Slot], accuracy: Accuracy) -> str:
+    gaps = [slot.gap(accuracy) for slot in judged]
+    return " to ".join(dict.fromkeys(map(signed, (min(gaps), max(gaps)))))
+
+
 def _reproduction(slots: Sequence[Slot]) -> Finding:
     judged = [slot for slot in slots if slot.judged]
     parts = []
     if judged:
         counts = Counter(slot.agreement() for slot in judged)
         seeds = span(str(len(slot.result.finished)) for slot in judged if slot.result)
-        gaps = [slot.gap() for slot in judged]
-        extent = " to ".join(dict.fromkeys(map(signed, (min(gaps), max(gaps)))))
         parts.append(
             f"Of the paper's {len(slots)} values, {len(judged)} ran on its full protocol "
             f"({_tables(judged)}, {seeds} seed{'s' * (seeds != '1')}): {counts['reproduced']} "
             f"reproduced, {counts['lower']} lower and {counts['higher']} higher. Our acc_em "
-            f"differs by {extent} points. Agreement means within {MARGIN:g} point, or two "
-            "deviations over seeds."
+            f"differs by {_gaps(judged, 'em')} points, and our acc_ew by {_gaps(judged, 'ew')}. "
+            f"To reproduce, both must be within {MARGIN:g} point, or two deviations over seeds."
         )
     else:
         parts.append(f"None of the paper's {len(slots)} values is judged.")
