@@ -7,7 +7,6 @@ studies:
   - table3
   - table3_full
   - table3_released
-  - table3_short
   - table1
   - table1_short
   - table2
