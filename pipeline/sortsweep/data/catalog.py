@@ -1,8 +1,18 @@
 """The table of built-in data sets."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 FORMS = ("items", "regression", "label_ranking", "lists")
+
+
+class Official(NamedTuple):
+    """The size of each split of a whole built-in set, and the word for its items."""
+
+    train: int
+    valid: int
+    test: int
+    noun: str
 
 
 @dataclass(frozen=True)
@@ -18,6 +28,7 @@ class DataSet:
         in_mlxtend: `source: mlxtend` is allowed.
         revision: Raise it when the module would write other arrays, so that they are made anew.
         by_hand: Where to get it, if it cannot be downloaded. Its module then has `load` alone.
+        official: The sizes of a whole set of items. A source with other sizes is a sample of it.
     """
 
     name: str
@@ -27,13 +38,22 @@ class DataSet:
     in_mlxtend: bool = False
     revision: int = 1
     by_hand: str = ""
+    official: Official | None = None
 
 
+MNIST = Official(55_000, 5_000, 10_000, "digits")
+CIFAR10 = Official(45_000, 5_000, 10_000, "images")
+SVHN = Official(230_755, 5_000, 13_068, "house numbers")
 _LABEL_RANKING = (
     *("authorship", "bodyfat", "calhousing", "cold", "cpu_small", "diau", "dtt", "elevators"),
     *("fried", "glass", "heat", "housing", "iris", "pendigits", "segment", "spo", "stock"),
     *("vehicle", "vowel", "wine", "wisconsin"),
 )
+
+
+def _items(name: str, official: Official, *, in_mlxtend: bool = False) -> DataSet:
+    module = f"sortsweep.data.datasets.{name}"
+    return DataSet(name, "items", module, in_mlxtend=in_mlxtend, official=official)
 
 
 def _table(name: str, form: str, *, in_mlxtend: bool = False) -> DataSet:
@@ -44,9 +64,9 @@ def _table(name: str, form: str, *, in_mlxtend: bool = False) -> DataSet:
 
 # Where two forms share a name, the key is "form/name".
 BUILT_IN = {
-    "mnist": DataSet("mnist", "items", "sortsweep.data.datasets.mnist", in_mlxtend=True),
-    "cifar10": DataSet("cifar10", "items", "sortsweep.data.datasets.cifar10"),
-    "svhn": DataSet("svhn", "items", "sortsweep.data.datasets.svhn"),
+    "mnist": _items("mnist", MNIST, in_mlxtend=True),
+    "cifar10": _items("cifar10", CIFAR10),
+    "svhn": _items("svhn", SVHN),
     "housing": _table("housing", "regression", in_mlxtend=True),
     "bodyfat": _table("bodyfat", "regression"),
     "cadata": _table("cadata", "regression"),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sortsweep.data.catalog import Official
 from sortsweep.data.draft import Draft
 from sortsweep.errors import UserError
 from sortsweep.trial import Arrays
@@ -31,15 +32,6 @@ class Labelled(NamedTuple):
 
     def take(self, rows: NDArray[Any]) -> "Labelled":
         return Labelled(self.items[rows], self.keys[rows])
-
-
-class Official(NamedTuple):
-    """The size of each split of a whole built-in set, and the word for its items."""
-
-    train: int
-    valid: int
-    test: int
-    noun: str
 
 
 def shuffled(count: int) -> NDArray[np.intp]:

@@ -7,17 +7,17 @@ from typing import IO, Any
 
 import numpy as np
 
+from sortsweep.data.catalog import CIFAR10
 from sortsweep.data.download import Remote, download
 from sortsweep.data.draft import Draft
 from sortsweep.data.formats.archives import members
 from sortsweep.data.formats.npz import official_pair
 from sortsweep.data.source import Source
-from sortsweep.data.splits import Facts, Labelled, Official, blank_items, write_official
+from sortsweep.data.splits import Facts, Labelled, blank_items, write_official
 from sortsweep.errors import UserError
 from sortsweep.trial import Arrays
 
 SHAPE = (3, 32, 32)
-OFFICIAL = Official(45_000, 5_000, 10_000, "images")
 MIRRORS = ["https://www.cs.toronto.edu/~kriz/"]
 ARCHIVE = Remote("cifar-10-python.tar.gz", "md5:c58f30108f718f92721af3b95e74349a", 2**28)
 _BATCHES = [*(f"data_batch_{number}" for number in range(1, 6)), "test_batch"]
@@ -44,7 +44,7 @@ class _ArraysOnly(pickle.Unpickler):
 def load(source: Source, draft: Draft) -> Facts:
     download(source, MIRRORS, [ARCHIVE])
     train, test = official_pair(source, SHAPE, largest_key=9) or _from_batches(source)
-    return write_official(draft, train, test, OFFICIAL)
+    return write_official(draft, train, test, CIFAR10)
 
 
 def official_files(name: str) -> list[str]:

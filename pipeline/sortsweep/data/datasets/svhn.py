@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from tqdm import tqdm
 
+from sortsweep.data.catalog import SVHN
 from sortsweep.data.download import Remote, download
 from sortsweep.data.draft import Draft, Rows
 from sortsweep.data.formats import digit_struct
@@ -25,7 +26,6 @@ from sortsweep.data.source import Source
 from sortsweep.data.splits import (
     SPLITS,
     Facts,
-    Official,
     blank_items,
     describe,
     held_out,
@@ -35,7 +35,6 @@ from sortsweep.errors import UserError
 from sortsweep.trial import Arrays
 
 SHAPE = (3, 64, 64)
-OFFICIAL = Official(230_755, 5_000, 13_068, "house numbers")
 MIRRORS = ["http://ufldl.stanford.edu/housenumbers/"]
 FILES = [
     Remote(f"{part}.tar.gz", f"sha256:{checksum}", 2**32)
@@ -73,13 +72,13 @@ class _Part:
 def load(source: Source, draft: Draft) -> Facts:
     download(source, MIRRORS, FILES)
     if pair := official_pair(source, SHAPE, largest_key=999_999):
-        return write_official(draft, *pair, OFFICIAL)
+        return write_official(draft, *pair, SVHN)
 
     found = {name: _find(source, name) for name in _VALIDATION}
     parts = [_open(name, path, draft.scratch) for name, path in found.items() if path is not None]
     splits = [split for part in parts for split in part.splits()]
     counts = {split: splits.count(split) for split in SPLITS}
-    facts = describe(counts, SHAPE, OFFICIAL)
+    facts = describe(counts, SHAPE, SVHN)
     items = {s: draft.rows(f"{s}_items", (counts[s], *SHAPE), np.uint8) for s in SPLITS}
     keys: dict[str, list[int]] = {split: [] for split in SPLITS}
 
