@@ -58,7 +58,7 @@ class TimedLearner(Learner):
 def arrays_for(settings: Settings) -> Arrays:
     project, need = load_project(Path.cwd(), "cpu"), KINDS["sorting"].data(settings)
     assert need
-    return data.prepare(need, project.profile.data[need.name], project.home).arrays()
+    return data.prepare(need, project.profile.data[need.name], project.main_folder).arrays()
 
 
 def start(contender: str, settings: Settings) -> None:

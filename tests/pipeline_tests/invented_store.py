@@ -3,12 +3,14 @@
 import itertools
 
 from sortsweep.store import Store
+from sortsweep.store.departures import Departure
 from sortsweep.store.manifests import Manifest, ManifestCell
 from sortsweep.store.records import Record
 
 SEEDS = (42, 84, 126, 168, 210)
 DEFAULTS = {"task": "mnist_digits", "n": 3, "method": "error_free", "scorer": "cnn", "lr": 1e-3}
 DIVERGED, MISSING = "diverged", "missing"
+SHORT = [Departure("steps", 600, 200_000)]
 
 
 class InventedStore(Store):
@@ -40,7 +42,7 @@ class InventedStore(Store):
         return record.run
 
     def cell(
-        self, scores, *, fixed=None, reductions=(), curves=False, extra=None, valid=None, **axes
+        self, scores, *, fixed=None, departures=(), curves=False, extra=None, valid=None, **axes
     ):
         """A cell with one acc_em for each seed. Its acc_ew is 1.6 more.
 
@@ -60,7 +62,7 @@ class InventedStore(Store):
                 metrics = {"test_em": score, "test_ew": score + 1.6}
                 metrics |= dict(zip(("valid_em", "valid_ew"), valid or (), strict=False))
                 runs.append(self.add_record(own, metrics, curve=curve))
-        return ManifestCell(axes, settings, seeds, runs, reductions=list(reductions), **extra or {})
+        return ManifestCell(axes, settings, seeds, runs, departures=list(departures), **extra or {})
 
     def study(self, name, cells, **fields):
         manifest = Manifest(

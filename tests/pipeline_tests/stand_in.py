@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sortsweep.planning.survey import survey
+from sortsweep.planning.snapshot import snapshot
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.dvc_files import dvc_files
 from sortsweep.report.entries import study_rows
@@ -89,7 +89,7 @@ class Shown:
 
     @classmethod
     def of(cls, project):
-        found = survey(load_project(project.root))
+        found = snapshot(load_project(project.root))
         campaign = load_campaign(found)
         tables = map(own_study.table, campaign.studies)
         return cls(

@@ -55,9 +55,9 @@ def _begin(supervisor: Supervisor, project: Project, options: Namespace) -> tupl
     if machine.outcome != "ok":
         raise UserError(f"The checkup cannot begin. {machine.reason}".replace("UserError: ", ""))
     if machine.figures["device"] == "cuda" and not options.profile and "paper" in project.profiles:
-        project = load_project(project.root, "paper")
+        project = load_project(project.folder, "paper")
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    commit, profile = commit_of(project.root), project.profile.name
+    commit, profile = commit_of(project.folder), project.profile.name
     return Checkup(**machine.figures, commit=commit, profile=profile, started_at=now), project
 
 

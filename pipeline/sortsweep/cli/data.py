@@ -26,4 +26,4 @@ def main(options: Namespace) -> None:
     listing = "".join(dict.fromkeys(descriptions))
     print(listing, end="")
     # DVC orders the stages by this file.
-    write_atomically(project.root / "data" / f"{project.profile.name}.txt", listing.encode())
+    write_atomically(project.folder / "data" / f"{project.profile.name}.txt", listing.encode())

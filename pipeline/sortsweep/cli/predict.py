@@ -14,7 +14,7 @@ from sortsweep.experiments.catalog import KINDS
 from sortsweep.files import write_atomically
 from sortsweep.parts.scorers import SCORERS
 from sortsweep.parts.tasks import pictures_to_items
-from sortsweep.planning.survey import survey
+from sortsweep.planning.snapshot import snapshot
 from sortsweep.store.records import Record
 from sortsweep.store.results import summarise
 from sortsweep.studies.project import Project, load_project
@@ -46,10 +46,10 @@ def main(options: Namespace) -> None:
 
 def _best_run(project: Project, name: str) -> str | None:
     """If `name` is a ranking study, the first seed of its cell that is best on validation."""
-    path = project.root / "sweeps" / f"{name}.yaml"
+    path = project.folder / "sweeps" / f"{name}.yaml"
     if Path(name).name != name or not path.is_file():
         return None
-    found = survey(project, [path])
+    found = snapshot(project, [path])
     studies = [m for m in found.manifests if m.file == project.shown(path) and m.kind == "ranking"]
     results = [r for m in studies for r in summarise(m, found.records) if r.finished]
     kind = KINDS["ranking"]

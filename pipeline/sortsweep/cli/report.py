@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from sortsweep.cli.init import TEMPLATE
-from sortsweep.cli.source import survey_for
+from sortsweep.cli.source import snapshot_for
 from sortsweep.cli.status import headline
 from sortsweep.files import write_atomically
 from sortsweep.report import summary
@@ -21,7 +21,7 @@ Next, open it in a browser, or try one of these:
 
 
 def main(options: Namespace) -> None:
-    found = survey_for(options)
+    found = snapshot_for(options)
     out = options.out or options.source or Path.cwd() / "reports" / found.profile
     stamp = out / ".built"
     inputs = zlib.crc32(b"".join(manifest.to_json() for manifest in found.manifests))

@@ -52,7 +52,7 @@ def _sweep(plan: Plan, selection: Selection, options: Namespace, deadline: float
 
     project = selection.project
     orders = replace(
-        orders_of(selection, options), deadline=deadline, commit=commit_of(project.root)
+        orders_of(selection, options), deadline=deadline, commit=commit_of(project.folder)
     )
 
     def publish() -> None:

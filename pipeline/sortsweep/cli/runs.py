@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Mapping
 
-from sortsweep.cli.source import survey_for
+from sortsweep.cli.source import snapshot_for
 from sortsweep.errors import Invalid, UserError, not_among
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.planning.listing import list_runs, other_runs
@@ -20,7 +20,7 @@ _MOST_SETTINGS = 8
 
 
 def main(options: Namespace) -> None:
-    found = survey_for(options)
+    found = snapshot_for(options)
     rows = list_runs(found, options.studies)
     rows += other_runs(found, options.studies) if options.all else []
     columns = all_columns(RUN_COLUMNS, rows)

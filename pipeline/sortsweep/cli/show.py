@@ -6,10 +6,10 @@ import textwrap
 from argparse import Namespace
 
 from sortsweep.cli.init import TEMPLATE
-from sortsweep.cli.source import survey_for
+from sortsweep.cli.source import snapshot_for
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.parts.tasks import task_type
-from sortsweep.planning.survey import Survey
+from sortsweep.planning.snapshot import Snapshot
 from sortsweep.report.published import published_values
 from sortsweep.store.records import Record
 from sortsweep.text import describe, duration, plural, setting_text, terminal_table
@@ -19,7 +19,7 @@ _MOST_POINTS = 12
 
 
 def main(options: Namespace) -> None:
-    found = survey_for(options)
+    found = snapshot_for(options)
     record = found.read.store.find(options.run)
     reason = f": {record.details['reason']}" if "reason" in record.details else ""
     settings = " ".join(f"{key}={setting_text(value)}" for key, value in record.settings.items())
@@ -37,7 +37,7 @@ def _paragraphs(texts: list[str]) -> str:
     return "\n".join(textwrap.indent(textwrap.fill(text, 98), "  ") for text in texts)
 
 
-def _places(record: Record, found: Survey) -> list[str]:
+def _places(record: Record, found: Snapshot) -> list[str]:
     places = []
     for manifest in found.manifests:
         for cell in manifest.cells:

@@ -4,16 +4,16 @@ from argparse import Namespace
 from pathlib import Path
 
 from sortsweep.errors import UserError, not_among
-from sortsweep.planning.survey import Survey, survey, survey_of_store
+from sortsweep.planning.snapshot import Snapshot, snapshot, snapshot_of_store
 from sortsweep.settings.values import spelling
 from sortsweep.store import Store
 from sortsweep.studies.project import load_project
 
 
-def survey_for(options: Namespace) -> Survey:
+def snapshot_for(options: Namespace) -> Snapshot:
     if options.source:
-        return survey_of_store(*_stored(options.source, options.profile))
-    return survey(load_project(Path.cwd(), options.profile))
+        return snapshot_of_store(*_stored(options.source, options.profile))
+    return snapshot(load_project(Path.cwd(), options.profile))
 
 
 def _stored(folder: Path, profile: str | None) -> tuple[Store, str]:

@@ -5,10 +5,10 @@ import textwrap
 from argparse import Namespace
 from dataclasses import asdict
 
-from sortsweep.cli.source import survey_for
+from sortsweep.cli.source import snapshot_for
 from sortsweep.planning.notices import notices
+from sortsweep.planning.snapshot import Snapshot
 from sortsweep.planning.standing import Best, Standing, standing
-from sortsweep.planning.survey import Survey
 from sortsweep.store.progress import RunProgress, running_now
 from sortsweep.text import describe, duration, natural_order, plural, terminal_table
 
@@ -16,7 +16,7 @@ _MOST_FAILURES_SHOWN = 10
 
 
 def main(options: Namespace) -> None:
-    found = survey_for(options)
+    found = snapshot_for(options)
     running = running_now(found.read.store)
     standings = _standings(found, running)
     if options.json:
@@ -37,7 +37,7 @@ def main(options: Namespace) -> None:
     print("\n".join([*lines, *_remarks(found, standings)]))
 
 
-def headline(found: Survey) -> str:
+def headline(found: Snapshot) -> str:
     """A line for each study: its best cell on validation, with that cell's test score."""
     standings = _standings(found, [])
     rows = []
@@ -52,12 +52,12 @@ def headline(found: Survey) -> str:
     return "\n".join([*table, *_remarks(found, standings)])
 
 
-def _standings(found: Survey, running: list[RunProgress]) -> list[Standing]:
+def _standings(found: Snapshot, running: list[RunProgress]) -> list[Standing]:
     manifests = sorted(found.manifests, key=lambda manifest: natural_order(manifest.study))
     return [standing(manifest, found, running) for manifest in manifests]
 
 
-def _remarks(found: Survey, standings: list[Standing]) -> list[str]:
+def _remarks(found: Snapshot, standings: list[Standing]) -> list[str]:
     skipped = ", ".join(each.study for each in standings if not each.runs)
     remarks = [f"This profile skips {skipped}."] if skipped else []
     return [textwrap.fill(remark, 100) for remark in [*remarks, *notices(found.manifests)]]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from sortsweep.experiments.kind import Kind
 from sortsweep.planning.notices import notices
+from sortsweep.store.departures import in_words
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
 from sortsweep.store.results import summarise
@@ -33,8 +34,8 @@ def text_table(manifest: Manifest, records: Mapping[str, Record], kind: Kind) ->
     elif shown:
         lines.append(f"  {sum(bool(r.finished) for r in shown)} of {len(results)} cells are done.")
 
-    reductions = dict.fromkeys(words for result in shown for words in result.cell.reductions)
-    notes = [f"Reduced: {'; '.join(reductions)}."] if reductions else []
+    departures = in_words(each for result in shown for each in result.cell.departures)
+    notes = [f"Off the paper's protocol: {'; '.join(departures)}."] if departures else []
     tested = (
         f"The scores on {record.data['name']} rest on {size}."
         for result in shown

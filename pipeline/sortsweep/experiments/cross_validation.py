@@ -41,12 +41,7 @@ class CrossValidated(Kind):
             return None
         return f"about {round(facts['rows'] / settings['folds']):,} test rows a fold"
 
-    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
+    def protocol(self, settings: Settings) -> Settings:
         if settings["task"] not in self.tasks:
-            return []
-        full = {"folds": self.full_folds, "inner_folds": FOLD_SETTINGS["inner_folds"].default}
-        return [
-            f"{settings[key]} {key.replace('_', ' ')}, not {count}"
-            for key, count in full.items()
-            if settings[key] < count
-        ]
+            return {}
+        return {"folds": self.full_folds, "inner_folds": FOLD_SETTINGS["inner_folds"].default}

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from sortsweep.data.catalog import built_in
 from sortsweep.data.need import DataNeed
 from sortsweep.parts import plugins
 from sortsweep.settings import Setting, choose
 from sortsweep.settings.values import Settings
+from sortsweep.store.departures import Departure, departures_from
 from sortsweep.store.naming import run_name
 
 
@@ -95,9 +97,21 @@ class Kind:
     def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
         """Raise Invalid if the prepared data set, described by `facts`, cannot serve the cell."""
 
-    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
-        """How a run falls short of the source paper's protocol, such as "600 steps, not 50,000"."""
-        return []
+    def protocol(self, settings: Settings) -> Settings:
+        """The values that the source paper gives to the settings on which a comparison rests."""
+        return {}
+
+    def departures(self, settings: Settings, facts: Mapping[str, Any]) -> list[Departure]:
+        """From that protocol, and from the size of the official data set."""
+        if not (protocol := self.protocol(settings)):
+            return []
+        need, sizes = self.data(settings), {}
+        data_set = built_in(need.name, need.form) if need and facts else None
+        if official := data_set and data_set.official:
+            for split, word in (("train", "training"), ("test", "test")):
+                key = f"{word} {official.noun}".replace(" ", "_")
+                sizes[key], protocol[key] = facts[split], getattr(official, split)
+        return departures_from(protocol, settings | sizes)
 
     def work(self, settings: Settings) -> float:
         """The size of a run, in units that cost the same within a `cost_group`."""

@@ -35,7 +35,7 @@ def take_in(project: Project) -> None:
             store.write_record(theirs, weights.read_bytes() if weights.is_file() else None)
             copied += 1
     others = list(bundle.folder.glob("searches/[!.]*.json"))
-    if project.root == project.home:
+    if not project.is_dvc_copy:
         others += bundle.folder.glob("manifests/*/[!.]*.json") if copied else []
     for path in others:
         target = store.folder / path.relative_to(bundle.folder)

@@ -115,7 +115,7 @@ class CellPlan:
             seeds=self.cell.seeds,
             runs=[job.run for job in self.finals.values()],
             skipped=self.cell.skipped,
-            reductions=self.study.kind.reductions(self.settings, facts) if self._nameable else [],
+            departures=self.study.kind.departures(self.settings, facts) if self._nameable else [],
             baseline=self.cell.baseline,
             search=self.tuning.summary() if self.tuning else None,
             why_missing=None if self.cell.skipped else self._why_missing(),

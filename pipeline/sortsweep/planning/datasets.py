@@ -66,8 +66,10 @@ def gather(
 def _base(project: Project, need: DataNeed) -> Path:
     """A DVC experiment reads its own version of a file that git or DVC has put into its copy."""
     source = options(project, need)["source"]
-    in_copy = not Path(source).expanduser().is_absolute() and (project.root / source).exists()
-    return project.root if in_copy and source not in ("download", "mlxtend") else project.home
+    in_copy = not Path(source).expanduser().is_absolute() and (project.folder / source).exists()
+    return (
+        project.folder if in_copy and source not in ("download", "mlxtend") else project.main_folder
+    )
 
 
 def options(project: Project, need: DataNeed) -> dict[str, Any]:

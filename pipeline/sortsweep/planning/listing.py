@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.planning.survey import Survey, survey
+from sortsweep.planning.snapshot import Snapshot, snapshot
 from sortsweep.store.rows import RUN_COLUMNS, Row, all_columns, run_row, run_rows
 from sortsweep.studies.project import load_project
 
@@ -35,11 +35,13 @@ def load_runs(
     """
     import pandas
 
-    rows = list_runs(survey(load_project(Path(project).resolve(), profile)), studies, tuning=tuning)
+    rows = list_runs(
+        snapshot(load_project(Path(project).resolve(), profile)), studies, tuning=tuning
+    )
     return pandas.DataFrame(rows, columns=all_columns(RUN_COLUMNS, rows))
 
 
-def list_runs(found: Survey, studies: Sequence[str], *, tuning: bool = True) -> list[Row]:
+def list_runs(found: Snapshot, studies: Sequence[str], *, tuning: bool = True) -> list[Row]:
     by_name = {manifest.study: manifest for manifest in found.manifests}
     by_file = {manifest.file: manifest for manifest in found.manifests}
     chosen = [] if studies else [m for m in found.manifests if not KINDS[m.kind].supporting]
@@ -51,7 +53,7 @@ def list_runs(found: Survey, studies: Sequence[str], *, tuning: bool = True) -> 
     return run_rows(chosen, found.read.of(chosen), tuning=tuning)
 
 
-def other_runs(found: Survey, studies: Sequence[str]) -> list[Row]:
+def other_runs(found: Snapshot, studies: Sequence[str]) -> list[Row]:
     """Those of the store that the studies do not have now: from --set, or from other inputs."""
     names = {Path(name).stem for name in studies}
     others = (found.read[run] for run in found.read.store.run_names() if run not in found.records)

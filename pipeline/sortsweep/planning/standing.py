@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.planning.survey import Survey
+from sortsweep.planning.snapshot import Snapshot
 from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import Manifest, ManifestCell
 from sortsweep.store.progress import RunProgress
@@ -45,7 +45,7 @@ class Standing:
     best: Best | None
 
 
-def standing(manifest: Manifest, found: Survey, running: Sequence[RunProgress] = ()) -> Standing:
+def standing(manifest: Manifest, found: Snapshot, running: Sequence[RunProgress] = ()) -> Standing:
     records, names = found.records, set(manifest.run_names())
     cells = [cell for cell in manifest.cells if not cell.skipped]
     final = [records[run] for cell in cells for run in cell.runs if run in records]
@@ -67,7 +67,7 @@ def standing(manifest: Manifest, found: Survey, running: Sequence[RunProgress] =
     )
 
 
-def _best(manifest: Manifest, found: Survey, running: Sequence[RunProgress]) -> Best | None:
+def _best(manifest: Manifest, found: Snapshot, running: Sequence[RunProgress]) -> Best | None:
     kind = KINDS[manifest.kind]
     if not kind.searchable:
         return None

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from sortsweep.errors import UserError
-from sortsweep.planning.survey import survey
+from sortsweep.planning.snapshot import snapshot
 from sortsweep.store.manifests import Manifest
 from sortsweep.studies.project import Project
 
@@ -36,10 +36,10 @@ def find_unneeded(project: Project) -> Unneeded:
 
 
 def _all_manifests(project: Project) -> list[Manifest]:
-    files = sorted((project.root / "sweeps").glob("[!.]*.y*ml"))
+    files = sorted((project.folder / "sweeps").glob("[!.]*.y*ml"))
     manifests = []
     for profile in project.profiles.values():
-        found = survey(replace(project, profile=profile), also=files)
+        found = snapshot(replace(project, profile=profile), also=files)
         if found.faults:
             raise UserError(
                 f"{found.faults[0]}\nUntil that is put right, the runs that the studies need are "
@@ -47,7 +47,7 @@ def _all_manifests(project: Project) -> list[Manifest]:
             )
         _check_nameable(found.manifests, profile.name)
         manifests += found.manifests
-    if not project.store.folder.resolve().is_relative_to(project.root.resolve()):
+    if not project.store.folder.resolve().is_relative_to(project.folder.resolve()):
         # A store outside the project may serve others, whose last manifests then count too.
         store = project.store
         manifests += [each for name in store.profiles() for each in store.manifests(name)]

@@ -16,10 +16,10 @@ class Workspace:
 
     def __init__(self, project: Project) -> None:
         self.project, self._profile = project, project.profile.name
-        self._own = Store(project.root / "data")
+        self._own = Store(project.folder / "data")
         # Otherwise its store was copied here, and there may be no studies or data to check it by.
         self.has_run = (self._own.folder / "manifests").is_dir() or (
-            project.home / "data" / "prepared"
+            project.main_folder / "data" / "prepared"
         ).is_dir()
         self.last_manifest = cache(self._read)
 
@@ -32,15 +32,15 @@ class Workspace:
 
     def remember(self, manifest: Manifest) -> None:
         self._own.write_manifest(manifest)
-        if self.project.root == self.project.home:
+        if not self.project.is_dvc_copy:
             self.project.store.write_manifest(manifest)
 
     def forget_deleted_studies(self) -> None:
         """Drop them from the store's copy. Their records stay."""
-        if self.project.root != self.project.home:
+        if self.project.is_dvc_copy:
             return
         for manifest in self._own.manifests(self._profile):
-            if manifest.file and not (self.project.root / manifest.file).is_file():
+            if manifest.file and not (self.project.folder / manifest.file).is_file():
                 path = self.project.store.manifest_path(self._profile, manifest.study)
                 path.unlink(missing_ok=True)
 

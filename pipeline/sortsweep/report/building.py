@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sortsweep.files import write_atomically
-from sortsweep.planning.survey import Survey
+from sortsweep.planning.snapshot import Snapshot
 from sortsweep.report import summary
 from sortsweep.report.campaign import Campaign, load_campaign
 from sortsweep.report.document import Block, Figure, Section, Table, file_stem
@@ -27,7 +27,7 @@ _LISTING = ".files"
 
 
 def build(
-    survey: Survey,
+    snapshot: Snapshot,
     out: Path,
     *,
     shipped: Summary | None = None,
@@ -39,7 +39,7 @@ def build(
         shipped: The conclusions to show beside the report's own.
         mlflow: The address of each run that MLflow has.
     """
-    campaign = load_campaign(survey)
+    campaign = load_campaign(snapshot)
     # Drawing makes much garbage, and each collection would walk every point of every curve.
     gc.freeze()
     try:

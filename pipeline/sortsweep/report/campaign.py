@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sortsweep.parts.tasks import task_of, task_type
 from sortsweep.parts.tasks.task import Metric
-from sortsweep.planning.survey import Survey
+from sortsweep.planning.snapshot import Snapshot
 from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
@@ -47,11 +47,11 @@ class Campaign:
         ]
 
 
-def load_campaign(survey: Survey) -> Campaign:
-    manifests = sorted(survey.manifests, key=lambda manifest: natural_order(manifest.study))
-    records = survey.read.of(manifests)
+def load_campaign(snapshot: Snapshot) -> Campaign:
+    manifests = sorted(snapshot.manifests, key=lambda manifest: natural_order(manifest.study))
+    records = snapshot.read.of(manifests)
     return Campaign(
-        survey.profile, [StudyResults(m, summarise(m, records)) for m in manifests], records
+        snapshot.profile, [StudyResults(m, summarise(m, records)) for m in manifests], records
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.planning.survey import BARE_STORE
+from sortsweep.planning.snapshot import BARE_STORE
 from sortsweep.report.campaign import StudyResults, metrics_of, settings_of
 from sortsweep.report.document import Entry
 from sortsweep.report.intervals import differences, share_interval, t_interval

@@ -1,17 +1,20 @@
 """The plan of one study in one profile: which runs make up which cell.
 
-A stored manifest says what a study was. `planning.survey` works out what it is now.
+A stored manifest says what a study was. `planning.snapshot` works out what it is now.
 """
 
 import json
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sortsweep.settings.values import Settings
+from sortsweep.store.departures import Departure, in_words
 from sortsweep.store.records import DamagedFile, read_versioned
 
-FORMAT = 2  # format 1 lacks `file`, and the fields of a cell that follow `search`
+# Format 1 lacks `file`, and the fields of a cell that follow `search`. Formats 1 and 2 have
+# sentences in place of `departures`, which `planning.snapshot` works out anew for them.
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class ManifestCell:
     seeds: list[int]  # or folds
     runs: list[str]  # one for each seed; empty while it is skipped or its search goes on
     skipped: str | None = None  # why it is not run
-    reductions: list[str] = field(default_factory=list)  # empty on the paper's full protocol
+    departures: list[Departure] = field(default_factory=list)  # none on the paper's protocol
     baseline: bool = False  # it comes from the study that this one extends
     search: SearchSummary | None = None
     why_missing: str | None = None  # what happened to the runs that have no result
@@ -55,6 +58,10 @@ class ManifestCell:
     earlier_run: str | None = None  # while it has no result: a run from before its inputs changed
     out_of_date: str | None = None  # which inputs those are
     unchecked: str | None = None  # why `runs` could not be checked against the present inputs
+
+    @property
+    def reductions(self) -> list[str]:
+        return in_words(self.departures)
 
 
 @dataclass(frozen=True)
@@ -72,12 +79,10 @@ class Manifest:
     cells: list[ManifestCell]
     examples: list[str] = field(default_factory=list)  # runs of the kind `examples`
     file: str | None = None  # the study's, from the project's folder
+    format: int = FORMAT
 
     def to_json(self) -> bytes:
-        return json.dumps({"format": FORMAT, **asdict(self)}, allow_nan=False).encode()
-
-    def as_unchecked(self, why: str) -> "Manifest":
-        return replace(self, cells=[replace(cell, unchecked=why) for cell in self.cells])
+        return json.dumps(asdict(self), allow_nan=False).encode()
 
     def run_names(self) -> list[str]:
         """Every run that the study refers to: final ones, tuning ones and examples."""
@@ -88,7 +93,6 @@ class Manifest:
 
 def read_manifest(path: Path) -> Manifest:
     content = read_versioned(path, FORMAT)
-    del content["format"]
     try:
         content["cells"] = [_cell(cell) for cell in content["cells"]]
         return Manifest(**content)
@@ -100,4 +104,6 @@ def _cell(content: dict[str, Any]) -> ManifestCell:
     search = content["search"]
     if search is not None:
         search = SearchSummary(**search | {"trials": [SearchTrial(**t) for t in search["trials"]]})
-    return ManifestCell(**content | {"search": search})
+    content.pop("reductions", None)
+    departures = [Departure(*each) for each in content.get("departures", ())]
+    return ManifestCell(**content | {"search": search, "departures": departures})

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from sortsweep.store.departures import in_words
 from sortsweep.store.manifests import Manifest, ManifestCell
 from sortsweep.store.records import Record
 
@@ -17,15 +18,16 @@ class CellResult:
 
     Attributes:
         status: The first that applies of out_of_date, not_run, diverged (any seed), partial,
-            reduced and measured. A cell with one of the first two has no numbers.
-        reason: Everything that keeps the cell from being `measured`.
+            reduced (it departs from its paper's protocol) and measured. A cell with one of the
+            first two has no numbers.
+        shortfall: Why some or all of its runs have no score.
         finished, diverged: Records by seed or fold.
         means, deviations: Of each metric, over the finished runs. A deviation needs two.
     """
 
     cell: ManifestCell
     status: Status
-    reason: str
+    shortfall: str
     finished: dict[int, Record]
     diverged: dict[int, Record]
     means: dict[str, float]
@@ -35,6 +37,12 @@ class CellResult:
     def started(self) -> bool:
         """Whether any of its runs has a result."""
         return bool(self.finished or self.diverged)
+
+    @property
+    def reason(self) -> str:
+        """Everything that keeps the cell from being `measured`."""
+        departures = in_words(self.cell.departures) if self.started else []
+        return "; ".join(filter(None, [self.shortfall, *departures]))
 
     def values(self, metric: str) -> dict[int, float]:
         """The metric of each finished run, by seed or fold."""
@@ -84,8 +92,6 @@ def summarise_cell(cell: ManifestCell, replicate: str, records: Mapping[str, Rec
     if (done := len(finished) + len(diverged)) < len(cell.seeds):
         shortfalls["partial"] = f"{done} of {len(cell.seeds)} {replicate}s are done"
         shortfalls["partial"] += f" ({cell.why_missing})" if cell.why_missing else ""
-    if cell.reductions:
-        shortfalls["reduced"] = "; ".join(cell.reductions)
 
     samples: dict[str, list[float]] = {}
     for record in finished.values():
@@ -93,8 +99,8 @@ def summarise_cell(cell: ManifestCell, replicate: str, records: Mapping[str, Rec
             samples.setdefault(metric, []).append(value)
     return CellResult(
         cell,
-        status=next(iter(shortfalls), "measured"),
-        reason="; ".join(shortfalls.values()),
+        status=next(iter(shortfalls), "reduced" if cell.departures else "measured"),
+        shortfall="; ".join(shortfalls.values()),
         finished=finished,
         diverged=diverged,
         means={metric: statistics.fmean(xs) for metric, xs in samples.items()},

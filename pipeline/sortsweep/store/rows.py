@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
 
+from sortsweep.store.departures import in_words
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
 
@@ -37,7 +38,8 @@ def run_rows(
             if cell.out_of_date:
                 stale = {"outcome": "out of date", "reason": cell.out_of_date}
                 rows.append(cell.settings | about | stale)
-            about |= {"reductions": "; ".join(cell.reductions), "checked": not cell.unchecked}
+            about["reductions"] = "; ".join(in_words(cell.departures))
+            about["checked"] = not cell.unchecked
             final = (
                 records.get(run) for _, run in sorted(zip(cell.seeds, cell.runs, strict=False))
             )

@@ -53,7 +53,7 @@ def load_studies(
     Args:
         thorough: Also check the blocks of the other profiles, and warn of settings with no effect.
     """
-    plugins.look_in(project.root, notes=project.home / "data" / "plugins")
+    plugins.look_in(project.folder, notes=project.main_folder / "data" / "plugins")
     studies: dict[str, Study] = {}
     problems = []
     for path in dict.fromkeys(_locate(project, path) for path in paths or project.studies):
@@ -82,8 +82,8 @@ def name_of(path: Path) -> str | None:
 
 def _locate(project: Project, path: Path) -> Path:
     """A file, or the name of one in sweeps/."""
-    named = project.root / "sweeps" / f"{path}.yaml"
-    return named if not path.is_file() and named.is_file() else project.root / path
+    named = project.folder / "sweeps" / f"{path}.yaml"
+    return named if not path.is_file() and named.is_file() else project.folder / path
 
 
 def _read(project: Project, path: Path) -> _File:
@@ -176,7 +176,7 @@ def _kind_of_data(project: Project, file: _File) -> str:
         if task in KINDS["ranking"].tasks:
             return "ranking"
         if task in project.profile.data and task not in data.BUILT_IN:
-            found = holds_lists(project.profile.data[task], project.home)
+            found = holds_lists(project.profile.data[task], project.main_folder)
             if found or (found is None and "n" not in keys):  # sorting cannot do without n
                 return "ranking"
     return "sorting"
@@ -185,14 +185,16 @@ def _kind_of_data(project: Project, file: _File) -> str:
 def _skipped_if_lacking(cell: Cell, kind: Kind, project: Project) -> Cell:
     """A cell whose data set or optional package the user has yet to get."""
     need = kind.data(cell.settings)
-    absent = need and data.why_absent(need, project.profile.data.get(need.name, {}), project.home)
+    absent = need and data.why_absent(
+        need, project.profile.data.get(need.name, {}), project.main_folder
+    )
     reason = absent or kind.why_skipped(cell.settings)
     return replace(cell, skipped=reason, skipped_here=True) if reason and not cell.skipped else cell
 
 
 def _check_name_is_free(project: Project, path: Path, name: str, top: Block) -> None:
     """A copy of a study that keeps its `name` would overwrite the original's manifest."""
-    original = project.root / "sweeps" / f"{name}.yaml"
+    original = project.folder / "sweeps" / f"{name}.yaml"
     if original.is_file() and not original.samefile(path):
         top.child("name").complain(f'"{name}" is taken by {project.shown(original)}.')
 
@@ -204,10 +206,10 @@ def _parent(project: Project, path: Path, top: Block) -> tuple[_File | None, Stu
         return None, None
     node = top["extends"]
     name = node.parse(values.text, "").removesuffix(".yaml")
-    folders = (path.parent, project.root / "sweeps", project.root)
+    folders = (path.parent, project.folder / "sweeps", project.folder)
     found = next((p for folder in folders if (p := folder / f"{name}.yaml").is_file()), None)
     if found is None:
-        others = sorted(p.stem for p in (project.root / "sweeps").glob("*.yaml") if p != path)
+        others = sorted(p.stem for p in (project.folder / "sweeps").glob("*.yaml") if p != path)
         node.complain(not_among(name, "a study", others))
     elif "extends" in (parent := _read(project, found)).top:
         node.complain(f"{name} extends a study itself. Extend that one: the limit is one level.")

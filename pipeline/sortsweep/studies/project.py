@@ -38,19 +38,30 @@ class Profile:
 
 @dataclass(frozen=True)
 class Project:
-    root: Path  # holds params.yaml, sweeps/ and reports/
-    home: Path  # holds what outlives a `dvc exp run --temp` copy: data, the store, mlflow.db
+    """
+    Attributes:
+        folder: Holds params.yaml, sweeps/ and reports/. A DVC experiment works in a temporary copy.
+        main_folder: The folder itself, or the one that it is DVC's copy of. It holds what has to
+            outlive a copy: the prepared data, the store and mlflow.db.
+    """
+
+    folder: Path
+    main_folder: Path
     store: Store
     studies: list[Path]
     profiles: dict[str, Profile]
     profile: Profile
 
     @property
+    def is_dvc_copy(self) -> bool:
+        return self.folder != self.main_folder
+
+    @property
     def reports(self) -> Path:
-        return self.root / "reports" / self.profile.name
+        return self.folder / "reports" / self.profile.name
 
     def shown(self, path: Path) -> str:
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+        return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
 
 
 def file_name(value: object) -> str:
@@ -73,14 +84,14 @@ RESOURCES: dict[str, values.Parser] = {
 }
 
 
-def load_project(root: Path, profile: str | None = None) -> Project:
-    if not (root / "params.yaml").is_file():
+def load_project(folder: Path, profile: str | None = None) -> Project:
+    if not (folder / "params.yaml").is_file():
         raise UserError(
-            f"There is no params.yaml in {root}. "
+            f"There is no params.yaml in {folder}. "
             "Change to a project's folder, or make one with `sortsweep init DIR`."
         )
     mistakes = Mistakes("params.yaml")
-    top = Node(read_yaml(root / "params.yaml", "params.yaml"), "", mistakes).mapping(
+    top = Node(read_yaml(folder / "params.yaml", "params.yaml"), "", mistakes).mapping(
         ["profile", "store", "studies", "data", "resources", "profiles"]
     )
     shared = Profile("", _data(top), {}, _resources(top, Resources()))
@@ -101,31 +112,31 @@ def load_project(root: Path, profile: str | None = None) -> Project:
         chosen = values.spelling(profile)
         if chosen not in profiles:
             raise UserError(f"--profile: {not_among(profile, 'in params.yaml', profiles)}")
-    home = _home(root)
+    main_folder = _main_folder(folder)
     return Project(
-        root=root,
-        home=home,
-        store=Store(home / Path(store).expanduser()),
-        studies=[root / "sweeps" / f"{name}.yaml" for name in studies],
+        folder=folder,
+        main_folder=main_folder,
+        store=Store(main_folder / Path(store).expanduser()),
+        studies=[folder / "sweeps" / f"{name}.yaml" for name in studies],
         profiles=profiles,
         profile=profiles[chosen],
     )
 
 
-def _home(root: Path) -> Path:
-    """The project that `root` is DVC's temporary copy of, or else `root` itself.
+def _main_folder(folder: Path) -> Path:
+    """The project that `folder` is DVC's temporary copy of, or else `folder` itself.
 
     DVC_ROOT alone does not tell: it is also set when a stage of another repository calls us.
     """
-    real = Path(os.environ.get("DVC_ROOT") or root).resolve()
-    if not root.resolve().is_relative_to((real / ".dvc" / "tmp" / "exps").resolve()):
-        return root
+    real = Path(os.environ.get("DVC_ROOT") or folder).resolve()
+    if not folder.resolve().is_relative_to((real / ".dvc" / "tmp" / "exps").resolve()):
+        return folder
     # The copy is of the whole git repository, in which the project may be a subfolder.
     copy_top, real_top = (
-        next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), path)
-        for path in (root.resolve(), real)
+        next((up for up in (path, *path.parents) if (up / ".git").exists()), path)
+        for path in (folder.resolve(), real)
     )
-    return real_top / root.resolve().relative_to(copy_top) if copy_top != real_top else real
+    return real_top / folder.resolve().relative_to(copy_top) if copy_top != real_top else real
 
 
 def _profile(name: str, node: Node, shared: Profile) -> Profile:

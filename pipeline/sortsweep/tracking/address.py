@@ -40,12 +40,12 @@ class Address:
 
 
 def address_of(project: Project) -> Address:
-    own = project.home / "mlflow.db"
+    own = project.main_folder / "mlflow.db"
     uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
     named = Path(unquote(uri.removeprefix(_SQLITE))) if uri.startswith(_SQLITE) else None
     if uri and not (named and named.resolve() == own.resolve()):
-        return Address(uri, project.home, None)
-    return Address(sqlite_uri(own), project.home, own)
+        return Address(uri, project.main_folder, None)
+    return Address(sqlite_uri(own), project.main_folder, own)
 
 
 def sqlite_uri(path: Path) -> str:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from sortsweep.experiments.catalog import KINDS
+from sortsweep.store.departures import in_words
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.results import CellResult
 from sortsweep.text import plural, setting_text, terminal_table
@@ -59,8 +60,8 @@ def _table(
     blocks.append("\n".join(lines[:most]))
     if len(lines) > most:
         blocks.append(f"The report has {plural(len(lines) - most, 'more row')}.")
-    if reductions := dict.fromkeys(words for result in shown for words in result.cell.reductions):
-        blocks.append(_escaped(f"Reduced: {'; '.join(reductions)[:1000]}."))
+    if departures := in_words(each for result in shown for each in result.cell.departures):
+        blocks.append(_escaped(f"Off the paper's protocol: {'; '.join(departures)[:1000]}."))
     return blocks
 
 

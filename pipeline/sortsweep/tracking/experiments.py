@@ -24,7 +24,7 @@ _TRAINING = {tags.EXPERIMENT_KIND: "custom_model_development"}  # or else the UI
 class Experiments:
     def __init__(self, client: MlflowClient, address: Address, project: Project) -> None:
         self._client, self._address, self._project = client, address, project
-        self._prefix = "" if address.own_database else f"{project_name(project.home)}/"
+        self._prefix = "" if address.own_database else f"{project_name(project.main_folder)}/"
         ours = partial(
             client.search_experiments, ViewType.ALL, filter_string=f"tags.`{tags.MIRRORED}` != ''"
         )
@@ -56,7 +56,7 @@ class Experiments:
         """Returns the number of records that were logged."""
         client, project = self._client, self._project
         experiment = self._opened(study)
-        identity, is_copy = experiment.experiment_id, project.root != project.home
+        identity, is_copy = experiment.experiment_id, project.is_dvc_copy
         if not is_copy:
             # What a command that is cut short leaves behind must not pass for any listing.
             client.set_experiment_tag(identity, tags.MIRRORED, "in part")

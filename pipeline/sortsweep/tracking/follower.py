@@ -46,7 +46,10 @@ def _log_curves(project: Project, running: list[RunProgress]) -> dict[str, int]:
     from sortsweep.tracking.runs import new_points
 
     sent, address = {}, address_of(project)
-    with locked(project.home / "mlflow.db.lock", "sortsweep track"), connected(address) as client:
+    with (
+        locked(project.main_folder / "mlflow.db.lock", "sortsweep track"),
+        connected(address) as client,
+    ):
         experiments = Experiments(client, address, project)
         for each in running:
             experiment = experiments.of(each.study)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.planning.survey import surveys
+from sortsweep.planning.snapshot import snapshots
 from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import Manifest, ManifestCell
 from sortsweep.store.naming import digest
@@ -92,14 +92,14 @@ def listings(project: Project) -> dict[str, Listing]:
     store = project.store
     # Before the records, so that a run that ends meanwhile is in one of the two.
     running = {each.run: each for each in running_now(store) if each.curve}
-    present = surveys(project)
-    manifests = [manifest for survey in present for manifest in survey.manifests]
-    records = {run: record for survey in present for run, record in survey.records.items()}
+    present = snapshots(project)
+    manifests = [manifest for snapshot in present for manifest in snapshot.manifests]
+    records = {run: record for snapshot in present for run, record in snapshot.records.items()}
     by_study: dict[str, list[Manifest]] = {}
     for manifest in manifests:
         by_study.setdefault(manifest.study, []).append(manifest)
     found = {study: _listing(project, each, records, running) for study, each in by_study.items()}
-    if project.root != project.home:
+    if project.is_dvc_copy:
         return found
 
     listed = {run for manifest in manifests for run in manifest.run_names()}

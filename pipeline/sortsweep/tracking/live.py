@@ -71,7 +71,11 @@ def _track(
     """`sortsweep track`, killed at the end: the next one completes whatever it had begun."""
     command = [sys.executable, "-P", "-m", "sortsweep", "track", "--profile", project.profile.name]
     with subprocess.Popen(
-        [*command, *options], cwd=project.root, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr
+        [*command, *options],
+        cwd=project.folder,
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        stderr=stderr,
     ) as process:
         try:
             yield process

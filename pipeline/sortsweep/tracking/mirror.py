@@ -27,7 +27,7 @@ class Summary:
 def mirror(project: Project, export: Export) -> Summary:
     """Log what MLflow lacks. `export` gives the files of a run's model."""
     address = address_of(project)
-    with locked(project.home / "mlflow.db.lock", "sortsweep track"):
+    with locked(project.main_folder / "mlflow.db.lock", "sortsweep track"):
         studies, salt = listings(project), _salt(address)
         runs = {
             study: sum(entry.record is not None for entry in listing.entries.values())
@@ -59,7 +59,7 @@ def _behind(
     """The listings that MLflow does not hold. A study that is gone has an empty one."""
     behind = {}
     # A name with a / is another project's, which logs to this one's database or server.
-    earlier = [study for study in known if "/" not in study and project.root == project.home]
+    earlier = [study for study in known if "/" not in study and not project.is_dvc_copy]
     for study in dict.fromkeys([*studies, *earlier]):
         listing, mirrored = studies.get(study, Listing()), known.get(study)
         if mirrored is None:

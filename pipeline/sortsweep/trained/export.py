@@ -46,7 +46,7 @@ class Exported:
 
 def export(project: Project, record: Record) -> Exported:
     weights, settings = project.store.weights_path(record.run), record.settings
-    inputs = inputs_of(record, weights, project.home)
+    inputs = inputs_of(record, weights, project.main_folder)
     about = {"format": FORMAT, "run": record.run, "kind": record.kind, "settings": settings}
     files: dict[str, Path | bytes] = {ABOUT: json.dumps(about | vars(inputs)).encode()}
     packages = ["sortsweep", "torch", *["lightgbm"] * ("lightgbm" in record.details)]

@@ -25,7 +25,7 @@ def load_run(
         raise UserError(f"Run {run} has no scorer: it is a {record.outcome} {record.kind} run.")
     if not path.is_file():
         raise UserError(f"{path} is missing: this store was copied without its weights.")
-    plugins.look_in(project.root)
+    plugins.look_in(project.folder)
     if plugins.is_plugin(record.settings.get("scorer")):
         try:
             plugins.describe(record.settings["scorer"], "scorer")
@@ -42,6 +42,6 @@ def load_run(
 
     scorer, item_shape = trained_network(record.kind, record.settings, path)
     if raw:
-        inputs = inputs_of(record, path, project.home)
+        inputs = inputs_of(record, path, project.main_folder)
         scorer = taking_raw_items(scorer, record.kind, record.settings, inputs)
     return scorer, record, item_shape

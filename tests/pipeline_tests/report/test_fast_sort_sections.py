@@ -7,7 +7,7 @@ import pytest
 from invented_store import InventedStore
 
 from sortsweep.experiments.figures import soft_figures
-from sortsweep.planning.survey import survey_of_store
+from sortsweep.planning.snapshot import snapshot_of_store
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.document import Figure, Table
 from sortsweep.report.sections import KIND_REPORTS
@@ -29,7 +29,7 @@ def cell(store, kind, axes, runs, **fixed):
 
 def contribution(store, kind, cells, replicate="fold"):
     store.study(kind, cells, kind=kind, replicate=replicate)
-    return KIND_REPORTS[kind](load_campaign(survey_of_store(store, "test")))
+    return KIND_REPORTS[kind](load_campaign(snapshot_of_store(store, "test")))
 
 
 def blocks(part, kind):
@@ -45,7 +45,7 @@ def test_a_kind_that_has_not_run_says_so_and_claims_nothing(store, kind):
     skipped = ManifestCell(
         {}, {"task": "a", "method": "b", "outliers": 0, "max_n": 4}, [0], [], "far"
     )
-    absent = KIND_REPORTS[kind](load_campaign(survey_of_store(store, "test")))
+    absent = KIND_REPORTS[kind](load_campaign(snapshot_of_store(store, "test")))
     left_out = contribution(store, kind, [skipped])
 
     assert f"sweeps/{kind}.yaml" in absent.sections[0].blocks[0]
@@ -157,7 +157,7 @@ def test_the_claims_about_the_limits_hold_and_would_notice_a_fault(store):
         store.study("figures", cells, kind="figures")
         return [
             claim.verdict
-            for claim in soft_operators.claims(load_campaign(survey_of_store(store, "test")))
+            for claim in soft_operators.claims(load_campaign(snapshot_of_store(store, "test")))
         ]
 
     assert verdicts() == ["holds"] * 3

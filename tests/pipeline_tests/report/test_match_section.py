@@ -3,7 +3,7 @@
 import pytest
 from invented_store import MISSING, InventedStore
 
-from sortsweep.planning.survey import survey_of_store
+from sortsweep.planning.snapshot import snapshot_of_store
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.markdown import markdown
 from sortsweep.report.sections.sorting import match
@@ -34,7 +34,7 @@ def played(folder, error_free, lapsum, control_steepness=None):
         plain = fixed | {"hard_weight": 0}
         control = store.cell(moved(4), fixed=plain, steepness=control_steepness, valid=(70, 90))
         store.study("control", [control], table="match_control")
-    part = match.contribute(load_campaign(survey_of_store(store, "test")))
+    part = match.contribute(load_campaign(snapshot_of_store(store, "test")))
     return [claim.verdict for claim in part.claims], part.sections[0].blocks
 
 

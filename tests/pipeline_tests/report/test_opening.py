@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from invented_store import InventedStore
+from invented_store import SHORT, InventedStore
 
 from sortsweep import cli
-from sortsweep.planning.survey import survey_of_store
+from sortsweep.planning.snapshot import snapshot_of_store
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.document import Claim
 from sortsweep.report.markdown import markdown
@@ -23,7 +23,7 @@ def store(tmp_path):
 
 
 def first_screen(store, claims=(), shipped=None):
-    found = opening(load_campaign(survey_of_store(store, "test")), claims, [], shipped)
+    found = opening(load_campaign(snapshot_of_store(store, "test")), claims, [], shipped)
     return found, {finding.topic: finding.text for finding in found.findings}
 
 
@@ -31,8 +31,8 @@ def test_it_counts_what_is_judged_and_what_is_not(store):
     cells = [
         store.cell([94.5, 94.7], n=3),  # the paper has 94.8 (96.4)
         store.cell([80, 80], n=5),  # and 86.9
-        store.cell([74.2], n=7, reductions=["600 steps"]),
-        store.cell([1, 2], n=9, reductions=["600 steps"], valid=(1, 12)),
+        store.cell([74.2], n=7, departures=SHORT),
+        store.cell([1, 2], n=9, departures=SHORT, valid=(1, 12)),
     ]
     store.study("table1", cells)
 

@@ -3,7 +3,7 @@
 import pytest
 from invented_store import InventedStore
 
-from sortsweep.planning.survey import survey_of_store
+from sortsweep.planning.snapshot import snapshot_of_store
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.sections import ranking
 from sortsweep.store.manifests import ManifestCell
@@ -32,7 +32,7 @@ def contribution(folder, leads):
             run = store.add_record(settings | {"seed": 1}, metrics, kind="ranking", data=data)
             cells.append(ManifestCell(axes, settings, [1], [run]))
     store.study("web", cells, kind="ranking")
-    return ranking.contribute(load_campaign(survey_of_store(store, "test")))
+    return ranking.contribute(load_campaign(snapshot_of_store(store, "test")))
 
 
 def test_a_lead_is_paired_over_folds_that_are_not_taken_as_independent(tmp_path):

@@ -13,13 +13,13 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from invented_store import DIVERGED, InventedStore, skipped
+from invented_store import DIVERGED, SHORT, InventedStore, skipped
 from latex_support import misfits
 from PIL import Image
 from ruamel.yaml import YAML
 
 from sortsweep.experiments.figures.kind import Figures, compute
-from sortsweep.planning.survey import BARE_STORE, survey_of_store
+from sortsweep.planning.snapshot import BARE_STORE, snapshot_of_store
 from sortsweep.report.building import build
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.markdown import markdown
@@ -87,7 +87,7 @@ def report(tmp_path_factory):
         skipped(AWKWARD, method="error_free", n=5),
     ]
     store.study("table1", baselines, examples=[add_examples(store)])
-    store.study("table14", [store.cell([80], steepness=7.0, lr=1e-3, reductions=["600 steps"])])
+    store.study("table14", [store.cell([80], steepness=7.0, lr=1e-3, departures=SHORT)])
     store.study("table20", [store.cell([80, DIVERGED], hard_weight=0.1, n=3)])
     own = store.cell([95, 97, 99], method="my_module:My_Sorter", n=3)
     cells = [*(replace(cell, baseline=True) for cell in baselines), own]
@@ -100,7 +100,7 @@ def report(tmp_path_factory):
     cell = ManifestCell({"task": "housing"}, {}, [0, 1], runs)
     store.study("new_kind", [cell], kind="new", replicate="fold")
     add_figures(store)
-    return build(survey_of_store(store, "test"), tmp_path_factory.mktemp("report")).parent
+    return build(snapshot_of_store(store, "test"), tmp_path_factory.mktemp("report")).parent
 
 
 def rows_of(path):
@@ -121,7 +121,7 @@ def test_published_values_are_the_reference_ones(shared):
 
 def test_an_empty_store_gives_every_cell_a_reason_and_no_result(tmp_path):
     out = build(
-        survey_of_store(InventedStore(tmp_path / "runs"), "cpu"), tmp_path / "report"
+        snapshot_of_store(InventedStore(tmp_path / "runs"), "cpu"), tmp_path / "report"
     ).parent
     cells = rows_of(out / "cells.csv")
     assert len(cells) == 13 * 6 + 10 * 5 + 8 * 4 + 6 * 28 + 5 * 6
@@ -189,7 +189,7 @@ def test_a_search_of_eight_trials_shows_importances(tmp_path):
     summary = replace(summary, trials=summary.trials[:2] * 4)
     store.study("mine", [store.cell([90], n=3, extra={"search": summary})])
 
-    _, table, _ = searches.section(load_campaign(survey_of_store(store, "test"))).blocks
+    _, table, _ = searches.section(load_campaign(snapshot_of_store(store, "test"))).blocks
 
     assert "<br>importance 75%" in markdown(table)
 
@@ -240,14 +240,14 @@ def test_latex_fits_an_article_and_spells_all_our_own_characters(report, tmp_pat
 def test_a_rebuild_removes_only_its_own_stale_files(tmp_path):
     store, out = InventedStore(tmp_path / "runs"), tmp_path / "report"
     store.study("mine", [store.cell([90], n=3)])
-    build(survey_of_store(store, "test"), out)
+    build(snapshot_of_store(store, "test"), out)
     assert (out / "tables" / "study_mine.tex").exists()
     kept = [out / "tables" / "notes.tex", out / "studies" / "mine.csv"]
     for path in kept:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
     store.manifest_path("test", "mine").unlink()
-    build(survey_of_store(store, "test"), out)
+    build(snapshot_of_store(store, "test"), out)
     assert not list(out.glob("tables/study_mine.*"))
     assert all(path.exists() for path in kept)
 
@@ -255,12 +255,12 @@ def test_a_rebuild_removes_only_its_own_stale_files(tmp_path):
 def test_another_process_writes_the_same_bytes_without_torch_or_ray(tmp_path):
     store = InventedStore(tmp_path / "runs")
     store.study("table1", [store.cell([90, 91], n=3, curves=True)])
-    build(survey_of_store(store, "test"), tmp_path / "first")
+    build(snapshot_of_store(store, "test"), tmp_path / "first")
     script = (
         "import sys; from pathlib import Path; "
         "from sortsweep.report.building import build; from sortsweep.store import Store; "
-        "from sortsweep.planning.survey import survey_of_store; "
-        "build(survey_of_store(Store(Path('runs')), 'test'), Path('second')); "
+        "from sortsweep.planning.snapshot import snapshot_of_store; "
+        "build(snapshot_of_store(Store(Path('runs')), 'test'), Path('second')); "
         "assert not {'torch', 'ray', 'optuna', 'mlflow'} & set(sys.modules)"
     )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}

@@ -1,16 +1,17 @@
 """The report's sections on our own scorers and on attention, from invented scores."""
 
 import pytest
-from invented_store import InventedStore, skipped
+from invented_store import SHORT, InventedStore, skipped
 from scipy import stats
 
-from sortsweep.planning.survey import survey_of_store
+from sortsweep.planning.snapshot import snapshot_of_store
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.document import Opening, Table
 from sortsweep.report.markdown import markdown
 from sortsweep.report.page import page
 from sortsweep.report.sections import sorting
 from sortsweep.report.sections.overview import provenance
+from sortsweep.store.departures import Departure
 from sortsweep.store.manifests import ManifestCell
 
 PUZZLE = {"task": "cifar10_fragments", "n": 9}
@@ -22,7 +23,7 @@ def store(tmp_path):
 
 
 def contribution(store):
-    return sorting.contribute(load_campaign(survey_of_store(store, "test")))
+    return sorting.contribute(load_campaign(snapshot_of_store(store, "test")))
 
 
 def table(part, name):
@@ -139,7 +140,7 @@ def test_a_plugins_own_kinds_of_attention_get_the_usual_table(store):
 def test_the_byline_and_the_compute_table_both_leave_out_time_spent_waiting_for_a_core(store):
     cell = one_cell(store, PUZZLE, {}, seconds=600.0, details={"cpu_seconds": 120})
     store.study("ours", [cell], title="Our study")
-    campaign = load_campaign(survey_of_store(store, "test"))
+    campaign = load_campaign(snapshot_of_store(store, "test"))
 
     opening = Opening("", [], None, "")
     assert "2 min of compute" in page(campaign, opening, [], {"cells.csv": ""}, {})
@@ -166,25 +167,33 @@ def test_table_3_says_which_attention_a_row_has_and_judges_only_the_released(sto
 
 def test_a_table_states_its_recipe_once_and_a_cell_only_what_is_its_own(store):
     def cell(n, steps, batch, seeds, *more):
-        reductions = [f"{steps:,} steps, not 200,000", f"{batch} sequences a batch", *more]
-        return store.cell([50] * seeds, n=n, fixed={"steps": steps}, reductions=reductions)
+        departures = [
+            Departure("steps", steps, 200_000),
+            Departure("batch_size", batch, 100),
+            *more,
+        ]
+        return store.cell([50] * seeds, n=n, fixed={"steps": steps}, departures=departures)
 
-    cells = [cell(3, 12_000, 20, 3), cell(5, 3_000, 20, 1), cell(7, 900, 8, 1, "1/2 the size")]
+    cells = [
+        cell(3, 12_000, 20, 3),
+        cell(5, 3_000, 20, 1),
+        cell(7, 900, 8, 1, Departure("downscale", 2, 1)),
+    ]
     store.study("table1", cells)
 
     text = table(contribution(store), "table1")
 
-    assert "900 to 12,000 steps, not 200,000; 8 or 20 sequences a batch. They trained with" in text
+    assert "900 to 12,000 steps, not 200,000; 8 or 20 sequences a batch, not 100." in text
     assert "Seeds: 3 in 1 cell and 1 in 2 cells." in text
     assert "<br>12,000 steps, 3 seeds |" in text
     assert "<br>900 steps, 1 seed |" in text
     assert [line[13:] for line in text.splitlines() if "Reduced:" in line] == [
-        "Reduced: 1/2 the size."
+        "Reduced: images downscaled by 2."
     ]
 
 
 def test_a_cell_that_has_not_learned_says_so_with_the_rule(store):
-    cells = [store.cell([20], n=n, valid=(9, 35), reductions=["short"]) for n in (3, 5)]
+    cells = [store.cell([20], n=n, valid=(9, 35), departures=SHORT) for n in (3, 5)]
     store.study("table1", cells)
 
     part = contribution(store)

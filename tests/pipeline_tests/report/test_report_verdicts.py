@@ -1,16 +1,17 @@
 """Verdicts on cells and on claims, from scores that are chosen to sit on either side of a rule."""
 
 import pytest
-from invented_store import DIVERGED, MISSING, InventedStore, skipped
+from invented_store import DIVERGED, MISSING, SHORT, InventedStore, skipped
 from scipy import stats
 
-from sortsweep.planning.survey import survey_of_store
+from sortsweep.planning.snapshot import snapshot_of_store
 from sortsweep.report.campaign import load_campaign
 from sortsweep.report.intervals import t_interval
 from sortsweep.report.learning import has_learned
 from sortsweep.report.reproduction import reproductions
 from sortsweep.report.sections.overview.searches import at_edge
 from sortsweep.report.sections.sorting.claims import sorting_claims
+from sortsweep.store.departures import Departure
 
 NOISY = [80, 90, 70, 85, 75]  # only pairing by seed can see a small difference through this
 
@@ -21,7 +22,7 @@ def store(tmp_path):
 
 
 def tables(store):
-    return reproductions(load_campaign(survey_of_store(store, "test")))
+    return reproductions(load_campaign(snapshot_of_store(store, "test")))
 
 
 def claim(store, name):
@@ -41,7 +42,7 @@ def test_interval_is_that_of_a_paired_t_test():
 
 
 @pytest.mark.parametrize(
-    ("scores", "reductions", "agreement"),
+    ("scores", "departures", "agreement"),
     [
         ([93.8, 93.8], [], "reproduced"),  # the paper has 94.8 (96.4)
         ([93.7, 93.7], [], "lower"),
@@ -50,12 +51,12 @@ def test_interval_is_that_of_a_paired_t_test():
         ([94.8, 94.8, MISSING], [], "reproduced"),
         ([94.8, MISSING], [], "not comparable"),
         ([94.8, 94.8, DIVERGED], [], "not comparable"),
-        ([94.8, 94.8], ["600 steps, not 200,000"], "not comparable"),
+        ([94.8, 94.8], SHORT, "not comparable"),
         ([MISSING], [], None),
     ],
 )
-def test_a_cell_is_compared_only_on_the_full_protocol(store, scores, reductions, agreement):
-    store.study("table1", [store.cell(scores, reductions=reductions, n=3)])
+def test_a_cell_is_compared_only_on_the_full_protocol(store, scores, departures, agreement):
+    store.study("table1", [store.cell(scores, departures=departures, n=3)])
     assert tables(store)["1"].slots["cnn", "error_free", 3].agreement() == agreement
 
 
@@ -130,7 +131,7 @@ def test_the_best_of_several_weights_needs_stronger_evidence(store, others, verd
 
 def test_a_length_with_one_seed_does_not_silence_the_others(store):
     cells = [
-        store.cell(scores, n=n, scorer=scorer, reductions=["600 steps"])
+        store.cell(scores, n=n, scorer=scorer, departures=SHORT)
         for n, count in ((3, 5), (5, 1))
         for scorer, scores in (("cnn", NOISY[:count]), ("transformer_s", plus([2] * count)))
     ]
@@ -160,7 +161,7 @@ def test_a_winner_is_flagged_on_its_own_scale(value, extent, flagged):
 
 
 def test_a_longer_run_takes_the_place_but_is_not_compared_with_shorter_ones(store):
-    short = {"fixed": {"steps": 600}, "reductions": ["600 steps, not 200,000"]}
+    short = {"fixed": {"steps": 600}, "departures": SHORT}
     rows = {"error_free": NOISY, "neuralsort": plus([3] * 5)}
     store.study("table1", [store.cell(x, method=name, **short) for name, x in rows.items()])
     store.study("long", [store.cell([98] * 5, fixed={"steps": 200_000})], table="1")
@@ -222,7 +223,7 @@ def test_two_sorters_that_both_fail_are_not_found_to_be_as_good(store, valid):
 )
 def test_a_reduced_length_counts_only_if_no_full_one_does(store, valid, verdict, protocol):
     """Averaged, the deficit of 1.6 at full length would be within the margin."""
-    short = {"n": 5, "reductions": ["600 steps"], "valid": LEARNED}
+    short = {"n": 5, "departures": SHORT, "valid": LEARNED}
     cells = [
         store.cell(NOISY, n=3, method="error_free", valid=valid),
         store.cell(plus([1.6] * 5), n=3, method="sinkhorn", valid=valid),
@@ -242,7 +243,7 @@ def test_a_claim_with_no_usable_difference_states_no_protocol(store):
 
 
 def test_a_longer_pair_on_one_seed_does_not_displace_a_shorter_pair_on_several(store):
-    short = {"fixed": {"steps": 600}, "reductions": ["600 steps, not 200,000"]}
+    short = {"fixed": {"steps": 600}, "departures": SHORT}
     rows = {"error_free": NOISY, "neuralsort": plus([3] * 5)}
     store.study("table1", [store.cell(x, method=name, **short) for name, x in rows.items()])
     store.study("long", [store.cell([98, MISSING], method=name) for name in rows], table="1")
@@ -251,8 +252,11 @@ def test_a_longer_pair_on_one_seed_does_not_displace_a_shorter_pair_on_several(s
 
 
 def test_scorers_with_different_recipes_are_not_compared(store):
-    recipes = {"cnn": ["20 sequences a batch"], "transformer_s": ["4 sequences a batch"]}
-    store.study("table1", [store.cell(NOISY, scorer=s, reductions=r) for s, r in recipes.items()])
+    recipes = {
+        "cnn": [Departure("batch_size", 20, 100)],
+        "transformer_s": [Departure("batch_size", 4, 100)],
+    }
+    store.study("table1", [store.cell(NOISY, scorer=s, departures=r) for s, r in recipes.items()])
 
     [found] = (c for c in sorting_claims(tables(store)) if c.statement.startswith("A Transformer"))
 

@@ -5,7 +5,7 @@ import io
 from dataclasses import replace
 
 import pytest
-from invented_store import DIVERGED, MISSING, InventedStore, skipped
+from invented_store import DIVERGED, MISSING, SHORT, InventedStore, skipped
 
 from sortsweep.cli.study_table import text_table
 from sortsweep.experiments.catalog import KINDS
@@ -19,17 +19,17 @@ def store(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("scores", "reductions", "status", "reason"),
+    ("scores", "departures", "status", "reason"),
     [
         ([90, 92], [], "measured", ""),
-        ([90, 92], ["600 steps"], "reduced", "600 steps"),
-        ([90, MISSING], ["600 steps"], "partial", "1 of 2 seeds are done; 600 steps"),
+        ([90, 92], SHORT, "reduced", "600 steps, not 200,000"),
+        ([90, MISSING], SHORT, "partial", "1 of 2 seeds are done; 600 steps, not 200,000"),
         ([90, DIVERGED], [], "diverged", "seed 84 diverged (the loss is NaN)"),
-        ([MISSING, MISSING], ["600 steps"], "not_run", "nothing has trained it yet"),
+        ([MISSING, MISSING], SHORT, "not_run", "nothing has trained it yet"),
     ],
 )
-def test_a_cell_says_how_it_falls_short(store, scores, reductions, status, reason):
-    manifest = store.study("mine", [store.cell(scores, reductions=reductions)])
+def test_a_cell_says_how_it_falls_short(store, scores, departures, status, reason):
+    manifest = store.study("mine", [store.cell(scores, departures=departures)])
     (result,) = summarise(manifest, store.all_records())
     assert (result.status, result.reason) == (status, reason)
 

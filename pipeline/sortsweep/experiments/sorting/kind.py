@@ -25,6 +25,17 @@ _PARTS = {
 }
 # What `protocol: released` stands for.
 _RELEASED = {"sigmoid": "cauchy", "attention": "released", "selection": "released"}
+_PAPERS_TRAINING = {
+    "batch_size": 100,
+    "network": "odd_even",
+    "downscale": 1,
+    "shift": 0,
+    "optimizer": "adamw",
+    "schedule": "halving",
+    "weight_decay": 0.01,
+    "clip": 0,
+    "steepening": 1,
+}
 
 
 class Sorting(Kind):
@@ -108,12 +119,15 @@ class Sorting(Kind):
             raise Invalid(f"needs images, but {settings['task']} has feature vectors.", "shift")
         scorer_of(settings).check_data(task, facts)
 
-    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
+    def protocol(self, settings: Settings) -> Settings:
         if settings["task"] not in TASKS:
-            return []
-        found = [] if scorer_of(settings).own_recipe else _training_reductions(settings)
-        found += _fewer(settings["test_sequences"], 10_000, "test sequences")
-        return [*found, *filter(None, [facts.get("shortfall")])]
+            return {}
+        tested = {"test_sequences": 10_000}
+        if scorer_of(settings).own_recipe:
+            return tested
+        # A plug-in's argument may be called `width` too.
+        width = {"width": 1} if settings["scorer"] in SCORERS else {}
+        return task_of(settings).training_defaults() | width | _PAPERS_TRAINING | tested
 
     def work(self, settings: Settings) -> float:
         """In training steps. Scoring a batch costs about a third of training on it."""
@@ -130,27 +144,3 @@ class Sorting(Kind):
 def _shared(settings: Settings) -> dict[str, Setting]:
     """The settings that every cell has. A plug-in's argument of such a name gets its value."""
     return {**task_type(settings).settings(), **_PARTS, **Recipe.settings()}
-
-
-def _fewer(ours: int, papers: int, unit: str) -> list[str]:
-    return [f"{ours:,} {unit}, not {papers:,}"] if ours < papers else []
-
-
-def _training_reductions(settings: Settings) -> list[str]:
-    width = settings.get("width", 1) if settings["scorer"] in SCORERS else 1
-    network, steepening = settings.get("network", "odd_even"), settings.get("steepening", 1)
-    departures = {
-        f"{width:g} of the scorer's width": width != 1,
-        f"the {network} network": network != "odd_even",
-        f"1/{settings['downscale']} of the resolution": settings["downscale"] > 1,
-        f"random shifts of {settings['shift']} px in training": settings["shift"],
-        "the Muon optimiser": settings["optimizer"] == "muon",
-        "a one-cycle schedule": settings["schedule"] == "one_cycle",
-        f"gradients clipped at {settings['clip']:g}": settings["clip"],
-        f"a steepness that changes {steepening:g}-fold": steepening != 1,
-    }
-    return [
-        *_fewer(settings["steps"], task_of(settings).training_defaults()["steps"], "steps"),
-        *_fewer(settings["batch_size"], 100, "sequences a batch"),
-        *(words for words, applies in departures.items() if applies),
-    ]

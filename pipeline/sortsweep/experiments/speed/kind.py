@@ -1,8 +1,5 @@
 """The kind `speed`: one sorter's time and memory as its lists grow."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from sortsweep.experiments.speed.lengths import SHORTEST
 from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
 from sortsweep.settings import Setting, always_named, values
@@ -29,18 +26,12 @@ class Speed(KindWithSorter):
     def headline(self, settings: Settings) -> tuple[str, ...]:
         return ("longest_n", "longest_ms", "longest_mb")
 
-    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
-        wording = {
-            "batch_size": "{:,} lists a batch, not {:,}",
-            "max_n": "lengths up to {:,}, not {:,}",
-            "max_seconds": "a cap of {:g} s, not {:g}",
-            "max_megabytes": "a cap of {:,g} MB, not {:,g}",
+    def protocol(self, settings: Settings) -> Settings:
+        # The caps are ours, so only a lower one measures less than the slides do.
+        caps = ("max_n", "max_seconds", "max_megabytes")
+        return {"batch_size": self.settings["batch_size"].default} | {
+            key: max(settings[key], self.settings[key].default) for key in caps
         }
-        return [
-            words.format(settings[key], self.settings[key].default)
-            for key, words in wording.items()
-            if settings[key] < self.settings[key].default
-        ]
 
     def work(self, settings: Settings) -> float:
         """In seconds of its cap, which bounds a run whatever the machine."""

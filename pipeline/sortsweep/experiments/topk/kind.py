@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from sortsweep.data.need import DataNeed
 from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
@@ -55,14 +55,8 @@ class TopK(KindWithSorter):
     def data(self, settings: Settings) -> DataNeed:
         return DataNeed(settings["task"], "items")
 
-    def reductions(self, settings: Settings, facts: Mapping[str, Any]) -> list[str]:
-        shortfalls = [
-            settings["task"] != "cifar10" and "MNIST, not CIFAR-10",
-            settings["steps"] < _FULL_STEPS and f"{settings['steps']:,} steps, not {_FULL_STEPS:,}",
-            settings["width"] < 1 and f"{settings['width']:g} of the network's width",
-            facts.get("shortfall"),
-        ]
-        return [words for words in shortfalls if words]
+    def protocol(self, settings: Settings) -> Settings:
+        return {"task": "cifar10", "steps": _FULL_STEPS, "width": 1}
 
     def work(self, settings: Settings) -> float:
         """In training steps. Scoring 5,000 images costs about a third of training on them."""

@@ -7,13 +7,14 @@ from functools import cached_property
 from pathlib import Path
 
 from sortsweep.errors import UserError
+from sortsweep.experiments.catalog import KINDS
 from sortsweep.parts import plugins
 from sortsweep.planning import bundle, datasets
 from sortsweep.planning.jobs import Records
 from sortsweep.planning.plan import Plan
 from sortsweep.planning.workspace import Workspace
 from sortsweep.store import Store
-from sortsweep.store.manifests import Manifest
+from sortsweep.store.manifests import FORMAT, Manifest, ManifestCell
 from sortsweep.store.records import Record
 from sortsweep.studies import Where, load_studies
 from sortsweep.studies.loading import name_of
@@ -25,13 +26,14 @@ BARE_STORE = "only the store was read, without its project"
 
 
 @dataclass(frozen=True)
-class Survey:
+class Snapshot:
     """The manifests of one profile. Nothing that shows results reads them from anywhere else."""
 
     profile: str
     manifests: list[Manifest]
     read: Records
     faults: list[str] = field(default_factory=list)  # why some studies could not be planned
+    is_bare_store: bool = False  # read without a project, so no cell could be checked
 
     @cached_property
     def records(self) -> dict[str, Record]:
@@ -39,7 +41,7 @@ class Survey:
         return self.read.of(self.manifests)
 
 
-def survey(project: Project, also: Sequence[Path] = ()) -> Survey:
+def snapshot(project: Project, also: Sequence[Path] = ()) -> Snapshot:
     """Plan the studies that params.yaml lists, and any other that has been run and still exists.
 
     Args:
@@ -56,7 +58,9 @@ def survey(project: Project, also: Sequence[Path] = ()) -> Survey:
         if path := _file_of(stored, project):
             files[path] = stored
         elif not workspace.has_run:
-            manifests[stored.study] = stored.as_unchecked("its study file is not in this project")
+            manifests[stored.study] = _unchecked(
+                stored, "its study file is not in this project", records
+            )
 
     for path, last in files.items():
         try:
@@ -71,24 +75,38 @@ def survey(project: Project, also: Sequence[Path] = ()) -> Survey:
                 continue
             manifest = _unreadable(last, project.shown(path), error, records)
         manifests[manifest.study] = manifest
-    return Survey(project.profile.name, list(manifests.values()), records, faults)
+    return Snapshot(project.profile.name, list(manifests.values()), records, faults)
 
 
-def surveys(project: Project) -> list[Survey]:
+def snapshots(project: Project) -> list[Snapshot]:
     """One for each profile of params.yaml that has been run."""
     names = [name for name in Workspace(project).profiles() if name in project.profiles]
-    return [survey(replace(project, profile=project.profiles[name])) for name in names]
+    return [snapshot(replace(project, profile=project.profiles[name])) for name in names]
 
 
-def survey_of_store(store: Store, profile: str) -> Survey:
+def snapshot_of_store(store: Store, profile: str) -> Snapshot:
     """A store by itself says what its studies were, and there is nothing to check that against."""
-    manifests = [manifest.as_unchecked(BARE_STORE) for manifest in store.manifests(profile)]
-    return Survey(profile, manifests, Records(store))
+    records = Records(store)
+    manifests = [_unchecked(each, BARE_STORE, records) for each in store.manifests(profile)]
+    return Snapshot(profile, manifests, records, is_bare_store=True)
+
+
+def _unchecked(stored: Manifest, why: str, records: Records) -> Manifest:
+    """A stored manifest, shown as it is. One of an earlier format gets its departures here."""
+
+    def shown(cell: ManifestCell) -> ManifestCell:
+        record = next(filter(None, map(records.__getitem__, cell.runs)), None)
+        if stored.format < FORMAT and record:
+            facts = record.data["facts"] if record.data else {}
+            cell = replace(cell, departures=KINDS[stored.kind].departures(cell.settings, facts))
+        return replace(cell, unchecked=why)
+
+    return replace(stored, cells=list(map(shown, stored.cells)), format=FORMAT)
 
 
 def _file_of(last: Manifest, project: Project) -> Path | None:
-    sweeps = project.root / "sweeps"
-    for path in (project.root / (last.file or ""), sweeps / f"{last.study}.yaml"):
+    sweeps = project.folder / "sweeps"
+    for path in (project.folder / (last.file or ""), sweeps / f"{last.study}.yaml"):
         if path.is_file():
             return path
     # It may have moved and kept its `name`, and format 1 does not say where it was.
@@ -99,7 +117,7 @@ def _unreadable(last: Manifest, file: str, error: UserError, records: Records) -
     named = {cell.settings.get(role) for cell in last.cells for role in plugins.ROLES}
     absent = sorted(str(n) for n in named if plugins.is_plugin(n) and not plugins.is_here(str(n)))
     if absent and absent[0].split(":")[0] in str(error):
-        return last.as_unchecked(f"the plug-in {absent[0]} is not on this machine")
+        return _unchecked(last, f"the plug-in {absent[0]} is not on this machine", records)
     cells = [
         replace(
             cell,
