@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from timing import Stopwatch, describe_machine, print_table, sorter_options
 
-from sortcore.sigmoids import SIGMOIDS
-from sortcore.wiring import NETWORKS
+from sortcore.networks.sigmoids import SIGMOIDS
+from sortcore.networks.wiring import NETWORKS
 from sortsweep.checkup.sorters import HAS_DIFFSORT, network_steps
 from sortsweep.experiments.measuring import peak_bytes
 

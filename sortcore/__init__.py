@@ -1,12 +1,12 @@
 """Differentiable sorting and ranking for PyTorch."""
 
+from sortcore._lists.matrix_losses import hard_loss, soft_loss
 from sortcore.fast_sort import FastSort
 from sortcore.lap_sum import LapSum
+from sortcore.losses import spearman, spearman_loss, topk_loss, trimmed_mean
 from sortcore.metrics import acc_em, acc_ew
 from sortcore.networks import DiffSort, ErrorFreeSort
 from sortcore.neural_sort import NeuralSort
-from sortcore.permutation_losses import hard_loss, soft_loss
-from sortcore.rank_losses import spearman, spearman_loss, topk_loss, trimmed_mean
 from sortcore.ranking_quality import ndcg, ndcg_loss
 from sortcore.sinkhorn_sort import SinkhornSort
 from sortcore.soft_sort import SoftSort

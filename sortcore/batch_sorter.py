@@ -11,16 +11,16 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from sortcore import non_finite
-from sortcore.execution import is_eager, is_plain_cpu, without_autocast
-from sortcore.groups import checked_ids
-from sortcore.lists import Lists
-from sortcore.memory import require_room
-from sortcore.padding import LengthGroups, real_positions
-from sortcore.permutation_losses import soft_loss
-from sortcore.settings import WithSettings, is_ours
-from sortcore.standardizing import Standardized
-from sortcore.ties import Ties
+from sortcore._lists import non_finite
+from sortcore._lists.groups import checked_ids
+from sortcore._lists.layout import Lists
+from sortcore._lists.matrix_losses import soft_loss
+from sortcore._lists.padding import LengthGroups, real_positions
+from sortcore._lists.scale import Standardized
+from sortcore._lists.ties import Ties
+from sortcore._runtime.execution import is_eager, is_plain_cpu, without_autocast
+from sortcore._runtime.memory import require_room
+from sortcore._runtime.settings import WithSettings, is_ours
 
 _KERNEL_TYPES = (torch.float32, torch.float64)
 _HOOKS = ("batch_permutation", "batch_sort", "batch_rank", "batch_topk_weights", "batch_loss")
@@ -179,7 +179,7 @@ class BatchSorter(WithSettings):
     def _standard_scores(self, output: str, rows: Tensor, mask: Tensor | None) -> Tensor:
         spread = self._spread_of(output, rows, mask)
         if is_plain_cpu(rows) and non_finite.known_finite(rows):
-            from sortcore.kernels.standardizing_cpu import StandardScores  # Numba loads slowly
+            from sortcore._lists.scale_cpu import StandardScores  # Numba loads slowly
 
             scores: Tensor = StandardScores.apply(rows, mask, spread)
             return scores

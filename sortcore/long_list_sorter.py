@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from sortcore.execution import is_only_compiled
+from sortcore._runtime.execution import is_only_compiled
 from sortcore.kernels import long_lists
 from sortcore.plain_long_lists import ListCall
 from sortcore.sorter import Sorter

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from sortcore.groups import Groups
-from sortcore.lists import Lists, as_exact_tensor
-from sortcore.precision import widened
-from sortcore.ties import Ties
+from sortcore._lists.groups import Groups
+from sortcore._lists.layout import Lists, as_exact_tensor
+from sortcore._lists.ties import Ties
+from sortcore._runtime.precision import widened
 
 # From scores, keys and a mask, each (batch, n): how much is right in each list, and out of what.
 _Tally = Callable[[Tensor, Tensor, Tensor, bool], tuple[Tensor, Tensor]]

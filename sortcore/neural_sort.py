@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sortcore.arguments import Check, sharpness
+from sortcore._lists.ties import Ties
+from sortcore._runtime.checks import Check, sharpness
 from sortcore.sorter import Sorter
-from sortcore.ties import Ties
 
 
 class NeuralSort(Sorter):

@@ -5,11 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sortcore.isotonic import Projection
-from sortcore.kernels.isotonic import project
-from sortcore.laplace import LaplaceSum
-from sortcore.padding import LengthGroups, real_positions, set_apart
-from sortcore.ties import Ties
+from sortcore._lists.padding import LengthGroups, real_positions, set_apart
+from sortcore._lists.ties import Ties
 
 _OUT_OF_REACH = 800  # temperatures, at which exp(-distance) is 0 in float64
 
@@ -43,6 +40,10 @@ def plain_result(x: Tensor, mask: Tensor | None, call: ListCall) -> Tensor:
 
 
 def _unpadded(x: Tensor, call: ListCall) -> Tensor:
+    from sortcore.fast_sort.definition import Projection
+    from sortcore.fast_sort.kernels import project
+    from sortcore.lap_sum.definition import LaplaceSum
+
     if call.kind != "laplace":
         projection = Projection(call.setting, call.kind == "kl", call.output == "sort", call.k)
         return project(x, projection)
@@ -56,6 +57,8 @@ def plain_loss(
     scores: Tensor, keys: Tensor, mask: Tensor | None, call: ListCall, ties: str
 ) -> Tensor:
     """The sum over the lists of LapSum's loss."""
+    from sortcore.lap_sum.definition import LaplaceSum
+
     x = scores if mask is None else set_apart(scores, mask, _OUT_OF_REACH * call.setting)
     true = Ties(keys, mask, ties)
     logarithms = LaplaceSum(x, call.setting).log_likelihoods(true)

@@ -6,15 +6,15 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from sortcore.arguments import whole
-from sortcore.execution import is_eager
-from sortcore.groups import Groups
+from sortcore._lists.groups import Groups
+from sortcore._lists.layout import Lists, cast, result_type
+from sortcore._lists.ties import Ties
+from sortcore._runtime.checks import whole
+from sortcore._runtime.execution import is_eager
+from sortcore._runtime.precision import widened
 from sortcore.lap_sum import LapSum
-from sortcore.lists import Lists, cast, result_type
-from sortcore.precision import widened
-from sortcore.rank_losses import checked_sorter, non_empty
+from sortcore.losses import checked_sorter, non_empty
 from sortcore.sorter import Sorter
-from sortcore.ties import Ties
 
 
 def ndcg(

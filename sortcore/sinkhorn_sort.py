@@ -5,11 +5,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from sortcore.advice import warn_if_slow
-from sortcore.arguments import Check, sharpness, whole
-from sortcore.memory import require_room
-from sortcore.permutation_losses import soft_loss
-from sortcore.precision import widened
+from sortcore._lists.matrix_losses import soft_loss
+from sortcore._runtime.advice import warn_if_slow
+from sortcore._runtime.checks import Check, sharpness, whole
+from sortcore._runtime.memory import require_room
+from sortcore._runtime.precision import widened
 from sortcore.sorter import Sorter
 from sortcore.transport import transport_plan
 

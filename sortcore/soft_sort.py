@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from sortcore.arguments import Check, sharpness
+from sortcore._runtime.checks import Check, sharpness
 from sortcore.sorter import Sorter
 
 

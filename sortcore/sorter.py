@@ -5,12 +5,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from sortcore import quantiles
-from sortcore.arguments import tie_rule, whole
+from sortcore._lists import quantiles
+from sortcore._lists.groups import Groups
+from sortcore._lists.layout import Lists, Payload, as_exact_tensor, cast
+from sortcore._runtime.checks import tie_rule, whole
+from sortcore._runtime.memory import require_room
 from sortcore.batch_sorter import BatchSorter
-from sortcore.groups import Groups
-from sortcore.lists import Lists, Payload, as_exact_tensor, cast
-from sortcore.memory import require_room
 
 
 class Sorter(BatchSorter):

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sortcore.execution import is_jit_tracing
+from sortcore._runtime.execution import is_jit_tracing
 
 # In units of the float type's rounding error.
 _TOLERANCE = 1e3

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sortcore.execution import is_eager
+from sortcore._runtime.execution import is_eager
 from sortcore.kernels.replay import replayed_gradients
 
 Definition = Callable[[Tensor], Tensor]

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sortcore.non_finite import INFINITY_DISTANCE, with_nan_rows, with_stand_ins
+from sortcore._lists.non_finite import INFINITY_DISTANCE, with_nan_rows, with_stand_ins
 from sortcore.plain_long_lists import ListCall
 
 

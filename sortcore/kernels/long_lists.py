@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from sortcore.execution import is_eager, is_only_compiled, is_plain_cpu
-from sortcore.groups import Groups
+from sortcore._lists.groups import Groups
+from sortcore._runtime.execution import is_eager, is_only_compiled, is_plain_cpu
+from sortcore._runtime.precision import as_operand
+from sortcore._runtime.settings import frozen
+from sortcore._runtime.torch_internals import is_forward_mode
 from sortcore.kernels import long_list_operators as operators
 from sortcore.kernels.known import Known
 from sortcore.kernels.long_list_operators import cpu_kernels
 from sortcore.plain_long_lists import ListCall, plain_loss, plain_result
-from sortcore.precision import as_operand
-from sortcore.settings import frozen
-from sortcore.torch_internals import is_forward_mode
 
 if TYPE_CHECKING:
-    from sortcore.kernels.packing_cpu import Packing
+    from sortcore._lists.packing_cpu import Packing
 
 # The kernels count positions in 32 bits.
 _LONGEST = 2**30

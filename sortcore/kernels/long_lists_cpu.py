@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sortcore.kernels import isotonic_cpu, laplace_cpu
-from sortcore.kernels.cpu import Array, all_finite, array_of
+from sortcore._lists.packing_cpu import Packing
+from sortcore._lists.sorting_cpu import FULL
+from sortcore._runtime.cpu import Array, all_finite, array_of
+from sortcore.fast_sort import cpu as isotonic_cpu
 from sortcore.kernels.long_list_operators import kept_for_backward
-from sortcore.kernels.packing_cpu import Packing
-from sortcore.kernels.sorting_cpu import FULL
+from sortcore.lap_sum import cpu as laplace_cpu
 from sortcore.plain_long_lists import ListCall
 
 __all__ = ["Packing", "all_finite", "array_of", "backward", "forward", "loss"]

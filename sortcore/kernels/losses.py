@@ -4,11 +4,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sortcore.kernels import losses_numba, network_cpu
-from sortcore.kernels.cpu import Array, array_of
+from sortcore._lists.matrix_losses import BLOCK
+from sortcore._runtime.cpu import Array, array_of
 from sortcore.kernels.known import Definition, Known
-from sortcore.permutation_losses import BLOCK
-from sortcore.plain_network import NetworkCall
+from sortcore.networks import cpu as network_cpu
+from sortcore.networks import numba_losses as losses_numba
+from sortcore.networks.definition import NetworkCall
 
 
 def network_loss(

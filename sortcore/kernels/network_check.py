@@ -6,9 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from sortcore.execution import untraced
-from sortcore.kernels.gpu import passes_self_check
-from sortcore.plain_network import NetworkCall, plain_network
+from sortcore._runtime.execution import untraced
+from sortcore._runtime.gpu import passes_self_check
+from sortcore.networks.definition import NetworkCall, plain_network
 
 NAME = "the sorting networks"
 _WIDTHS = tuple(8 << power for power in range(11))  # a list must fit in one program's registers
@@ -50,7 +50,7 @@ def _compare(
     device: torch.device, dtype: torch.dtype, width: int, call: NetworkCall
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Results and gradients beside the definition's, on the variant's shortest and longest list."""
-    from sortcore.kernels import network_gpu
+    from sortcore.networks import gpu as network_gpu
 
     generator = torch.Generator().manual_seed(0)
     for n in sorted({min(width // 2 + 1, _LONGEST), min(width, _LONGEST)}):

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sortcore.execution import casts_to_bfloat16, is_plain_cpu
+from sortcore._runtime.execution import casts_to_bfloat16, is_plain_cpu
 
 
 class PatchConv2d(nn.Conv2d):
@@ -20,7 +20,7 @@ class PatchConv2d(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         if not (casts_to_bfloat16(input) and is_plain_cpu(input)):
             return super().forward(input)
-        from sortcore.kernels.patches import Patches  # Numba loads slowly
+        from sortcore.scorers.kernels.patches import Patches  # Numba loads slowly
 
         images = input.movedim(1, -1).bfloat16()
         patches = Patches.apply(images, self.kernel_size[0], self.stride[0])

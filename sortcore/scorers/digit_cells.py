@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sortcore.arguments import positive, whole
+from sortcore._runtime.checks import positive, whole
 from sortcore.scorers.convolution import PatchConv2d
 from sortcore.scorers.layers import Flatten, Readout, single_items
 

@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from sortcore.execution import is_plain_cpu, without_autocast
+from sortcore._runtime.execution import is_plain_cpu, without_autocast
 
 
 class EncoderLayer(nn.TransformerEncoderLayer):
@@ -25,9 +25,9 @@ class EncoderLayer(nn.TransformerEncoderLayer):
         is_batch = src.ndim == 3 and src.numel() > 0
         if not (is_plain_cpu(src) and unmasked and is_batch and self._trains_as_built()):
             return super().forward(src, src_mask, src_key_padding_mask, is_causal)
-        from sortcore.kernels.attention import attend  # Numba loads slowly
-        from sortcore.kernels.dropout import draw_mask, thinned
-        from sortcore.kernels.feedforward import feed_forward
+        from sortcore.scorers.kernels.attention import attend  # Numba loads slowly
+        from sortcore.scorers.kernels.dropout import draw_mask, thinned
+        from sortcore.scorers.kernels.feedforward import feed_forward
 
         kept = 1 - self.dropout.p
         draw = partial(draw_mask, self.dropout.p)

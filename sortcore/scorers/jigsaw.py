@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from sortcore.arguments import positive, whole
-from sortcore.execution import without_autocast
+from sortcore._runtime.checks import positive, whole
+from sortcore._runtime.execution import without_autocast
 from sortcore.scorers.layers import Readout, single_items
 
 _EMBEDDING, _HEADS = 64, 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from sortcore.execution import without_autocast
+from sortcore._runtime.execution import without_autocast
 from sortcore.scorers.convolution import PatchConv2d
 
 

@@ -7,10 +7,10 @@ import torch
 from torch.testing import assert_close
 
 from sortcore import SORTERS, DiffSort, ErrorFreeSort, hard_loss
+from sortcore._runtime import gpu
 from sortcore.contract.checks import CHECKS
 from sortcore.contract.subject import NotApplicable, Subject
-from sortcore.kernels import gpu
-from sortcore.sigmoids import SIGMOIDS
+from sortcore.networks.sigmoids import SIGMOIDS
 
 pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU"),
@@ -138,7 +138,7 @@ def test_no_call_waits_for_the_gpu(name):
 
 
 def test_each_pass_is_one_launch(monkeypatch):
-    from sortcore.kernels import network_triton
+    from sortcore.networks import triton_kernels as network_triton
 
     sorter, x = DiffSort(), torch.randn(4, 100, device="cuda")
     result_and_gradient(sorter.permutation, x)
@@ -151,7 +151,7 @@ def test_each_pass_is_one_launch(monkeypatch):
 
 
 def test_a_wrong_kernel_is_reported_and_replaced(monkeypatch):
-    from sortcore.kernels import network_gpu
+    from sortcore.networks import gpu as network_gpu
 
     monkeypatch.setattr(gpu, "_verdicts", {})
     monkeypatch.setattr(network_gpu, "backward", lambda x, *_: torch.zeros_like(x))

@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 import sortcore
 from sortcore import FastSort, LapSum, NeuralSort, SinkhornSort, SoftSort
-from sortcore.kernels import gpu
+from sortcore._runtime import gpu
 
 pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU"),
@@ -131,7 +131,7 @@ def test_compile_and_vmap_give_the_eager_result(sorter):
 
 
 def test_a_wrong_kernel_warns_and_gives_way_to_the_definition(monkeypatch):
-    from sortcore.kernels import isotonic_triton
+    from sortcore.fast_sort import triton_kernels as isotonic_triton
 
     monkeypatch.setattr(gpu, "_verdicts", {})
     monkeypatch.setattr(isotonic_triton, "find_blocks", lambda x, _: torch.ones_like(x).bool())

@@ -8,11 +8,11 @@ from sortcore import (
     ErrorFreeSort,
     LapSum,
     SinkhornSort,
-    advice,
     ndcg_loss,
     spearman,
     spearman_loss,
 )
+from sortcore._runtime import advice
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from sortcore.kernels import attention, feedforward
-from sortcore.kernels.dropout import draw_mask, thinned
+from sortcore.scorers.kernels import attention, feedforward
+from sortcore.scorers.kernels.dropout import draw_mask, thinned
 
 
 @pytest.fixture(params=[1, 2])

@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from sortcore import FastSort
-from sortcore.isotonic import Projection, find_blocks, project_blocks
+from sortcore.fast_sort.definition import Projection, find_blocks, project_blocks
 from sortcore.kernels.long_lists import evaluate
 from sortcore.plain_long_lists import ListCall
 

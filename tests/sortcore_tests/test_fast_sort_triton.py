@@ -13,13 +13,14 @@ from pathlib import Path
 import pytest
 import torch
 
-from sortcore.isotonic import Projection, find_blocks
+from sortcore.fast_sort.definition import Projection, find_blocks
 
 triton = pytest.importorskip("triton", reason="Triton is not installed")
 
 
 def interpret():
-    from sortcore.kernels import isotonic, isotonic_triton
+    from sortcore.fast_sort import kernels as isotonic
+    from sortcore.fast_sort import triton_kernels as isotonic_triton
 
     torch.manual_seed(0)
     kinds = [
@@ -57,7 +58,7 @@ def compile_ahead():
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    from sortcore.kernels.isotonic_triton import MOST_LANES, pool
+    from sortcore.fast_sort.triton_kernels import MOST_LANES, pool
 
     types = ["*fp64", "*fp64", "*fp64", "*i1", "*i32", "*fp64", "i32", *["constexpr"] * 3]
     signature = dict(zip(pool.arg_names, types, strict=True))

@@ -6,12 +6,13 @@ The CPU kernels stand in for them here. test_network_triton.py runs the real one
 import pytest
 import torch
 
-from sortcore.kernels import gpu, network_cpu
+from sortcore._runtime import gpu
 from sortcore.kernels.network_check import kernel_works
-from sortcore.plain_network import NetworkCall
-from sortcore.sigmoids import SIGMOIDS
+from sortcore.networks import cpu as network_cpu
+from sortcore.networks.definition import NetworkCall
+from sortcore.networks.sigmoids import SIGMOIDS
 
-network_gpu = pytest.importorskip("sortcore.kernels.network_gpu", reason="needs Triton")
+network_gpu = pytest.importorskip("sortcore.networks.gpu", reason="needs Triton")
 pytestmark = pytest.mark.filterwarnings("error:The GPU kernel")
 CALL = NetworkCall("permutation", 0, "odd_even", "optimal", True, 10.0)
 

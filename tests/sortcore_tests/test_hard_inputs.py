@@ -10,7 +10,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from sortcore import SORTERS, DiffSort, ErrorFreeSort, FastSort, Sorter, memory
+from sortcore import SORTERS, DiffSort, ErrorFreeSort, FastSort, Sorter
+from sortcore._runtime import memory
 
 WITH_MATRIX = [name for name, kind in SORTERS.items() if kind().has_permutation]
 SHARPNESS = {

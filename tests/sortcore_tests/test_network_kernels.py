@@ -12,11 +12,12 @@ import torch
 from torch.testing import assert_close
 
 import sortcore
-from sortcore.kernels import cpu, gpu, network_cpu
-from sortcore.kernels.network import fused_network
-from sortcore.plain_network import NetworkCall, plain_network
-from sortcore.sigmoids import SIGMOIDS
-from sortcore.wiring import NETWORKS
+from sortcore._runtime import cpu, gpu
+from sortcore.networks import cpu as network_cpu
+from sortcore.networks.definition import NetworkCall, plain_network
+from sortcore.networks.kernels import fused_network
+from sortcore.networks.sigmoids import SIGMOIDS
+from sortcore.networks.wiring import NETWORKS
 
 OUTPUTS = ["sort", "rank", "topk_weights", "permutation"]
 
@@ -141,7 +142,7 @@ def test_a_new_process_needs_no_compiler_no_triton_and_no_recompiling():
         "import torch, sortcore\n"
         "assert 'numba' not in sys.modules\n"
         "assert sortcore.ErrorFreeSort().permutation(torch.tensor([2., 1])).trace() == 0\n"
-        "from sortcore.kernels.network_numba import permutation\n"
+        "from sortcore.networks.numba_kernels import permutation\n"
         "assert permutation.stats.cache_hits and not permutation.stats.cache_misses\n"
     )
     root = Path(sortcore.__file__).parents[1]

@@ -14,8 +14,8 @@ import pytest
 import torch
 
 import sortcore
-from sortcore.plain_network import NetworkCall, plain_network
-from sortcore.sigmoids import SIGMOIDS
+from sortcore.networks.definition import NetworkCall, plain_network
+from sortcore.networks.sigmoids import SIGMOIDS
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs Triton")
 
@@ -23,7 +23,9 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="
 def interpret():
     from triton.language import constexpr
 
-    from sortcore.kernels import network_check, network_gpu, network_triton
+    from sortcore.kernels import network_check
+    from sortcore.networks import gpu as network_gpu
+    from sortcore.networks import triton_kernels as network_triton
 
     # Several tiles of rows, and several lists for one program, at sizes that interpret quickly.
     network_gpu._TILE_ENTRIES, network_gpu._MOST_PROGRAMS = 32, 1
@@ -62,8 +64,8 @@ def compile_ahead():
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    from sortcore.kernels.network_gpu import _tile
-    from sortcore.kernels.network_triton import forward, sweep
+    from sortcore.networks.gpu import _tile
+    from sortcore.networks.triton_kernels import forward, sweep
 
     variants = [
         (forward, "permutation", False, "logistic", False, "fp32"),

@@ -9,8 +9,8 @@ import torch
 from torch.testing import assert_close
 
 from sortcore import DiffSort, ErrorFreeSort
-from sortcore.sigmoids import SIGMOIDS
-from sortcore.wiring import NETWORKS, layers
+from sortcore.networks.sigmoids import SIGMOIDS
+from sortcore.networks.wiring import NETWORKS, layers
 
 
 @pytest.mark.parametrize("network", NETWORKS)

@@ -86,7 +86,7 @@ def test_ragged_lists_have_second_derivatives_and_compile(sorter):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("values", ["normal", "extreme", "outlier"])
 def test_the_kernels_sort_is_the_stable_sort(n, dtype, values):
-    from sortcore.kernels import sorting_cpu
+    from sortcore._lists import sorting_cpu
 
     x, largest = torch.randn(11, n, dtype=dtype), torch.finfo(dtype).max
     pool = torch.tensor([0.0, -0.0, 1e-45, -1e-45, largest, -largest, 1, -1], dtype=dtype)

@@ -12,13 +12,13 @@ from torch._subclasses import FakeTensorMode
 from torch.utils.flop_counter import FlopCounterMode
 
 import sortcore
-from sortcore.execution import is_eager, is_plain_cpu, without_autocast
+from sortcore._runtime.execution import is_eager, is_plain_cpu, without_autocast
 
 PACKAGE = Path(sortcore.__file__).parent
 
 
 def test_an_ordinary_call_reaches_the_kernels():
-    assert is_plain_cpu(torch.ones(2)), "PyTorch has moved a name in sortcore/torch_internals.py"
+    assert is_plain_cpu(torch.ones(2)), "PyTorch has moved a name in torch_internals.py"
 
 
 def test_each_way_of_watching_a_call_is_noticed():
@@ -54,11 +54,11 @@ WITHOUT_THE_NAMES = """
 import runpy, sys, types, torch
 real = torch._C, torch.autograd.forward_ad
 torch._C = torch.autograd.forward_ad = types.SimpleNamespace()
-moved = runpy.run_path("sortcore/torch_internals.py")
+moved = runpy.run_path("sortcore/_runtime/torch_internals.py")
 torch._C, torch.autograd.forward_ad = real
-sys.modules["sortcore.torch_internals"] = types.SimpleNamespace(**moved)
+sys.modules["sortcore._runtime.torch_internals"] = types.SimpleNamespace(**moved)
 import sortcore
-assert not sortcore.execution.is_eager(torch.ones(1))
+assert not sortcore._runtime.execution.is_eager(torch.ones(1))
 """
 
 

@@ -7,11 +7,11 @@ import torch
 from torch import nn
 
 from sortcore import DiffSort, ErrorFreeSort, hard_loss, networks, soft_loss
-from sortcore.kernels import dropout
+from sortcore.networks.sigmoids import SIGMOIDS
 from sortcore.scorers import build_scorer
 from sortcore.scorers.convolution import PatchConv2d
 from sortcore.scorers.encoder import EncoderLayer
-from sortcore.sigmoids import SIGMOIDS
+from sortcore.scorers.kernels import dropout
 
 
 def value_and_gradients(function, *inputs):

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from sortcore import SORTERS
-from sortcore.execution import HAS_NUMBA, without_cpu_kernels
-from sortcore.kernels import gpu
+from sortcore._runtime import gpu
+from sortcore._runtime.execution import HAS_NUMBA, without_cpu_kernels
 from sortsweep.checkup.items import Figures, Skipped, Turn
 
 _TOLERANCES = {"float32": 1e-3, "float64": 1e-9}  # as shares of the largest entry

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 
 from sortcore import SORTERS, DiffSort, ErrorFreeSort, FastSort
-from sortcore.plain_network import NetworkCall, plain_network
+from sortcore.networks.definition import NetworkCall, plain_network
 from sortsweep.checkup.items import Figures, Turn
 from sortsweep.checkup.timing import Step, interleaved, training_step
 from sortsweep.experiments.measuring import peak_bytes

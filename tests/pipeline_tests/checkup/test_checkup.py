@@ -102,7 +102,7 @@ def test_a_process_is_replaced_if_it_breaks_cuda_dies_or_hangs(monkeypatch):
 
 
 def test_a_wrong_kernel_fails_its_check(monkeypatch):
-    from sortcore.kernels import network_cpu
+    from sortcore.networks import cpu as network_cpu
 
     right = network_cpu.backward
     monkeypatch.setattr(network_cpu, "backward", lambda *given: 1.01 * right(*given))

@@ -3,8 +3,8 @@
 import torch
 
 import sortcore
-from sortcore.sigmoids import SIGMOIDS
-from sortcore.wiring import layers
+from sortcore.networks.sigmoids import SIGMOIDS
+from sortcore.networks.wiring import layers
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Result
 

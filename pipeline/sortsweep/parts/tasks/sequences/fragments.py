@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sortcore.execution import has_cpu_kernels
-from sortcore.kernels.cpu import kernel
+from sortcore._runtime.cpu import kernel
+from sortcore._runtime.execution import has_cpu_kernels
 from sortsweep.parts.tasks.sequences.source import Batch, Pool, Sequences
 from sortsweep.trial import Arrays
 

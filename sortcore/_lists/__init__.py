@@ -1,0 +1,1 @@
+"""What every sorter needs of its lists: their layout, padding, ties and scale."""

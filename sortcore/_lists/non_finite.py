@@ -1,0 +1,51 @@
+"""Keeps NaN and infinities away from a sorter's own code, without waiting for a GPU."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sortcore._runtime.execution import is_eager
+
+# How far beyond a list's finite items an infinity is usually taken to lie, as a factor.
+INFINITY_DISTANCE = 1000.0
+
+
+def known_finite(x: Tensor) -> bool:
+    """True if ``x`` is finite and finding that out costs next to nothing."""
+    # NumPy, since PyTorch's threads would still be spinning when a kernel's threads start.
+    return x.is_cpu and is_eager(x) and bool(np.isfinite(x.numpy(force=True)).all())
+
+
+def with_stand_ins(x: Tensor, distance: float) -> Tensor:
+    """Replace NaN by 0, and an infinity by ``distance`` times its list's largest size.
+
+    Finite values of ``x`` (batch, n) stay as they are, and only they get a gradient.
+    """
+    finite = x.detach().nan_to_num(0.0, 0.0, 0.0)
+    size = finite.abs().amax(dim=1, keepdim=True)
+    stand_in = (x.detach().sign() * ((size + 1) * distance)).nan_to_num(0.0)
+    return torch.where(x == finite, x, stand_in)
+
+
+def with_infinities(values: Tensor, x: Tensor, mask: Tensor | None) -> Tensor:
+    """Put the infinities of ``x`` back at the ends of its sorted ``values``."""
+    positions = torch.arange(x.shape[1], device=x.device)
+    n = x.shape[1] if mask is None else mask.sum(1, keepdim=True)
+    values = values.masked_fill(positions < x.isneginf().sum(1, keepdim=True), -math.inf)
+    is_last = (positions >= n - x.isposinf().sum(1, keepdim=True)) & (positions < n)
+    return values.masked_fill(is_last, math.inf)
+
+
+def with_nan_rows(result: Tensor, x: Tensor) -> Tensor:
+    """Make the whole result of a list NaN if ``x`` has a NaN in it."""
+    spoiled = x.isnan().any(dim=1).reshape(-1, *[1] * (result.ndim - 1))
+    return result.masked_fill(spoiled, math.nan)
+
+
+def with_nan_of(loss: Tensor, x: Tensor) -> Tensor:
+    """``loss``, or NaN if ``x`` has a NaN."""
+    if not x.is_floating_point() or (not x.requires_grad and x.itemsize > 2 and known_finite(x)):
+        return loss
+    return loss + x.detach().clamp(0, 0).sum().to(loss.dtype)

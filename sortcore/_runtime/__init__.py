@@ -1,0 +1,1 @@
+"""What every sorter needs from PyTorch and the machine: settings, devices and autograd."""

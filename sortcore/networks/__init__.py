@@ -1,0 +1,234 @@
+"""The sorters that are networks of comparators."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from sortcore._lists.layout import working_type
+from sortcore._lists.matrix_losses import hard_loss, soft_loss
+from sortcore._lists.non_finite import known_finite
+from sortcore._runtime.advice import is_first_time, warn_if_slow, warn_once
+from sortcore._runtime.checks import Check, one_of, sharpness, tie_rule
+from sortcore._runtime.execution import is_eager, is_plain_cpu
+from sortcore._runtime.memory import ALWAYS_FITS
+from sortcore._runtime.settings import frozen
+from sortcore.networks.definition import NetworkCall
+from sortcore.networks.kernels import directly, fused_network
+from sortcore.networks.sigmoids import SIGMOIDS
+from sortcore.networks.wiring import NETWORKS
+from sortcore.sorter import Sorter
+
+# Up to this length no call is checked for being too soft or too slow.
+_SHORT = 128
+_MOST_BLUR = 0.25  # of a list's deviation
+
+
+class _SwapNetwork(Sorter):
+    _checks: ClassVar[dict[str, Check]] = {
+        "steepness": sharpness,
+        "sigmoid": one_of(SIGMOIDS),
+        "network": one_of(NETWORKS),
+    }
+
+    def __init__(
+        self,
+        steepness: float | Tensor = 10.0,
+        *,
+        sigmoid: str = "optimal",
+        network: str = "odd_even",
+        standardize: bool = False,
+    ) -> None:
+        super().__init__(standardize=standardize)
+        self.steepness = steepness
+        self.sigmoid = sigmoid
+        self.network = network
+
+    def _prepared(
+        self, x: Tensor, output: str, exact: bool, k: int = 0
+    ) -> tuple[Tensor, NetworkCall, Tensor | None]:
+        """The scores and the call for a kernel, and the factor by which the scores were scaled."""
+        steepness, factor = self._current_sharpness("steepness"), None
+        if isinstance(steepness, Tensor):
+            steepness, factor = frozen(steepness, x)
+            # That sigmoid takes the gap to the power of 3/4.
+            factor = factor ** (4 / 3) if self.sigmoid == "logistic_art" else factor
+            x = x * factor
+        return x, NetworkCall(output, k, self.network, self.sigmoid, exact, steepness), factor
+
+    def _through(self, x: Tensor, output: str, k: int = 0) -> Tensor:
+        x, call, factor = self._prepared(x, output, self._gives_exact_results, k)
+        is_long = not torch.compiler.is_compiling() and x.shape[1] > _SHORT
+        if is_long:
+            self._warn_if_slow(x, output)
+        result = fused_network(x, call)
+        if is_long and not call.exact:
+            self._warn_if_unsorted(x, call)
+        return result / factor if factor is not None and output == "sort" else result
+
+    def _by_cpu_kernel(self, output: str, x: Tensor, ids: Tensor | None) -> Tensor | None:
+        batch, n = x.shape if ids is None else (0, 0)
+        if not 0 < n <= _SHORT or batch * n * n > ALWAYS_FITS // 32:
+            return None
+        if isinstance(self.steepness, Tensor):
+            return None
+        exact = self._gives_exact_results
+        return directly(
+            x, NetworkCall(output, 0, self.network, self.sigmoid, exact, self.steepness)
+        )
+
+    def _warn_if_slow(self, x: Tensor, output: str) -> None:
+        batch, n = x.shape
+        depth = n if self.network == "odd_even" else int(n).bit_length() ** 2 / 2
+        # Rough costs of a comparator, forward and backward. A vector holds 16 lists, or rows of P.
+        if output == "permutation":
+            warn_if_slow(self, x, 6 * depth * n / 2 * batch * n / 16)
+        else:
+            warn_if_slow(self, x, 60 * depth * n / 2 * -(-batch // 16))
+
+    def _warn_if_unsorted(self, x: Tensor, call: NetworkCall) -> None:
+        """Each layer blurs the values a little, and a long list passes through many layers."""
+        if not is_eager(x) or x.is_meta or not is_first_time(self, x.shape[1].bit_length()):
+            return
+        sample = x.detach()[:1]
+        blur = fused_network(sample, call._replace(output="sort")) - sample.sort().values
+        if blur.square().mean() > (_MOST_BLUR * sample.std()) ** 2:
+            warn_once(
+                self,
+                f"{type(self).__name__} does not sort lists of this length at this steepness: its "
+                "many soft layers draw the values towards their mean. LapSum and FastSort do, and "
+                "standardize=True makes the steepness follow the length.",
+            )
+
+    def batch_permutation(self, x: Tensor) -> Tensor:
+        return self._through(x, "permutation")
+
+    def batch_sort(self, x: Tensor) -> Tensor:
+        return self._through(x, "sort")
+
+    def batch_rank(self, x: Tensor) -> Tensor:
+        return self._through(x, "rank")
+
+    def batch_topk_weights(self, x: Tensor, k: int) -> Tensor:
+        return self._through(x, "topk_weights", k)
+
+    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
+        scores, call, _ = self._prepared(scores, "permutation", exact=False)
+        if not torch.compiler.is_compiling() and scores.shape[1] > _SHORT:
+            self._warn_if_slow(scores, "permutation")
+
+        def definition(x: Tensor) -> Tensor:
+            return soft_loss(fused_network(x, call), keys, ties=ties)
+
+        if _trains(scores):
+            return _fused_loss(scores, keys, call, ties, definition)
+        return definition(scores)
+
+    def _leading_columns(self, x: Tensor, k: int) -> Tensor:
+        # A column costs a sweep through the network, and the matrix about n / 8 sweeps.
+        if self._has_stock_hooks and 8 * k < x.shape[1]:
+            return self._columns_from_topk_weights(x, k)
+        return super()._leading_columns(x, k)
+
+    def _standard_deviation(self, output: str, n: Any) -> Any:
+        # The more layers, the sharper each must be. The loss needs softer weights than the rest,
+        # since one that rounds to 0 or 1 has no gradient.
+        return n / 64 if output == "loss" else n / 16
+
+
+def _fused_loss(
+    scores: Tensor,
+    keys: Tensor,
+    call: NetworkCall,
+    ties: str,
+    definition: Callable[[Tensor], Tensor],
+    hard: tuple[Tensor, float] | None = None,
+) -> Tensor:
+    from sortcore.kernels.losses import network_loss  # Numba loads slowly
+
+    return network_loss(scores, keys, call, ties, definition, hard)
+
+
+def _trains(scores: Tensor) -> bool:
+    return scores.requires_grad and torch.is_grad_enabled() and is_plain_cpu(scores)
+
+
+class DiffSort(_SwapNetwork):
+    """A sorting network of soft comparators (Petersen et al., 2021, 2022).
+
+    Where an exact comparator gives ``min(a, b)``, this one gives ``w * a + (1 - w) * b``
+    with ``w = sigmoid(steepness * (b - a))``. ``P`` is doubly stochastic, and the gradient
+    is the true one.
+
+    Args:
+        steepness: The papers' beta. Scores much further apart than ``1 / steepness`` are
+            sorted almost exactly.
+        sigmoid: ``logistic``, ``logistic_art``, ``reciprocal``, ``cauchy`` or ``optimal``.
+        network: ``odd_even`` (n layers) or ``bitonic`` (about log2(n)^2 / 2 layers).
+        standardize: Give each list a standard deviation of ``n / 16``, or ``n / 64`` in ``loss``.
+    """
+
+
+class ErrorFreeSort(_SwapNetwork):
+    """A sorting network of error-free comparators (Kim et al., 2024).
+
+    The results are exact: ``sort`` equals ``torch.sort``, and ``P`` is a permutation
+    matrix. The gradient is that of ``DiffSort``'s comparators, each taken at its exact
+    inputs. ``loss`` is the paper's soft term, which runs the soft network; ``objective``
+    adds the hard one.
+
+    Args:
+        steepness: The paper's beta. It shapes the gradient alone.
+        sigmoid: ``logistic``, ``logistic_art``, ``reciprocal``, ``cauchy`` or ``optimal``.
+        network: ``odd_even`` (n layers, stable) or ``bitonic`` (about log2(n)^2 / 2 layers).
+        standardize: As for ``DiffSort``. The results stay exact.
+    """
+
+    _gives_exact_results = True
+
+    def objective(
+        self,
+        scores: Tensor,
+        keys: Tensor,
+        items: Tensor,
+        *,
+        hard_weight: float = 0.1,
+        ties: str = "any",
+    ) -> Tensor:
+        """The paper's whole loss: ``loss`` plus ``hard_weight`` times ``hard_loss``.
+
+        Args:
+            scores, keys: Shape (..., n). The keys' ascending order is the true one.
+            items: What was scored, of shape (..., n, *rest).
+            ties: As for ``loss``. The paper's is ``stable``.
+        """
+        tie_rule("ties", ties)
+
+        def definition(x: Tensor) -> Tensor:
+            # A subclass's own loss may not know the argument.
+            soft = self.loss(x, keys, ties=ties) if self._loss_takes_ties else self.loss(x, keys)
+            return soft + hard_weight * hard_loss(self.permutation(x), keys, items, ties=ties)
+
+        # A subclass may have changed either term, and a weight that is a tensor may be learned.
+        is_stock = type(self) is ErrorFreeSort and isinstance(hard_weight, int | float)
+        is_plain = isinstance(self.steepness, float) and not self._standardizes
+        if is_stock and is_plain and _is_usual_batch(scores, keys, items):
+            call = self._prepared(scores, "permutation", exact=False)[1]
+            return _fused_loss(scores, keys, call, ties, definition, (items, hard_weight))
+        return definition(scores)
+
+
+def _is_usual_batch(scores: Tensor, keys: Tensor, items: Tensor) -> bool:
+    return (
+        all(type(x) is Tensor and x.is_cpu for x in (scores, keys, items))
+        and _trains(scores)
+        and scores.shape == keys.shape == items.shape[:2]
+        and scores.ndim == 2
+        and scores.shape[1] > 1
+        and items.numel() > 0
+        and not items.requires_grad
+        and items.dtype == scores.dtype == working_type(scores.dtype)
+        and known_finite(scores)
+        and not (keys.is_floating_point() and keys.isnan().any())
+    )

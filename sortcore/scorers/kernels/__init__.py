@@ -1,0 +1,1 @@
+"""The CPU kernels that train the scorers faster."""
