@@ -11,7 +11,7 @@ from sortsweep.settings.values import Settings
 
 FOLD_SETTINGS = {
     "task": Setting(values.name),
-    "inner_folds": Setting(values.integer(at_least=2, at_most=100), 5, always_named=True),
+    "inner_folds": Setting(values.integer(at_least=2, at_most=100), 5),
     "folds": Setting(values.integer(at_least=2, at_most=100)),
     "fold": Setting(values.integer(at_least=0, at_most=99)),
 }

@@ -6,10 +6,13 @@ from typing import Any, ClassVar
 from sortsweep.data.catalog import built_in
 from sortsweep.data.need import DataNeed
 from sortsweep.parts import plugins
-from sortsweep.settings import Setting, choose
+from sortsweep.settings import Group, HasSettings, Setting
 from sortsweep.settings.values import Settings
 from sortsweep.store.departures import Departure, departures_from
-from sortsweep.store.naming import run_name
+from sortsweep.store.naming import ALWAYS_NAMED, run_name
+
+Part = type[HasSettings] | Group | plugins.Plugin
+Tables = Mapping[plugins.Role, Mapping[str, type[HasSettings]]]
 
 
 class Kind:
@@ -20,7 +23,10 @@ class Kind:
 
     name: ClassVar[str]
     trial: ClassVar[str]  # "module:function", a sortsweep.trial.Trial
-    revision: ClassVar[int] = 1  # raise it when results change by more than rounding
+    revision: ClassVar[int | None] = 1  # raise it when results change by more than rounding
+    own_settings: ClassVar[Mapping[str, Setting]]  # those that belong to no other part
+    # For `method` and `scorer`, the built-in parts that a cell may name. A plug-in will do too.
+    tables: ClassVar[Tables] = {}
     settings: ClassVar[Mapping[str, Setting]]  # every key that its studies may hold
     tasks: ClassVar[tuple[str, ...]] = ()  # the built-in values of the setting `task`
     # The settings under whose values a profile may give defaults. A later one's win.
@@ -35,9 +41,27 @@ class Kind:
     # unit of `work` takes. Without one, `plan` goes by the study's finished runs.
     probe: ClassVar[str | None] = None
 
-    def keys(self, given: Settings) -> Mapping[str, Setting]:
+    def parts(self, cell: Settings) -> dict[str, Part]:
+        """What the cell is made of, by the names under which a record holds their revisions."""
+        found: dict[str, Part] = {self.name: Group(self.own_settings, self.revision)}
+        for role, table in self.tables.items():
+            name = cell.get(role, "")
+            if plugins.is_plugin(name):
+                found[role] = plugins.describe(name, role)
+            elif name in table:
+                found[role] = table[name]
+        return found
+
+    def adapt(self, cell: Settings, given: Settings) -> Settings:
+        """Add the defaults that depend on other settings. `given` is what the study itself says."""
+        return cell
+
+    def keys(self, cell: Settings) -> Mapping[str, Setting]:
         """The settings that a cell may have, as its own parts and plug-ins declare them."""
-        return self.settings
+        parts = self.parts(cell)
+        built_in = (part for part in parts.values() if not isinstance(part, plugins.Plugin))
+        declared = {key: each for part in built_in for key, each in part.settings().items()}
+        return {**self.settings, **declared, **plugins.arguments(cell), **self._shared(parts)}
 
     def resolve(self, given: Settings, defaults: Settings) -> Settings:
         """Complete a cell's parsed settings, leaving out those that it ignores.
@@ -49,7 +73,22 @@ class Kind:
         Raises:
             Invalid: The settings do not go together. It carries the key to blame.
         """
-        return choose(self.settings, defaults | given)
+        cell: Settings = {role: self.settings[role].default for role in self.tables}
+        cell |= defaults | given | {"kind": self.name}
+        cell = self.adapt(cell | getattr(self.parts(cell).get("method"), "fixed", {}), given)
+        parts = self.parts(cell)
+        settings: Settings = {}
+        for part in parts.values():
+            if not isinstance(part, plugins.Plugin):
+                settings |= part.choose(cell)
+        # A plug-in keeps its own defaults: a profile's `width` is not meant for its `width`.
+        settings |= plugins.choose(settings, given, self._shared(parts))
+        return settings | self.extras(given | settings)
+
+    def _shared(self, parts: Mapping[str, Part]) -> dict[str, Setting]:
+        """The settings that a cell has whatever its method and scorer are."""
+        roles = (role for role in (self.name, "task", "trainer") if role in parts)
+        return {key: each for role in roles for key, each in parts[role].settings().items()}
 
     @classmethod
     def extras(cls, settings: Settings) -> Settings:
@@ -65,16 +104,20 @@ class Kind:
 
     def revisions(self, settings: Settings) -> dict[str, int | str]:
         """The revision of each part of the code that the run depends on."""
-        return {self.name: self.revision}
+        found = {role: part.revision for role, part in self.parts(settings).items()}
+        return {role: revision for role, revision in found.items() if revision is not None}
 
     def named(self, settings: Settings) -> Settings:
         """The settings that are part of a run's name."""
-        known = self.keys(settings)
-        return {
-            key: value
-            for key, value in settings.items()
-            if key not in known or known[key].always_named or value != known[key].default
-        }
+        known, always = self.keys(settings), ALWAYS_NAMED.get(self.name, ())
+
+        def is_left_out(key: str, value: object) -> bool:
+            if key in always or key not in known or value != known[key].default:
+                return False
+            # The first release left `steepening: 1` out of every name, a plug-in's too.
+            return not isinstance(known[key], plugins.Argument) or (key, value) == ("steepening", 1)
+
+        return {key: value for key, value in settings.items() if not is_left_out(key, value)}
 
     def run_name(self, settings: Settings, data_digest: str | None) -> str:
         return run_name(self.name, self.named(settings), data_digest, self.revisions(settings))

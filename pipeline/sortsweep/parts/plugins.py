@@ -30,6 +30,10 @@ _notes: Path | None = None
 _put_on_path: set[Path] = set()
 
 
+class Argument(Setting):
+    """A setting that a plug-in declares, by having an argument of that name."""
+
+
 @dataclass(frozen=True)
 class Plugin:
     revision: int | str  # the one it declares, or else a SHA-256 of its files
@@ -41,10 +45,7 @@ class Plugin:
 
     def settings(self) -> dict[str, Setting]:
         return {
-            # The first release left `steepening: 1` out of every name, a plug-in's too.
-            values.spelling(name): Setting(
-                _parser(default), default, always_named=(name, default) != ("steepening", 1)
-            )
+            values.spelling(name): Argument(_parser(default), default)
             for name, default in self.defaults.items()
         }
 
@@ -82,8 +83,8 @@ def code_of(settings: Iterable[Settings]) -> list[Path]:
     return sorted(path for top in tops for path in locations(top))
 
 
-def name_or_plugin(role: Role, names: Iterable[str]) -> Callable[[object], str]:
-    """A parser of the setting `method` or `scorer`."""
+def name_or_plugin(role: Role, names: Iterable[str], default: str) -> Setting:
+    """The setting `method` or `scorer`."""
 
     def parse(value: object) -> str:
         if isinstance(value, str) and is_plugin(value):
@@ -93,7 +94,7 @@ def name_or_plugin(role: Role, names: Iterable[str]) -> Callable[[object], str]:
             raise Invalid(not_among(value, f"a {role}", names, "module:attribute"))
         return values.spelling(value)
 
-    return parse
+    return Setting(parse, default, searchable=False)
 
 
 def named_by(settings: Settings) -> list[Plugin]:
@@ -105,19 +106,17 @@ def arguments(settings: Settings) -> dict[str, Setting]:
     return {key: each for plugin in named_by(settings) for key, each in plugin.settings().items()}
 
 
-def choose(settings: Settings, given: Settings, without: Container[str] = ()) -> Settings:
-    """The values of the plug-ins' arguments, but for those that `settings` holds already."""
-    chosen = {
-        key: value
-        for key, each in arguments(settings).items()
-        if key not in settings and key not in without
-        if (value := given.get(key, each.default)) is not None
-    }
-    for plugin in named_by(settings):
-        for key in plugin.required:
-            if key not in settings and key not in chosen:
-                raise Invalid("is missing.", key)
-    return chosen
+def choose(settings: Settings, given: Settings, shared: Container[str]) -> Settings:
+    """The values of the plug-ins' arguments. One that is named as a `shared` setting gets that."""
+    own = {key: each for key, each in arguments(settings).items() if key not in shared}
+    if taken := [key for key in own if key in settings]:
+        message = f"has an argument {taken[0]}, which this cell uses itself. Rename it."
+        raise Invalid(message, "method" if is_plugin(settings["method"]) else "scorer")
+    found = {key: given.get(key, each.default) for key, each in own.items()}
+    for key in (key for plugin in named_by(settings) for key in plugin.required):
+        if (settings | found).get(key) is None:
+            raise Invalid("is missing.", key)
+    return {key: value for key, value in found.items() if value is not None}
 
 
 def is_loss_function(name: str) -> bool:

@@ -1,9 +1,9 @@
 """Settings: how a part declares them, and how the values that people type are read."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from sortsweep.errors import Invalid
 from sortsweep.settings.values import Parser, Settings
@@ -14,10 +14,9 @@ class Setting:
     """One key of a study.
 
     Attributes:
-        default: None if a study has to give the value, or if the kind works it out.
-        always_named: It is part of a run's name even at its default, as the settings of the first
-            release are. Any other setting is left out of the name while it has its default, so
-            adding one renames no run. That default must therefore give the old behaviour.
+        default: None if a study has to give the value, or if the kind works it out. A new setting
+            is left out of a run's name while it has its default, so adding one renames no run.
+            That default must therefore give the old behaviour.
         counts_steps: A search that trains for a share of the steps scales this value too.
         searchable: False if it changes what is measured, so that trials would not compare.
         only_if: Whether a cell with these values uses it. The key `kind` is among them.
@@ -25,7 +24,6 @@ class Setting:
 
     parse: Parser
     default: Any = None
-    always_named: bool = False
     counts_steps: bool = False
     searchable: bool = True
     only_if: Callable[[Settings], bool] | None = None
@@ -34,10 +32,6 @@ class Setting:
 def setting(parse: Parser, default: Any = None, **options: Any) -> Any:
     """Declare a field of a `HasSettings`. The options are the other attributes of `Setting`."""
     return field(default=default, metadata={"setting": Setting(parse, default, **options)})
-
-
-def always_named(settings: Mapping[str, Setting]) -> dict[str, Setting]:
-    return {key: replace(each, always_named=True) for key, each in settings.items()}
 
 
 def choose(settings: Mapping[str, Setting], given: Settings) -> Settings:
@@ -51,8 +45,28 @@ def choose(settings: Mapping[str, Setting], given: Settings) -> Settings:
 
 
 @dataclass(frozen=True)
+class Group:
+    """A part that is only settings, and the revision of the code that reads them."""
+
+    declared: Mapping[str, Setting]
+    revision: int | None = None
+
+    def settings(self) -> Mapping[str, Setting]:
+        return self.declared
+
+    def choose(self, given: Settings) -> Settings:
+        return choose(self.declared, given)
+
+
+@dataclass(frozen=True)
 class HasSettings:
-    """A part whose fields are its settings. Declaring a field is all that it takes to add one."""
+    """A part whose fields are its settings. Declaring a field is all that it takes to add one.
+
+    Attributes:
+        revision: Raise it when results change by more than rounding.
+    """
+
+    revision: ClassVar[int] = 1
 
     @classmethod
     @cache

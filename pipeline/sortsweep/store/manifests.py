@@ -105,5 +105,5 @@ def _cell(content: dict[str, Any]) -> ManifestCell:
     if search is not None:
         search = SearchSummary(**search | {"trials": [SearchTrial(**t) for t in search["trials"]]})
     content.pop("reductions", None)
-    departures = [Departure(*each) for each in content.get("departures", ())]
-    return ManifestCell(**content | {"search": search, "departures": departures})
+    content["departures"] = [Departure(*each) for each in content.get("departures", ())]
+    return ManifestCell(**content | {"search": search})

@@ -10,16 +10,10 @@ _STEPS = values.count(100_000_000)
 
 @dataclass(frozen=True)
 class Recipe(HasSettings):
-    """How a model is trained.
-
-    Attributes:
-        revision: That of the training loop. Raise it when results change by more than rounding.
-    """
-
-    revision = 1
+    """How a model is trained. Its revision is that of the training loop."""
 
     steps: int = setting(_STEPS, counts_steps=True, searchable=False)
-    batch_size: int = setting(values.count(100_000), 100, always_named=True)
+    batch_size: int = setting(values.count(100_000), 100)
     lr: float = setting(values.positive)
     schedule: str = setting(values.choice("a schedule", ["halving", "one_cycle"]), "halving")
     halve_lr_every: int = setting(
@@ -27,11 +21,11 @@ class Recipe(HasSettings):
     )
     optimizer: str = setting(values.choice("an optimizer", ["adamw", "muon"]), "adamw")
     clip: float = setting(values.number(at_least=0), 0.0)
-    weight_decay: float = setting(values.number(at_least=0), 0.01, always_named=True)
-    shift: int = setting(values.integer(at_least=0, at_most=64), 0, always_named=True)
+    weight_decay: float = setting(values.number(at_least=0), 0.01)
+    shift: int = setting(values.integer(at_least=0, at_most=64), 0)
     precision: str = setting(values.choice("a precision", ["float32", "mixed"]), "float32")
     deterministic_algorithms: bool = setting(values.flag, False, searchable=False)
-    evaluations: int = setting(values.count(10_000), 100, always_named=True, searchable=False)
+    evaluations: int = setting(values.count(10_000), 100, searchable=False)
     seed: int = setting(values.seed)
 
     def evaluation_steps(self) -> list[int]:

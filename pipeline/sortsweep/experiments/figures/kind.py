@@ -2,13 +2,15 @@
 
 import pkgutil
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
-from sortsweep.errors import Invalid, not_among
-from sortsweep.experiments.kind import Kind
+from sortsweep.errors import Invalid
+from sortsweep.experiments.kind import Kind, Part
 from sortsweep.parts.methods import METHODS
 from sortsweep.parts.scorers import SCORERS, name_on_task
-from sortsweep.parts.tasks import TASKS
-from sortsweep.settings import Setting, always_named, values
+from sortsweep.parts.scorers.scorer import Scorer
+from sortsweep.parts.tasks import TASKS, task_type
+from sortsweep.settings import Group, Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays, Context, Result
 
@@ -44,43 +46,33 @@ class Figures(Kind):
     trial = "sortsweep.experiments.figures.kind:compute"
     supporting = True
     tasks = tuple(TASKS)
-    settings = always_named(
-        {
-            "figure": Setting(values.choice("a figure", FIGURES)),
-            "task": Setting(values.choice("a built-in task", TASKS)),
-            "scorer": Setting(values.choice("a scorer of the paper", _PAPER_SCORERS)),
-            "n": Setting(values.integer(at_least=2, at_most=32)),
-            "steepness": Setting(values.positive, 1.0),
-            "lists": Setting(values.integer(at_least=5, at_most=1_000_000), 10_000),
-            "seed": Setting(values.seed, 42),
-        }
-    )
+    settings: ClassVar[dict[str, Setting]] = {
+        "figure": Setting(values.choice("a figure", FIGURES)),
+        "task": Setting(values.choice("a built-in task", TASKS)),
+        "scorer": Setting(values.choice("a scorer of the paper", _PAPER_SCORERS)),
+        "n": Setting(values.integer(at_least=2, at_most=32)),
+        "steepness": Setting(values.positive, 1.0),
+        "lists": Setting(values.integer(at_least=5, at_most=1_000_000), 10_000),
+        "seed": Setting(values.seed, 42),
+    }
+
+    def parts(self, cell: Settings) -> dict[str, Part]:
+        """A figure has none of the settings of what it draws, but follows its revisions."""
+        figure = FIGURES.get(cell.get("figure", ""), FigureSpec(""))
+        read = {key: self.settings[key] for key in ("figure", "seed", *figure.settings)}
+        drawn: dict[str, Any] = {name: METHODS[name] for name in _DRAWN_METHODS}
+        if "task" in read:
+            drawn = {"task": task_type(cell), "scorer": SCORERS.get(cell.get("scorer", ""), Scorer)}
+        revisions = {role: Group({}, part.revision) for role, part in drawn.items()}
+        return {"figure": Group(read, figure.revision), **revisions}
 
     def resolve(self, given: Settings, defaults: Settings) -> Settings:
-        known = {key: setting.default for key, setting in self.settings.items()} | defaults | given
-        if known["figure"] is None:
-            raise Invalid("is missing.", "figure")
-        settings = {
-            key: known[key] for key in ("figure", "seed", *FIGURES[known["figure"]].settings)
-        }
-        for key, value in settings.items():
-            if value is None:
-                raise Invalid(f"is missing, and the figure {known['figure']} needs it.", key)
+        settings = super().resolve(given, defaults)
         if "task" in settings:
-            name, task = settings["task"], TASKS[settings["task"]]
             if (fitting := name_on_task(settings)) != settings["scorer"]:
-                raise Invalid(f'is called "{fitting}" on {name}.', "scorer")
-            if task.lengths and settings["n"] not in task.lengths:
-                message = not_among(settings["n"], f"a length of {name}", map(str, task.lengths))
-                raise Invalid(message, "n")
+                raise Invalid(f'is called "{fitting}" on {settings["task"]}.', "scorer")
+            task_type(settings).choose(settings)  # which checks the length
         return settings
-
-    def revisions(self, settings: Settings) -> dict[str, int | str]:
-        revisions: dict[str, int | str] = {"figure": FIGURES[settings["figure"]].revision}
-        if "task" in settings:
-            task, scorer = TASKS[settings["task"]], SCORERS[settings["scorer"]]
-            return revisions | {"task": task.revision, "scorer": scorer.revision}
-        return revisions | {name: METHODS[name].revision for name in _DRAWN_METHODS}
 
 
 def compute(settings: Settings, _arrays: Arrays, _context: Context) -> Result:

@@ -2,7 +2,9 @@
 
 from sortsweep.data.catalog import names_of
 from sortsweep.experiments.cross_validation import FOLD_SETTINGS, CrossValidated
-from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
+from sortsweep.experiments.with_sorter import SORTER_SETTINGS, KindWithSorter
+from sortsweep.parts import plugins
+from sortsweep.parts.methods import METHODS
 from sortsweep.settings.values import Settings
 
 # What the inner folds choose from. Each fit starts from the one before it.
@@ -16,8 +18,10 @@ class LabelRanking(CrossValidated, KindWithSorter):
     form = "label_ranking"
     tasks = names_of(form)
     full_folds = 5
-    own_settings = FOLD_SETTINGS
-    settings = FOLD_SETTINGS | sorter_settings(name, "least_squares")
+    own_settings = FOLD_SETTINGS | {
+        "method": plugins.name_or_plugin("method", ["least_squares", *METHODS], "fast_sort")
+    }
+    settings = own_settings | SORTER_SETTINGS
 
     def headline(self, settings: Settings) -> tuple[str, ...]:
         return ("test_spearman",)

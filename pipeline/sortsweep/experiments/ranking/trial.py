@@ -45,11 +45,7 @@ class RowScorer(nn.Module):
 
 
 def build_scorer(settings: Settings, item_shape: tuple[int, ...]) -> nn.Module:
-    if plugins.is_plugin(settings["scorer"]):
-        scorer = plugins.bound(settings["scorer"], settings)(item_shape=item_shape)
-    else:
-        scorer = make_scorer(settings, item_shape)
-    return RowScorer(scorer, *item_shape)
+    return RowScorer(make_scorer(settings, item_shape), *item_shape)
 
 
 class Ranker(BaseLearner):

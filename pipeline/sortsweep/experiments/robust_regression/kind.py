@@ -4,7 +4,7 @@ from itertools import product
 
 from sortsweep.data.catalog import names_of
 from sortsweep.experiments.cross_validation import FOLD_SETTINGS, CrossValidated
-from sortsweep.settings import Setting, always_named, values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 _TRIMS = (0.1, 0.2, 0.3, 0.4, 0.5)
@@ -32,13 +32,11 @@ class RobustRegression(CrossValidated):
     form = "regression"
     tasks = names_of(form)
     full_folds = 10
-    settings = FOLD_SETTINGS | always_named(
-        {
-            "method": Setting(values.choice("a regression method", GRIDS), "soft_trimming"),
-            "outliers": Setting(values.number(at_least=0, at_most=1), 0.0),
-            "noise": Setting(values.number(above=0, at_most=1e6), 5.0),
-        }
-    )
+    settings = own_settings = FOLD_SETTINGS | {
+        "method": Setting(values.choice("a regression method", GRIDS), "soft_trimming"),
+        "outliers": Setting(values.number(at_least=0, at_most=1), 0.0),
+        "noise": Setting(values.number(above=0, at_most=1e6), 5.0),
+    }
 
     def headline(self, settings: Settings) -> tuple[str, ...]:
         return ("test_r2",)

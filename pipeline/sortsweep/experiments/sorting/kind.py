@@ -1,27 +1,24 @@
 """The error-free paper's experiment: learn to order images from their true order alone."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from sortsweep.data.need import DataNeed
 from sortsweep.errors import Invalid
-from sortsweep.experiments.kind import Kind
+from sortsweep.experiments.kind import Kind, Part, Tables
 from sortsweep.parts import plugins, settings_of_all
 from sortsweep.parts.methods import METHODS
+from sortsweep.parts.methods.method import Method
 from sortsweep.parts.scorers import SCORERS, name_on_task, scorer_of
 from sortsweep.parts.tasks import TASKS, task_of, task_type
 from sortsweep.parts.tasks.lengths import other_lengths
-from sortsweep.settings import Setting, choose, values
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.training.recipe import Recipe
 
 _PARTS = {
-    "method": Setting(
-        plugins.name_or_plugin("method", METHODS), "error_free", always_named=True, searchable=False
-    ),
-    "scorer": Setting(
-        plugins.name_or_plugin("scorer", SCORERS), "cnn", always_named=True, searchable=False
-    ),
+    "method": plugins.name_or_plugin("method", METHODS, "error_free"),
+    "scorer": plugins.name_or_plugin("scorer", SCORERS, "cnn"),
 }
 # What `protocol: released` stands for.
 _RELEASED = {"sigmoid": "cauchy", "attention": "released", "selection": "released"}
@@ -46,6 +43,9 @@ class Sorting(Kind):
     scopes = ("task", "scorer")
     searchable = True
     uses_gpu = True
+    revision = None  # its parts have theirs
+    own_settings = _PARTS
+    tables: ClassVar[Tables] = {"method": METHODS, "scorer": SCORERS}
     settings = (
         settings_of_all(TASKS)
         | _PARTS
@@ -55,50 +55,21 @@ class Sorting(Kind):
         | settings_of_all(SCORERS)
     )
 
-    def keys(self, given: Settings) -> Mapping[str, Setting]:
-        found = dict(self.settings)
-        for part in (METHODS.get(given.get("method", "")), SCORERS.get(given.get("scorer", ""))):
-            found |= part.settings() if part else {}
-        return found | plugins.arguments(given) | _shared(given)
+    def parts(self, cell: Settings) -> dict[str, Part]:
+        return {"task": task_type(cell), **super().parts(cell), "trainer": Recipe}
 
-    def resolve(self, given: Settings, defaults: Settings) -> Settings:
-        chosen = defaults | given | {"kind": self.name}
-        chosen |= choose(_PARTS, chosen)
-        method = METHODS.get(chosen["method"])
-        fixed = method.fixed if method else {}
-        chosen |= fixed
-        if chosen.get("protocol") == "released":
+    def adapt(self, cell: Settings, given: Settings) -> Settings:
+        task = task_type(cell).of(task_type(cell).choose(cell))
+        if cell.get("protocol") == "released":
             # The release never passes its sigmoid option on, whatever the method is called.
-            chosen |= {k: v for k, v in _RELEASED.items() if k in fixed or k not in given}
-
-        settings = task_type(chosen).choose(chosen) | choose(_PARTS, chosen)
-        own = method.choose(chosen) if method else {}
-        if chosen["scorer"] in SCORERS:
-            settings["scorer"] = name_on_task(chosen)
-            own |= SCORERS[settings["scorer"]].choose(chosen)
+            fixed = METHODS.get(cell["method"], Method).fixed
+            cell |= {k: v for k, v in _RELEASED.items() if k in fixed or k not in given}
+        if cell["scorer"] in SCORERS:
+            cell["scorer"] = name_on_task(cell)
         elif "precision" not in given:
             # A study has to ask: under autocast a plain last layer rounds scores into ties.
-            chosen["precision"] = "float32"
-        suited = task_of(settings).training_defaults() | {"lr": scorer_of(settings).lr}
-        settings |= Recipe.choose(suited | chosen)
-
-        if taken := [key for key in plugins.arguments(settings) if key in own]:
-            message = f"has an argument {taken[0]}, which this cell uses itself. Rename it."
-            raise Invalid(message, "scorer" if method else "method")
-        # A plug-in keeps its own defaults: a profile's `width` is not meant for its `width`.
-        own |= plugins.choose(settings, given, without=_shared(settings))
-        return settings | own | self.extras(given | settings)
-
-    def revisions(self, settings: Settings) -> dict[str, int | str]:
-        found: dict[str, int | str] = {
-            "trainer": Recipe.revision,
-            "task": task_type(settings).revision,
-        }
-        for role in plugins.ROLES:
-            name = settings[role]
-            built_in = METHODS.get(name) if role == "method" else SCORERS.get(name)
-            found[role] = built_in.revision if built_in else plugins.describe(name, role).revision
-        return found
+            cell["precision"] = "float32"
+        return task.training_defaults() | {"lr": scorer_of(cell).lr} | cell
 
     def headline(self, settings: Settings) -> tuple[str, ...]:
         return tuple(metric.test for metric in task_type(settings).metrics)
@@ -139,8 +110,3 @@ class Sorting(Kind):
     def cost_group(self, settings: Settings) -> tuple[object, ...]:
         sizes = ("task", "n", "scorer", "downscale", "batch_size", "precision", "optimizer")
         return (*(settings[key] for key in sizes), scorer_of(settings))
-
-
-def _shared(settings: Settings) -> dict[str, Setting]:
-    """The settings that every cell has. A plug-in's argument of such a name gets its value."""
-    return {**task_type(settings).settings(), **_PARTS, **Recipe.settings()}

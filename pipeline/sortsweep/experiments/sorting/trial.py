@@ -31,18 +31,8 @@ def build_scorer(
     """With `arrays` it is ready to train; without, it is ready for trained weights."""
     factor = settings["downscale"]
     seen = (item_shape[0], *(side // factor for side in item_shape[1:]))
-    scorer: nn.Module
-    if plugins.is_plugin(settings["scorer"]):
-        scorer = plugins.bound(settings["scorer"], settings)(item_shape=seen)
-        # Tiles come with their channels last, on which a plug-in's `view` would fail.
-        scorer.register_forward_pre_hook(_contiguous)
-    else:
-        scorer = make_scorer(settings, seen, arrays)
+    scorer = make_scorer(settings, seen, arrays)
     return scorer if factor == 1 else Downscaled(scorer, factor)
-
-
-def _contiguous(_scorer: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    return tuple(items.contiguous() for items in inputs)
 
 
 class Learner(BaseLearner):

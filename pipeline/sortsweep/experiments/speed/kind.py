@@ -1,8 +1,12 @@
 """The kind `speed`: one sorter's time and memory as its lists grow."""
 
+from typing import ClassVar
+
 from sortsweep.experiments.speed.lengths import SHORTEST
-from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
-from sortsweep.settings import Setting, always_named, values
+from sortsweep.experiments.with_sorter import SORTER_SETTINGS, KindWithSorter
+from sortsweep.parts import plugins
+from sortsweep.parts.methods import METHODS
+from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 
 
@@ -12,16 +16,15 @@ class Speed(KindWithSorter):
     probe = "sortsweep.experiments.speed.trial:seconds_per_cap"
     uses_gpu = True
     runs_alone = True
-    own_settings = always_named(
-        {
-            "batch_size": Setting(values.integer(at_least=1, at_most=4096), 128),
-            "max_n": Setting(values.integer(at_least=SHORTEST, at_most=2**20), 2**14),
-            "max_seconds": Setting(values.number(above=0, at_most=600), 0.5),
-            "max_megabytes": Setting(values.positive, 500.0),
-            "seed": Setting(values.seed),
-        }
-    )
-    settings = sorter_settings(name) | own_settings
+    own_settings: ClassVar[dict[str, Setting]] = {
+        "method": plugins.name_or_plugin("method", METHODS, "fast_sort"),
+        "batch_size": Setting(values.integer(at_least=1, at_most=4096), 128),
+        "max_n": Setting(values.integer(at_least=SHORTEST, at_most=2**20), 2**14),
+        "max_seconds": Setting(values.number(above=0, at_most=600), 0.5),
+        "max_megabytes": Setting(values.positive, 500.0),
+        "seed": Setting(values.seed),
+    }
+    settings = own_settings | SORTER_SETTINGS
 
     def headline(self, settings: Settings) -> tuple[str, ...]:
         return ("longest_n", "longest_ms", "longest_mb")

@@ -5,8 +5,11 @@ from dataclasses import replace
 from typing import ClassVar
 
 from sortsweep.data.need import DataNeed
-from sortsweep.experiments.with_sorter import KindWithSorter, sorter_settings
-from sortsweep.settings import Setting, always_named, values
+from sortsweep.experiments.kind import Part
+from sortsweep.experiments.with_sorter import SORTER_SETTINGS, KindWithSorter
+from sortsweep.parts import plugins
+from sortsweep.parts.methods import METHODS
+from sortsweep.settings import Group, Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.training.recipe import Recipe
 
@@ -22,19 +25,18 @@ class TopK(KindWithSorter):
     tasks = ("cifar10", "mnist")
     searchable = True
     uses_gpu = True
-    own_settings = always_named(
-        {
-            "task": Setting(values.choice("a data set with classes", tasks), searchable=False),
-            "k": Setting(values.integer(at_least=1, at_most=CLASSES - 1), 1),
-            "width": Setting(values.number(above=0, at_most=8), 1.0),
-            "steps": replace(_RECIPE["steps"], default=_FULL_STEPS),
-            "halve_lr_every": replace(_RECIPE["halve_lr_every"], default=7_000, only_if=None),
-            "batch_size": Setting(values.integer(at_least=2, at_most=100_000), 128),
-            "lr": Setting(values.positive, 3e-3),
-            **{key: _RECIPE[key] for key in ("weight_decay", "shift", "evaluations", "seed")},
-        }
-    )
-    settings = sorter_settings(name, "cross_entropy") | own_settings
+    own_settings: ClassVar[dict[str, Setting]] = {
+        "method": plugins.name_or_plugin("method", ["cross_entropy", *METHODS], "fast_sort"),
+        "task": Setting(values.choice("a data set with classes", tasks), searchable=False),
+        "k": Setting(values.integer(at_least=1, at_most=CLASSES - 1), 1),
+        "width": Setting(values.number(above=0, at_most=8), 1.0),
+        "steps": replace(_RECIPE["steps"], default=_FULL_STEPS),
+        "halve_lr_every": replace(_RECIPE["halve_lr_every"], default=7_000, only_if=None),
+        "batch_size": Setting(values.integer(at_least=2, at_most=100_000), 128),
+        "lr": Setting(values.positive, 3e-3),
+        **{key: _RECIPE[key] for key in ("weight_decay", "shift", "evaluations", "seed")},
+    }
+    settings = own_settings | SORTER_SETTINGS
     # The sorters see scores in (0, 1), so these are sharper than their own defaults.
     sorter_defaults: ClassVar[Mapping[str, Settings]] = {
         "fast_sort": {"strength": 0.1},
@@ -49,8 +51,8 @@ class TopK(KindWithSorter):
     def objective(self, settings: Settings) -> str:
         return "valid_topk"
 
-    def revisions(self, settings: Settings) -> dict[str, int | str]:
-        return super().revisions(settings) | {"trainer": Recipe.revision}
+    def parts(self, cell: Settings) -> dict[str, Part]:
+        return super().parts(cell) | {"trainer": Group({}, Recipe.revision)}
 
     def data(self, settings: Settings) -> DataNeed:
         return DataNeed(settings["task"], "items")

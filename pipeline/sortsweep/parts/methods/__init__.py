@@ -8,11 +8,11 @@ from sortsweep.settings.values import Settings
 # In the order of the report's rows.
 METHODS: dict[str, type[Method]] = table(
     __name__,
-    neuralsort="neuralsort:NeuralSort",
-    sinkhorn="sinkhorn:Sinkhorn",
-    fast_sort="fast_sort:FastSort",
-    lapsum="lapsum:LapSum",
-    softsort="softsort:SoftSort",
+    neuralsort="relaxations:NeuralSort",
+    sinkhorn="relaxations:Sinkhorn",
+    fast_sort="relaxations:FastSort",
+    lapsum="relaxations:LapSum",
+    softsort="relaxations:SoftSort",
     diffsort_logistic="networks:Logistic",
     diffsort_logistic_art="networks:LogisticArt",
     diffsort_reciprocal="networks:Reciprocal",

@@ -23,12 +23,10 @@ class Method(HasSettings):
 
     Attributes:
         title: Its name in the report.
-        revision: Raise it when results change by more than rounding.
         fixed: Settings that the method's name decides, whatever the study says.
     """
 
     title: ClassVar[str]
-    revision: ClassVar[int] = 1
     fixed: ClassVar[Settings] = {}
 
     def sorter(self) -> Sorter:

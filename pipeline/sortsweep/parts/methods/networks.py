@@ -40,10 +40,8 @@ def starting_steepness(sigmoid: str, n: int) -> float:
 @dataclass(frozen=True)
 class DiffSort(Method):
     steepness: float = setting(values.positive)
-    sigmoid: str = setting(values.choice("a sigmoid", _STEEPNESS), "optimal", always_named=True)
-    network: str = setting(
-        values.choice("a network", ["odd_even", "bitonic"]), "odd_even", always_named=True
-    )
+    sigmoid: str = setting(values.choice("a sigmoid", _STEEPNESS), "optimal")
+    network: str = setting(values.choice("a network", ["odd_even", "bitonic"]), "odd_even")
     steepening: float = setting(values.number(above=0, at_most=1e6), 1.0, only_if=_learns_an_order)
 
     @classmethod
@@ -95,9 +93,7 @@ class Optimal(DiffSort):
 class ErrorFree(DiffSort):
     title = "Error-free"
 
-    hard_weight: float = setting(
-        values.number(at_least=0), 0.1, always_named=True, only_if=_learns_an_order
-    )
+    hard_weight: float = setting(values.number(at_least=0), 0.1, only_if=_learns_an_order)
 
     def sorter(self) -> Sorter:
         import sortcore

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from sortsweep.errors import Invalid, not_among
-from sortsweep.parts import table
+from sortsweep.parts import plugins, table
 from sortsweep.parts.scorers.scorer import Scorer
 from sortsweep.parts.tasks import task_of, task_type
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
 # In the order of the report's rows.
 SCORERS: dict[str, type[Scorer]] = table(
@@ -47,5 +47,14 @@ def name_on_task(settings: Settings) -> str:
 def make_scorer(
     settings: Settings, item_shape: Sequence[int], arrays: Arrays | None = None
 ) -> nn.Module:
-    """Build the built-in scorer that `settings` name. See `Scorer.build`."""
-    return scorer_of(settings).build(task_of(settings), item_shape, arrays)
+    """Build the scorer that `settings` name. See `Scorer.build`."""
+    if not plugins.is_plugin(settings["scorer"]):
+        return scorer_of(settings).build(task_of(settings), item_shape, arrays)
+    scorer: nn.Module = plugins.bound(settings["scorer"], settings)(item_shape=item_shape)
+    # Tiles come with their channels last, on which a plug-in's `view` would fail.
+    scorer.register_forward_pre_hook(_contiguous)
+    return scorer
+
+
+def _contiguous(_scorer: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return tuple(items.contiguous() for items in inputs)

@@ -67,10 +67,10 @@ class Backbone(Scorer):
     title = "backbone"
     lr = 1e-4
 
-    backbone: str = setting(values.choice("a backbone", NAMES), "resnet18", always_named=True)
+    backbone: str = setting(values.choice("a backbone", NAMES), "resnet18")
     # No default: a download has to be asked for, and random weights are seldom what is meant.
     backbone_weights: str = setting(parse_weights)
-    frozen: bool = setting(values.flag, True, always_named=True)
+    frozen: bool = setting(values.flag, True)
 
     def attachment(self) -> Path | None:
         return _files.get(self.backbone_weights)

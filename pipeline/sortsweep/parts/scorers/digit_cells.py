@@ -30,8 +30,8 @@ class DigitCells(ScorerWithWidth):
     families = ("mnist_digits",)
     own_recipe = True
 
-    levels: int = setting(_levels, 32, always_named=True)
-    snap: bool = setting(values.flag, True, always_named=True)
+    levels: int = setting(_levels, 32)
+    snap: bool = setting(values.flag, True)
 
     def build(self, task: Task, item_shape: Sequence[int], arrays: Arrays | None) -> nn.Module:
         from sortcore.scorers import DigitCellScorer

@@ -25,8 +25,8 @@ class Jigsaw(ScorerWithWidth):
     own_recipe = True
     fixed_length = True
 
-    rounds: int = setting(values.integer(at_least=0, at_most=100), 6, always_named=True)
-    snap: bool = setting(values.flag, True, always_named=True)
+    rounds: int = setting(values.integer(at_least=0, at_most=100), 6)
+    snap: bool = setting(values.flag, True)
 
     def build(self, task: Task, item_shape: Sequence[int], arrays: Arrays | None) -> nn.Module:
         from sortcore.scorers import JigsawScorer

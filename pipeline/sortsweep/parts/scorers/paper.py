@@ -33,9 +33,7 @@ class Transformer(ScorerWithWidth):
     same_as: ClassVar[str | None] = "transformer_s"
     architecture: ClassVar[str] = "transformer"
 
-    attention: str = setting(
-        values.choice("a kind of attention", ["within", "released"]), "within", always_named=True
-    )
+    attention: str = setting(values.choice("a kind of attention", ["within", "released"]), "within")
 
     @property
     def reads_whole_batch(self) -> bool:

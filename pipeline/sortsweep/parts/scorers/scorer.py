@@ -21,7 +21,6 @@ class Scorer(HasSettings):
 
     Attributes:
         title: Its name in the report.
-        revision: Raise it when results change by more than rounding.
         lr: Its default learning rate.
         families: The families of tasks that it fits, or None for all.
         same_as: The name that the paper gives it on the tasks that it does not fit.
@@ -30,7 +29,6 @@ class Scorer(HasSettings):
     """
 
     title: ClassVar[str]
-    revision: ClassVar[int] = 1
     lr: ClassVar[float] = 10**-3.5
     families: ClassVar[tuple[str, ...] | None] = None
     same_as: ClassVar[str | None] = None
@@ -65,4 +63,4 @@ class Scorer(HasSettings):
 
 @dataclass(frozen=True)
 class ScorerWithWidth(Scorer):
-    width: float = setting(values.number(above=0, at_most=16), 1.0, always_named=True)
+    width: float = setting(values.number(above=0, at_most=16), 1.0)

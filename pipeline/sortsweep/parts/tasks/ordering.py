@@ -26,7 +26,6 @@ class Ordering(Task):
     selection: str = setting(
         values.choice("a selection", ["valid_ew", "released"]),
         "valid_ew",
-        always_named=True,
         searchable=False,
     )
 

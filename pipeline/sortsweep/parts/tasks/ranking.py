@@ -36,8 +36,8 @@ class Ranking(Task):
     source = "lists:Lists"
     family = "lists"
 
-    n: int = setting(LENGTH, 64, always_named=True)
-    selection: str = setting(_selection, NDCG.valid, always_named=True, searchable=False)
+    n: int = setting(LENGTH, 64)
+    selection: str = setting(_selection, NDCG.valid, searchable=False)
 
     @classmethod
     @cache

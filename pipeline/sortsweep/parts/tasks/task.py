@@ -51,7 +51,6 @@ class Task(HasSettings):
 
     Attributes:
         title: Its name in the report.
-        revision: Raise it when results change by more than rounding.
         metrics: What it is scored by. Rows of a table are compared on the first.
         selects: The metric whose validation score picks checkpoints and the winners of searches.
         source: Its subclass of `Sequences`, as "file:Class" in sequences/.
@@ -61,7 +60,6 @@ class Task(HasSettings):
     """
 
     title: ClassVar[str]
-    revision: ClassVar[int] = 1
     metrics: ClassVar[tuple[Metric, ...]]
     selects: ClassVar[Metric]
     source: ClassVar[str]
@@ -72,13 +70,9 @@ class Task(HasSettings):
     task: str = setting(values.name, searchable=False)
     n: int = setting(LENGTH, searchable=False)
     # The smallest built-in item has 9 pixels a side.
-    downscale: int = setting(values.count(8), 1, always_named=True)
-    valid_sequences: int = setting(
-        values.count(1_000_000), 2_000, always_named=True, searchable=False
-    )
-    test_sequences: int = setting(
-        values.count(1_000_000), 10_000, always_named=True, searchable=False
-    )
+    downscale: int = setting(values.count(8), 1)
+    valid_sequences: int = setting(values.count(1_000_000), 2_000, searchable=False)
+    test_sequences: int = setting(values.count(1_000_000), 10_000, searchable=False)
     also_test_n: str = setting(parse_lengths, "none")
 
     @classmethod
