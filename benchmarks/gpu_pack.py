@@ -17,7 +17,7 @@ from pathlib import Path
 
 from sortsweep.data.catalog import BUILT_IN
 from sortsweep.data.datasets import mnist
-from sortsweep.data.download import download
+from sortsweep.data.datasets.download import download
 from sortsweep.data.source import Source, locate
 from sortsweep.errors import UserError
 from sortsweep.running.provenance import commit_of
@@ -27,7 +27,7 @@ NAME = "sortsweep-gpu"
 MOST_BYTES = 64 * 2**20
 LIGHT = [
     *("filelock", "joblib", "numpy", "orjson", "pillow", "pytest", "ruamel.yaml"),
-    *("tabulate", "tenacity", "threadpoolctl", "tqdm"),
+    *("tabulate", "threadpoolctl", "tqdm"),
 ]
 WITHOUT_THEIR_TORCH = ["diffsort"]
 PROJECT = ["params.yaml", "sweeps/*.yaml", "tests/gpu/*.py", "docs/gpu.md", "LICENSE"]

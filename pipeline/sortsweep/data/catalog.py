@@ -1,9 +1,8 @@
 """The table of built-in data sets."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
-
-FORMS = ("items", "regression", "label_ranking", "lists")
+from typing import Any, NamedTuple
 
 
 class Official(NamedTuple):
@@ -81,10 +80,10 @@ BUILT_IN = {
 
 # For each form, what reads a user's own files.
 OWN = {
-    "items": DataSet("own", "items", "sortsweep.data.own.items", revision=2),
+    "items": DataSet("own", "items", "sortsweep.data.forms.items", revision=2),
     "regression": _table("own", "regression"),
     "label_ranking": _table("own", "label_ranking"),
-    "lists": DataSet("own", "lists", "sortsweep.data.lists.loading"),
+    "lists": DataSet("own", "lists", "sortsweep.data.forms.lists"),
 }
 
 
@@ -94,6 +93,13 @@ def built_in(name: str, form: str) -> DataSet | None:
 
 def names_of(form: str) -> tuple[str, ...]:
     return tuple(spec.name for spec in BUILT_IN.values() if spec.form == form)
+
+
+def sampled_from(name: str, facts: Mapping[str, Any]) -> Official | None:
+    """The whole built-in set, if the prepared one that `facts` describe has other sizes."""
+    spec = built_in(name, "items") if "item_shape" in facts else None
+    whole = spec.official if spec else None
+    return whole if whole and (facts["train"], facts["test"]) != (whole.train, whole.test) else None
 
 
 def is_built_in(name: str, form: str) -> bool:

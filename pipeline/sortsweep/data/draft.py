@@ -15,6 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from sortsweep.errors import UserError
 
+Facts = dict[str, Any]  # what a data set's module says of its arrays, as JSON
 _BLOCK_NUMBERS = 2**19
 
 
@@ -25,7 +26,7 @@ def blocks(array: NDArray[Any], row_size: int | None = None) -> Iterator[NDArray
 
 
 @dataclass(frozen=True)
-class Rows:
+class DiskArray:
     """An array on disk that is filled row by row, in any order.
 
     It is not memory-mapped: a full disk would then kill the process, with no message.
@@ -55,12 +56,12 @@ class Draft:
         self.scratch = scratch
         self.folder = scratch / "arrays"
         self.folder.mkdir(parents=True)
-        self._arrays: dict[str, Rows] = {}
+        self._arrays: dict[str, DiskArray] = {}
 
     def add(self, name: str, array: NDArray[Any]) -> None:
         self.rows(name, array.shape, array.dtype).write(0, array)
 
-    def rows(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Rows:
+    def rows(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> DiskArray:
         """Start an array that is too large to hold in memory."""
         kind = np.dtype(dtype).newbyteorder("<")
         shape = tuple(map(int, shape))
@@ -74,7 +75,7 @@ class Draft:
         with path.open("wb") as file:
             header = {"descr": kind.str, "fortran_order": False, "shape": shape}
             npy.write_array_header_1_0(file, header)
-            self._arrays[name] = Rows(path, shape, kind, file.tell())
+            self._arrays[name] = DiskArray(path, shape, kind, file.tell())
         return self._arrays[name]
 
     def finish(self) -> str:

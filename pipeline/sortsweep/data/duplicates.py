@@ -14,10 +14,10 @@ from sortsweep.data.splits import SPLIT_WORDS
 def fingerprints(items: Iterable[NDArray[Any]]) -> NDArray[np.uint64]:
     """A number for each item, equal where the items are."""
     hashes = (hashlib.sha256((item + 0).tobytes()).digest()[:8] for item in items)  # -0 + 0 is 0
-    return np.fromiter(map(int.from_bytes, hashes), np.uint64)
+    return np.frombuffer(b"".join(hashes), np.uint64)
 
 
-def warn_of_overlap(source: Source, splits: Mapping[str, NDArray[np.uint64]]) -> None:
+def warn_of_copies(source: Source, splits: Mapping[str, NDArray[np.uint64]]) -> None:
     """`splits` holds each split's fingerprints."""
     found = [
         f"{count:,} of the {len(splits[later]):,} {SPLIT_WORDS[later]} items are identical to a "
@@ -32,11 +32,3 @@ def warn_of_overlap(source: Source, splits: Mapping[str, NDArray[np.uint64]]) ->
     elif copies := sum(len(split) - len(np.unique(split)) for split in splits.values()):
         total = sum(map(len, splits.values()))
         source.warn(f"{copies:,} of the {total:,} items are identical to another of their split.")
-
-
-def warn_of_repeated_rows(source: Source, features: NDArray[Any]) -> None:
-    if copies := len(features) - len(np.unique(fingerprints(features))):
-        source.warn(
-            f"{copies:,} of the {len(features):,} rows have features identical to those of an "
-            "earlier row. Such duplicates can be both trained and tested on, which raises scores."
-        )

@@ -1,15 +1,16 @@
-"""The form "items": three disjoint splits of items with their keys."""
+"""Which of the three splits each item, or each list, belongs to."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sortsweep.data.catalog import Official
-from sortsweep.data.draft import Draft
-from sortsweep.errors import UserError
-from sortsweep.trial import Arrays
+from sortsweep.data.source import Source
+from sortsweep.errors import UserError, not_among
+from sortsweep.settings.values import spelling
+from sortsweep.text import plural
 
 SPLITS = ("train", "valid", "test")
 SPLIT_WORDS = {"train": "training", "valid": "validation", "test": "test"}
@@ -21,17 +22,63 @@ SPLIT_SPELLINGS = {
 # An array and a fact that a user's items have only if a split has equal values. It tells a trial
 # to allow ties, and gives such data a digest apart from the one that was scored strictly.
 TIES = "ties"
-Facts = dict[str, Any]
+_HELD_OUT_SHARE = 0.15
+_CODES = {word: code for code, split in enumerate(SPLITS) for word in SPLIT_SPELLINGS[split]}
+_COLUMN_NAMES = ("split", "splits", "subset", "set", "partition", "fold")
+
+Codes = NDArray[np.int8]  # indices into SPLITS
 
 
-class Labelled(NamedTuple):
-    """Items of shape (count, *item_shape), channels first, and a key for each."""
+class NamedColumns(Protocol):
+    """A table, or the arrays of an .npz."""
 
-    items: NDArray[Any]
-    keys: NDArray[Any]
+    @property
+    def path(self) -> Path: ...
+    def texts(self, column: str) -> list[str]: ...
+    def mistake(self, row: int, column: str, cause: str) -> UserError: ...
 
-    def take(self, rows: NDArray[Any]) -> "Labelled":
-        return Labelled(self.items[rows], self.keys[rows])
+
+def split_column(table: NamedColumns, columns: Sequence[str], source: Source) -> str | None:
+    """The one of these columns that gives the splits."""
+    chosen = source.option("split_column")
+    if chosen and spelling(chosen) not in map(spelling, columns):
+        raise UserError(f"{table.path}: {not_among(chosen, 'there to give the splits', columns)}")
+    wanted = [spelling(chosen)] if chosen else _COLUMN_NAMES
+    for column in (column for name in wanted for column in columns if spelling(column) == name):
+        words = set() if source.ignores(column) else set(table.texts(column))
+        # Under any other name than the first, it may mean something else.
+        if any(words) and (spelling(column) == wanted[0] or {*map(spelling, words)} <= {*_CODES}):
+            return column
+    return None
+
+
+def given_splits(table: NamedColumns, column: str) -> Codes:
+    words = table.texts(column)
+    codes = {word: _CODES.get(spelling(word), -1) for word in set(words)}
+    given = np.array([codes[word] for word in words], np.int8)
+    for row in np.flatnonzero(given < 0)[:1]:
+        raise table.mistake(row, column, not_among(words[row] or None, "a split", SPLITS))
+    return given
+
+
+def assign(given: Codes, order: NDArray[np.intp], noun: str, least: int, source: Source) -> Codes:
+    """Take each split that the user left out from training.
+
+    Args:
+        given: All 0 if the user gave no splits.
+        order: A random order of the things to be split, which `noun` names.
+        least: How many of them such a split gets at least.
+    """
+    splits = given.copy()
+    size = max(least, round(int((given == 0).sum()) * _HELD_OUT_SHARE))
+    for code in (2, 1):
+        if code not in given:
+            splits[order[splits[order] == 0][:size]] = code
+            source.note(
+                f"No {SPLIT_WORDS[SPLITS[code]]} split was given, "
+                f"so it is {plural(size, noun)} taken from the training {noun}s at random."
+            )
+    return splits
 
 
 def shuffled(count: int) -> NDArray[np.intp]:
@@ -39,66 +86,7 @@ def shuffled(count: int) -> NDArray[np.intp]:
     return np.argsort(np.random.PCG64(count).random_raw(count), kind="stable")
 
 
-def held_out(count: int, size: int) -> NDArray[np.bool_]:
-    """Mark `size` of `count` rows, at random."""
-    marks = np.zeros(count, dtype=bool)
-    marks[shuffled(count)[:size]] = True
-    return marks
-
-
 def tied_count(keys: NDArray[Any]) -> int:
     """How many of the keys equal another."""
     counts = np.unique(keys, return_counts=True)[1]
     return int(counts[counts > 1].sum())
-
-
-def write_official(draft: Draft, train: Labelled, test: Labelled, official: Official) -> Facts:
-    """Write a built-in set. A sample of it gives a tenth of its training items to validation."""
-    count = len(train.keys)
-    whole = count == official.train + official.valid
-    valid = held_out(count, official.valid if whole else min(official.valid, count // 10))
-    splits = {"train": train.take(~valid), "valid": train.take(valid), "test": test}
-    return write_splits(draft, splits, official)
-
-
-def write_splits(
-    draft: Draft, splits: Mapping[str, Labelled], official: Official | None = None
-) -> Facts:
-    counts = {split: len(splits[split].keys) for split in SPLITS}
-    facts = describe(counts, splits["train"].items.shape[1:], official)
-    for split in SPLITS:
-        draft.add(f"{split}_items", splits[split].items)
-        draft.add(f"{split}_keys", splits[split].keys)
-    return facts
-
-
-def describe(
-    counts: Mapping[str, int], item_shape: tuple[int, ...], official: Official | None
-) -> Facts:
-    shortfall = None
-    if official is not None:
-        if not all(counts.values()):
-            raise UserError(
-                f"Too few {official.noun} to train on: the source needs at least 10 for training "
-                f"and 1 for testing, but has {counts['train'] + counts['valid']} "
-                f"and {counts['test']}."
-            )
-        parts = [
-            f"{counts[split]:,} {'of' if counts[split] < whole else 'in place of'} {whole:,} {word}"
-            for split, whole, word in [
-                ("train", official.train, "training"),
-                ("test", official.test, "test"),
-            ]
-            if counts[split] != whole
-        ]
-        shortfall = f"{' and '.join(parts)} {official.noun}" if parts else None
-    return {**counts, "item_shape": list(item_shape), "shortfall": shortfall}
-
-
-def blank_items(item_shape: tuple[int, ...], count: int = 256) -> Arrays:
-    generator = np.random.default_rng(0)
-    parts: Arrays = {
-        "items": generator.integers(256, size=(count, *item_shape), dtype=np.uint8),
-        "keys": generator.integers(10, size=count),
-    }
-    return {f"{split}_{part}": array for split in SPLITS for part, array in parts.items()}

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sortsweep.data.catalog import sampled_from
 from sortsweep.data.prepared import Prepared
 from sortsweep.data.splits import SPLIT_WORDS, SPLITS, tied_count
 from sortsweep.text import plural
@@ -23,8 +24,9 @@ def summarise(prepared: Prepared, *, brief: bool) -> str:
     else:
         train, valid, test = (f"{facts[split]:,} {SPLIT_WORDS[split]}" for split in SPLITS)
         sizes = f"{train}, {valid} and {test} items"
-    sample = " (a sample of the official set)" if facts.get("shortfall") else ""
-    heading = f"{prepared.name}: ready, {prepared.digest[:12]}, {sizes}{sample}"
+        if sampled_from(prepared.name, facts):
+            sizes += " (a sample of the official set)"
+    heading = f"{prepared.name}: ready, {prepared.digest[:12]}, {sizes}"
     details = [] if brief else list(prepared.notes)
     if not brief and "lists" not in facts:  # whose notes describe their values
         details.append(_values(prepared))

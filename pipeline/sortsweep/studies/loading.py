@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sortsweep import data
-from sortsweep.data.lists.files import holds_lists
+from sortsweep.data.file_types import holds_lists
 from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.experiments.kind import Kind

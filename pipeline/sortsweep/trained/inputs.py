@@ -24,8 +24,8 @@ class Inputs:
     feature_std: list[float] | None = None
 
 
-def inputs_of(record: Record, weights: Path, home: Path) -> Inputs:
-    """`home` is the project's folder, whose data/ the first release's weights need."""
+def inputs_of(record: Record, weights: Path, main_folder: Path) -> Inputs:
+    """The first release's weights need the prepared data in `main_folder`."""
     content = _plain_values(weights)
     item_shape = tuple(content["item_shape"])
     if len(item_shape) > 1:
@@ -37,7 +37,7 @@ def inputs_of(record: Record, weights: Path, home: Path) -> Inputs:
 
     assert record.data is not None
     # A prepared folder ends with the start of its digest, so this is the run's own data.
-    for folder in (home / "data" / "prepared").glob(f"*-{record.data['digest'][:12]}"):
+    for folder in (main_folder / "data" / "prepared").glob(f"*-{record.data['digest'][:12]}"):
         try:
             mean, std = (np.load(folder / f"feature_{name}.npy") for name in ("mean", "std"))
         except (OSError, ValueError, EOFError):

@@ -48,4 +48,4 @@ def taking_raw_items(
             nn.Sequential(network, nn.Unflatten(0, (1, -1))), inputs, Images.pixel_range
         ).eval()
     pixel_range = task_type(settings).sequences_type().pixel_range
-    return RawScorer(network, inputs, pixel_range, allows_nan=kind == "ranking").eval()
+    return RawScorer(network, inputs, pixel_range, is_ranking=kind == "ranking").eval()

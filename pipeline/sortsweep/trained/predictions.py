@@ -12,13 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from sortsweep.data.features import read_rows
+from sortsweep.data.formats.contents import FeatureRows, aligned
 from sortsweep.data.formats.numerals import are_numbers
-from sortsweep.data.lists.block import Block, aligned, read
-from sortsweep.data.lists.files import format_of
-from sortsweep.data.lists.places import places
+from sortsweep.data.formats.sheet import Sheet
+from sortsweep.data.places import places
 from sortsweep.data.source import Source, listed
 from sortsweep.errors import UserError
-from sortsweep.settings.values import Settings, spelling
+from sortsweep.settings.values import Settings
 
 log = logging.getLogger(__name__)
 Score = Callable[[NDArray[np.float64]], NDArray[np.float32]]
@@ -41,8 +42,9 @@ def predictions(
 
     codes: dict[str, int] = {}
     lists, parts = [], []
-    for block in read(path, source, names, labelled=False):
-        _check_features(path, block, names, source)
+    for block in read_rows(path, source, names, labelled=False):
+        if not isinstance(block.written, Sheet):
+            _check_numbered(path, block, names, source)
         parts.append(score(aligned(block.features, block.names, names)))
         lists += [codes.setdefault(name, len(codes)) for name in block.groups]
     if not parts:
@@ -51,52 +53,48 @@ def predictions(
         log.warning("Warning about %s: %s", path, warning)
     scores = np.concatenate(parts)
     ranks = places(-scores, np.array(lists))[0] + 1  # equal scores share the best of their ranks
-    return _csv(read(path, source, names, labelled=False), scores, ranks)
+    return _csv(read_rows(path, source, names, labelled=False), scores, ranks)
 
 
-def _check_features(path: Path, block: Block, names: list[str], source: Source) -> None:
-    if block.table is not None:
-        return
+def _check_numbered(path: Path, block: FeatureRows, names: list[str], source: Source) -> None:
     if not all(map(str.isdigit, names)):
         raise UserError(f"{path} has no names for its columns. Give a table with {listed(names)}.")
-    if format_of(path) == "npz" and len(block.names) != len(names):
+    if block.written is None and len(block.names) != len(names):  # an array leaves none out
         raise UserError(f"{path} has {len(block.names):,} features, and not {len(names):,}.")
     if unknown := sorted(set(block.names) - set(names), key=int):
         source.warn(f"Features that training never saw are left out: {listed(unknown)}.")
 
 
-def _csv(blocks: Iterator[Block], scores: NDArray[Any], ranks: NDArray[Any]) -> Iterator[str]:
+def _csv(blocks: Iterator[FeatureRows], scores: NDArray[Any], ranks: NDArray[Any]) -> Iterator[str]:
     first = 0
-    for block in blocks:
-        header, columns = _raw(block)
-        here = slice(first, first + len(block.groups))
-        written = scores[here].astype(str).tolist()
-        if block.decimal == "comma":
-            written = [text.replace(".", ",") for text in written]
-        text = io.StringIO()
-        separator = block.table.separator if block.table is not None else ","
-        writer = csv.writer(text, delimiter=separator, lineterminator="\n")
+    for sheet in map(_as_sheet, blocks):
+        here, text = slice(first, first + len(sheet)), io.StringIO()
+        mark = "," if sheet.decimal == "comma" else "."
+        written = [score.replace(".", mark) for score in scores[here].astype(str).tolist()]
+        writer = csv.writer(text, delimiter=sheet.separator, lineterminator="\n")
         if first == 0:
-            added = [_unused_name(name, header) for name in ("score", "rank")]
-            writer.writerow(_inert(pa.chunked_array([[*header, *added]])))
-        writer.writerows(zip(*map(_inert, columns), written, ranks[here].tolist(), strict=True))
+            added = [_unused_name(name, sheet.columns) for name in ("score", "rank")]
+            writer.writerow(_inert(pa.chunked_array([[*sheet.header, *added]])))
+        columns = map(_inert, sheet.cells.columns)
+        writer.writerows(zip(*columns, written, ranks[here].tolist(), strict=True))
         yield text.getvalue()
         first = here.stop
 
 
-def _raw(block: Block) -> tuple[list[str], list[pa.ChunkedArray]]:
-    """The header and the columns. A row of an array is written as in SVMlight."""
-    if block.table is not None:
-        return block.table.header, block.table.cells.columns
-    rows = block.lines or [
+def _as_sheet(block: FeatureRows) -> Sheet:
+    """A row of an array is written as in SVMlight."""
+    if isinstance(block.written, Sheet):
+        return block.written
+    rows = [line.decode(errors="replace") for line in block.written or []] or [
         " ".join(f"{name}:{x!r}" for name, x in zip(block.names, row, strict=True) if x)
         for row in block.features.tolist()
     ]
-    return ["qid", "row"], [pa.chunked_array([texts]) for texts in (block.groups, rows)]
+    cells = pa.table({"qid": block.groups, "row": rows})
+    return Sheet(Path(), cells.column_names, 0, np.arange(len(rows)), cells)
 
 
-def _unused_name(name: str, header: list[str]) -> str:
-    return _unused_name(f"predicted_{name}", header) if name in map(spelling, header) else name
+def _unused_name(name: str, columns: list[str]) -> str:
+    return _unused_name(f"predicted_{name}", columns) if name in columns else name
 
 
 def _inert(cells: pa.ChunkedArray) -> list[Any]:

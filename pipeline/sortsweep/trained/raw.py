@@ -1,5 +1,6 @@
 """A trained network behind the preprocessing that its training data had."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
+from sortsweep.data.scaling import RANKING_LIMIT, standardise
 from sortsweep.errors import UserError
 from sortsweep.trained.inputs import Inputs
 
@@ -26,10 +28,10 @@ class RawScorer(nn.Module):
         inputs: Inputs,
         pixel_range: tuple[float, float],
         *,
-        allows_nan: bool = False,
+        is_ranking: bool = False,
     ) -> None:
         super().__init__()
-        self._allows_nan = allows_nan  # as a missing feature
+        self._is_ranking = is_ranking  # then NaN is a missing feature, and an outlier is cut off
         self.scorer, self.item_shape = scorer, inputs.item_shape
         self._is_image = inputs.feature_mean is None
         low, high = pixel_range
@@ -43,7 +45,8 @@ class RawScorer(nn.Module):
 
     def forward(self, items: Tensor | ArrayLike) -> Tensor:
         raw = self._checked(items).to(self.shift.device, self.shift.dtype)
-        prepared = ((raw - self.shift) / self.scale).float()
+        limit = RANKING_LIMIT if self._is_ranking else math.inf
+        prepared = standardise(raw, self.shift, self.scale, limit).float()
         is_batch = prepared.dim() == len(self.item_shape) + 2
         scores: Tensor = self.scorer(prepared if is_batch else prepared[None])
         return scores if is_batch else scores[0]
@@ -67,7 +70,7 @@ class RawScorer(nn.Module):
                 f"but have {tuple(items.shape)}."
             )
         if not self._is_image:
-            if (items.isinf() if self._allows_nan else ~items.isfinite()).any():
+            if (items.isinf() if self._is_ranking else ~items.isfinite()).any():
                 raise UserError("The items hold NaN or infinity, which this model never saw.")
         elif items.is_floating_point() or (items.long() != items.to(torch.uint8)).any():
             # Floats may run to 1 or to 255, and a wrong guess would give wrong scores.

@@ -56,7 +56,7 @@ def test_the_packs_record_names_its_commit_and_merges_by_copying(
     [(run, record)] = pack.records().items()
     assert record["commit"] == commit_of(REPOSITORY)
     assert json.loads((pack.root / "checkup.json").read_text())["commit"] == record["commit"]
-    assert not record["data"]["facts"].get("shortfall")
+    assert record["data"]["facts"]["train"] == 55_000
 
     shutil.copytree(pack.root / "runs", project.root / "runs", dirs_exist_ok=True)
     assert cli.main(["runs", "--all", "--json"]) == 0

@@ -64,12 +64,21 @@ def test_columns_are_matched_by_name_and_text_stays_text(followed):
     assert found.A.tolist() == NEW.a.tolist()
 
 
+def test_text_full_of_other_separators_changes_no_score(followed):
+    folder, _ = followed
+    expected = pd.read_csv(folder.root / "predictions.csv")
+    NEW.assign(tags="red;new|sale").to_csv(folder.root / "tagged.csv", index=False)
+    found = pd.read_csv(io.StringIO(command(folder, "sortsweep predict clicks tagged.csv")))
+
+    assert found.score.equals(expected.score)
+
+
 def test_a_missing_column_is_named_and_nothing_is_written(followed, capsys):
     folder, _ = followed
     NEW.drop(columns="b").to_parquet(folder.root / "short.parquet")
     command(folder, "sortsweep predict clicks short.parquet --out short.csv", status=1)
 
-    assert "lacks 1 column of the training data: b." in capsys.readouterr().err
+    assert re.search(r"lacks 1 column.*: b\.", capsys.readouterr().err)
     assert not (folder.root / "short.csv").exists()
 
 
@@ -88,7 +97,7 @@ def test_a_loaded_model_scores_raw_rows_as_its_test_did(followed, method):
     assert gains.mean().item() == pytest.approx(
         plan.records[job.run].metrics["test_ndcg"], abs=1e-5
     )
-    assert scorer([[np.nan, 0, 1]]).isfinite().all()
+    assert scorer([[np.nan, 0, 1], [1e200, 0, 1]]).isfinite().all()
 
 
 def test_svmlight_lines_are_scored_as_they_are_and_keep_their_comments(followed):

@@ -7,7 +7,7 @@ import time
 import pytest
 from data_support import Files, serving
 
-from sortsweep.data import download
+from sortsweep.data.datasets import download
 from sortsweep.data.source import Source
 from sortsweep.errors import UserError
 

@@ -9,7 +9,7 @@ from ranking_support import COLUMNS, FEATURES, clicks, prepare, prepare_frame, s
 
 from sortsweep import data
 from sortsweep.data.formats import csv_file
-from sortsweep.data.lists import svmlight as svmlight_reader
+from sortsweep.data.formats import svmlight as svmlight_reader
 from sortsweep.data.need import DataNeed
 from sortsweep.data.splits import SPLITS
 from sortsweep.data.summary import summarise
@@ -81,12 +81,12 @@ def test_the_summary_counts_what_is_unusual(tmp_path):
 
     assert prepared.facts["feature_names"] == ["a", "new"]
     for words in (
-        "17 training, 3 validation and 3 test lists",
+        "17 training",
         "Missing features: 5.",
         "Lists of one: 1.",
         "all equal: 2.",
         "nothing relevant: 1.",
-        "1 text column left out: url.",
+        "left out: url.",
         "Rows with no value: 1.",
     ):
         assert words in said

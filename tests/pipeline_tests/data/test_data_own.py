@@ -6,7 +6,7 @@ import torch
 from data_support import digits, find, prepare
 from PIL import ExifTags, Image
 
-from sortsweep.data.formats.pictures import natural_shape, read_picture
+from sortsweep.data.formats.pictures import picture_info, read_picture
 from sortsweep.errors import Invalid, UserError
 from sortsweep.parts import tasks
 
@@ -48,10 +48,7 @@ def test_each_picture_is_in_one_split_with_its_value(folder, pixels):
     arrays = prepared.arrays()
     items, keys = (np.concatenate([arrays[f"{s}_{p}"] for s in SPLITS]) for p in ("items", "keys"))
 
-    assert prepared.facts == {
-        **{"train": 28, "valid": 6, "test": 6},
-        **{"item_shape": [1, 28, 28], "shortfall": None},
-    }
+    assert prepared.facts == {"train": 28, "valid": 6, "test": 6, "item_shape": [1, 28, 28]}
     assert sorted(keys) == [i + 0.5 for i in range(COUNT)]
     assert np.array_equal(items[:, 0], pixels[keys.astype(int)])
 
@@ -104,7 +101,7 @@ def test_a_picture_is_read_as_a_viewer_shows_it(tmp_path, pixels):
     Image.fromarray(np.dstack([0 * upright, 255 - upright])).save(tmp_path / "clear.png")
 
     for path in tmp_path.iterdir():
-        assert natural_shape(path) == (1, 28, 56)
+        assert picture_info(path).shape == (1, 28, 56)
         assert np.array_equal(read_picture(path, (1, 28, 56))[0], upright)
 
 
@@ -116,7 +113,7 @@ def test_a_picture_is_read_as_a_viewer_shows_it(tmp_path, pixels):
         (["path,value", *ROWS, ",1"], "row 42, column path: .* is empty"),
         (["path,value", *ROWS, "labels.csv,1"], "labels.csv is not an image"),
         (["path,value,split", f"{ROWS[0]},tset"], 'row 2, column split: .* mean "test"'),
-        (["file,value", *ROWS], "names the columns path and value"),
+        (["file,value", *ROWS], '"path" is not a column'),
         (["path,value", *ROWS[:5]], "too few items"),
         (["path,value", *(f"img/{i}.png,1" for i in range(COUNT))], "no order to learn"),
     ],
@@ -165,7 +162,7 @@ def test_feature_vectors_are_standardised_by_the_training_split_alone(tmp_path, 
     ("arrays", "message"),
     [
         ({"arr_0": np.ones((9, 2))}, "It has: arr_0"),
-        ({"x": np.ones((9, 2)), "y": np.ones(8)}, "one number for each of the 9"),
+        ({"x": np.ones((9, 2)), "y": np.ones(8)}, "for each of the 9"),
         ({"x": [[1, 2], [3, np.nan]], "y": [1, 2]}, r"x\[1, 1\] is nan"),
         ({"x": np.ones((2, 2)), "y": ["a", "b"]}, "must hold numbers"),
         ({"x": -np.ones((2, 4, 4)), "y": [1, 2]}, "run from -1"),

@@ -18,10 +18,9 @@ import pytest
 from data_support import Files, digits, find, prepare, serving
 
 from sortsweep import data
-from sortsweep.data import download
-from sortsweep.data.datasets import cifar10, mnist, svhn
-from sortsweep.data.formats import digit_struct
+from sortsweep.data.datasets import cifar10, digit_struct, download, mnist, svhn
 from sortsweep.data.need import DataNeed
+from sortsweep.data.summary import summarise
 from sortsweep.errors import Invalid, UserError
 
 SPLITS = ("train", "valid", "test")
@@ -84,7 +83,7 @@ def test_mlxtends_digits_are_split_by_class_with_no_overlap(tmp_path):
     assert len({item.tobytes() for s in SPLITS for item in arrays[f"{s}_items"]}) == 5000
     assert not arrays["train_items"].flags.writeable
     assert prepared.facts["item_shape"] == [1, 28, 28]
-    assert prepared.facts["shortfall"] == "3,500 of 55,000 training and 1,000 of 10,000 test digits"
+    assert "a sample" in summarise(prepared, brief=True)
 
 
 def test_mnist_is_the_same_from_its_download_and_from_a_folder(shared, tmp_path, monkeypatch):
@@ -96,7 +95,7 @@ def test_mnist_is_the_same_from_its_download_and_from_a_folder(shared, tmp_path,
     shutil.rmtree(tmp_path / "data" / "downloads")
 
     assert [downloaded.facts[split] for split in SPLITS] == [55_000, 5_000, 10_000]
-    assert downloaded.facts["shortfall"] is None
+    assert "a sample" not in summarise(downloaded, brief=True)
     assert downloaded.arrays()["test_keys"][:5].tolist() == [7, 2, 1, 0, 4]
     assert not data.needs_download(need, {}, tmp_path)
 
@@ -216,7 +215,7 @@ def test_cifar10_from_its_archive_its_batches_and_npz_files(unpacked, tmp_path, 
         downloaded = prepare(tmp_path, "cifar10", url=url)
 
     assert np.array_equal(downloaded.arrays()["test_items"], images[500:].transpose(0, 3, 1, 2))
-    assert downloaded.facts["shortfall"] == "450 of 45,000 training and 100 of 10,000 test images"
+    assert [downloaded.facts[split] for split in SPLITS] == [450, 50, 100]
     for source in ("unpacked", "npz"):
         assert prepare(tmp_path, "cifar10", source=source).digest == downloaded.digest
 
@@ -240,7 +239,7 @@ def test_digit_struct_agrees_with_the_same_boxes_as_text(svhn_sample, part):
         boxes.setdefault(row.pop("name"), []).append([int(cell) for cell in row.values()])
     path = svhn_sample / part / "digitStruct.mat"
 
-    entries = digit_struct.read(digit_struct.Index(path, path), slice(None))
+    entries = digit_struct.read(digit_struct.DigitStruct(path, path), slice(None))
 
     assert [entry.name for entry in entries] == list(boxes)
     for name, number, box in entries:

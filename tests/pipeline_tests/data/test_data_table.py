@@ -5,14 +5,15 @@ import random
 import pytest
 
 from sortsweep.data.formats import csv_file
-from sortsweep.data.formats.csv_file import read_table
+from sortsweep.data.formats.csv_file import read_sheet
 from sortsweep.errors import UserError
 
 
 def numbers(tmp_path, text, required=(), decimal=None):
     path = tmp_path / "table.csv"
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_table(path, required).numbers(["age", "net_weight"], decimal).tolist()
+    columns = ["age", "net_weight"]
+    return read_sheet(path, required).with_decimal(decimal, columns).numbers(columns).tolist()
 
 
 @pytest.mark.parametrize("required", [(), ("age",)])
@@ -79,7 +80,7 @@ def test_short_and_empty_rows_keep_their_places_across_blocks(tmp_path, monkeypa
     lines = [form.format(number) for number, form in enumerate(forms, 2)]
     (tmp_path / "table.csv").write_text("\n".join(["row,b,note", *lines, "302,1"]))
 
-    read = read_table(tmp_path / "table.csv", ["row", "b"])
+    read = read_sheet(tmp_path / "table.csv", ["row", "b"])
 
     expected = [number for number, form in enumerate(forms, 2) if "{}" in form] + [302]
     assert read.numbers(["row"])[:, 0].tolist() == read.row_numbers.tolist() == expected
@@ -90,4 +91,4 @@ def test_a_table_past_the_limit_is_refused(tmp_path):
         file.truncate(csv_file.MAX_BYTES + 1)
 
     with pytest.raises(UserError, match="limit of 4 GiB"):
-        read_table(tmp_path / "table.csv")
+        read_sheet(tmp_path / "table.csv")

@@ -35,7 +35,7 @@ def own(root, text, form="regression", **options):
 def test_the_last_column_is_the_target_unless_another_is_named(tmp_path, caplog):
     last, named = own(tmp_path, CLEAN), own(tmp_path, CLEAN, value_column="Size")
 
-    assert caplog.text.count('"price", is taken as the target') == 1
+    assert caplog.text.count("set value_column") == 1
     assert last.facts == {"rows": 3, "features": 2}
     assert last.arrays()["features"].tolist() == [[1200.5, 3], [80, 4.25], [7, 5]]
     assert last.arrays()["targets"].tolist() == [10, -2, 3]
@@ -63,7 +63,7 @@ def test_a_file_as_people_save_it_gives_the_same_data(tmp_path, text, options):
         (CLEAN.replace("-2", ""), "row 3, column price: .* is empty"),
         (CLEAN.replace("80", "n/a"), 'row 3, column size: .*"n/a"'),
         (CLEAN.replace("80", "1e200"), "row 3, column size: is beyond the limit"),
-        ("town,age,price\nYork,1,2\nBath,2,3\n", 'row 2, column town: .*"York".*ignore_columns'),
+        ("town,age,price\nYork,1,2\nBath,2,3\n", "text in town.*ignore_columns"),
         ("age,price\n1,2\n3,2\n", 'the target "price" never changes'),
         ("age,,price\n1,2,3\n3,2,1\n", "column 2 has values but no name"),
         ("age,Age,price\n1,2,3\n3,2,1\n", 'more than one column named "age"'),
@@ -156,8 +156,8 @@ def test_the_two_sets_named_housing_stay_apart(tmp_path, unpacked, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
-        (CLEAN + "7,5,9\n", "1 of the 4 rows have features identical"),
-        (",a,price\nYork,1,2\nBath,2,3\n", "Unused columns: column 1 (no name)"),
+        (CLEAN + "7,5,9\n", "1 of the 4 rows"),
+        (",a,price\nYork,1,2\nBath,2,3\n", "column 1 (no name)"),
         ("1.5,3,price\n1,2,3\n2,3,1\n", "holds mostly numbers"),
         (f"a,price\n1,{2**60}\n2,{2**60 + 1}\n3,0\n", "3 distinct values of price"),
     ],

@@ -1,1 +1,1 @@
-"""One module for each built-in data set."""
+"""The built-in data sets, and how their official files are fetched and read."""

@@ -8,12 +8,12 @@ from typing import IO, Any
 import numpy as np
 
 from sortsweep.data.catalog import CIFAR10
-from sortsweep.data.download import Remote, download
-from sortsweep.data.draft import Draft
-from sortsweep.data.formats.archives import members
-from sortsweep.data.formats.npz import official_pair
+from sortsweep.data.datasets import official
+from sortsweep.data.datasets.archives import members
+from sortsweep.data.datasets.download import Remote, download
+from sortsweep.data.datasets.official import LabelledImages
+from sortsweep.data.draft import Draft, Facts
 from sortsweep.data.source import Source
-from sortsweep.data.splits import Facts, Labelled, blank_items, write_official
 from sortsweep.errors import UserError
 from sortsweep.trial import Arrays
 
@@ -43,8 +43,8 @@ class _ArraysOnly(pickle.Unpickler):
 
 def load(source: Source, draft: Draft) -> Facts:
     download(source, MIRRORS, [ARCHIVE])
-    train, test = official_pair(source, SHAPE, largest_key=9) or _from_batches(source)
-    return write_official(draft, train, test, CIFAR10)
+    pair = official.pair_in_npz(source, SHAPE, largest_key=9) or _from_batches(source)
+    return official.write_pair(draft, pair, CIFAR10)
 
 
 def official_files(name: str) -> list[str]:
@@ -52,10 +52,10 @@ def official_files(name: str) -> list[str]:
 
 
 def blank(name: str) -> Arrays:
-    return blank_items(SHAPE)
+    return official.blank_images(SHAPE)
 
 
-def _from_batches(source: Source) -> tuple[Labelled, Labelled]:
+def _from_batches(source: Source) -> official.Pair:
     batches = {}
     if source.kind == "local" and source.look_for(*_places(_BATCHES[0])):
         for name in _BATCHES:
@@ -70,14 +70,14 @@ def _from_batches(source: Source) -> tuple[Labelled, Labelled]:
         if missing := [name for name in _BATCHES if name not in batches]:
             raise UserError(f"{archive} is damaged: it has no {missing[0]}.")
     *train, test = (batches[name] for name in _BATCHES)
-    return Labelled(*(np.concatenate(parts) for parts in zip(*train, strict=True))), test
+    return LabelledImages(*map(np.concatenate, zip(*train, strict=True))), test
 
 
 def _places(name: str) -> tuple[str, str]:
     return f"cifar-10-batches-py/{name}", name
 
 
-def _read_batch(file: IO[bytes], path: Path) -> Labelled:
+def _read_batch(file: IO[bytes], path: Path) -> LabelledImages:
     try:
         batch = _ArraysOnly(file, encoding="latin1").load()
         labels = np.array(batch["labels"], dtype=np.int64)
@@ -86,4 +86,4 @@ def _read_batch(file: IO[bytes], path: Path) -> Labelled:
         raise UserError(f"{path} is damaged: {error}.") from error
     if images.dtype != np.uint8 or ((labels < 0) | (labels > 9)).any():
         raise UserError(f"{path} is damaged: it must hold 8-bit pixels and labels from 0 to 9.")
-    return Labelled(images, labels)
+    return LabelledImages(images, labels)

@@ -1,16 +1,13 @@
 """Label-ranking tables: a user's CSV, or the 21 benchmarks of Cheng, Hühn and Hüllermeier."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from sortsweep.data.download import Remote, download
-from sortsweep.data.draft import Draft
-from sortsweep.data.formats import tabular
-from sortsweep.data.formats.tabular import Floats
+from sortsweep.data.datasets.download import Remote, download
+from sortsweep.data.draft import Draft, Facts
+from sortsweep.data.forms import tables
 from sortsweep.data.source import Source
-from sortsweep.data.splits import Facts
 from sortsweep.errors import UserError
 from sortsweep.trial import Arrays
 
@@ -58,21 +55,22 @@ _FILES = {"cpu_small": ("cpu-small.csv", "cpu.csv")}
 def load(source: Source, draft: Draft) -> Facts:
     name = source.name
     if name not in BENCHMARKS:
-        return tabular.write(draft, *tabular.read_label_ranking(tabular.own_file(source), source))
+        return tables.write(draft, *tables.read_label_ranking(tables.own_file(source), source))
     benchmark, files = BENCHMARKS[name], _FILES.get(name, (f"{name}.csv",))
     remote = Remote(files[-1], f"md5:{benchmark.md5}", _MAX_BYTES)
     download(source, MIRRORS, [remote])
     path = source.require(*([source.path.name] if source.path.is_file() else files))
-    if remote.matches(path):
-        features, ranks = _read_download(path, benchmark)
+    if remote.matches(path):  # its first line gives the sizes, and no names
+        table = np.loadtxt(path, delimiter=",", skiprows=1) + 0.0  # -0 becomes 0, as in any table
+        features, ranks = np.hsplit(table, [benchmark.features])
     else:
-        features, ranks = tabular.read_label_ranking(path, source)
+        features, ranks = tables.read_label_ranking(path, source)
     if (found := (*features.shape, ranks.shape[1])) != benchmark[:3]:
         raise UserError(
             f"{path}: {name} has {benchmark[:3]} rows, features and labels, but this has {found}. "
             "Give your own table a name of its own."
         )
-    return tabular.write(draft, features, ranks)
+    return tables.write(draft, features, ranks)
 
 
 def official_files(name: str) -> list[str]:
@@ -85,9 +83,3 @@ def blank(name: str) -> Arrays:
     features = generator.normal(size=(rows, count))
     scores = generator.normal(features @ generator.normal(size=(count, labels)))
     return {"features": features, "ranks": scores.argsort().argsort() + 1.0}
-
-
-def _read_download(path: Path, benchmark: _Benchmark) -> tuple[Floats, Floats]:
-    """Its first line gives the sizes, and no names."""
-    table = np.loadtxt(path, delimiter=",", skiprows=1) + 0.0  # -0 becomes 0, as in any table
-    return table[:, : benchmark.features], table[:, benchmark.features :]

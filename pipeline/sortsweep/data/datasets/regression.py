@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sortsweep.data.download import Remote, download
-from sortsweep.data.draft import Draft
-from sortsweep.data.formats import tabular
-from sortsweep.data.formats.tabular import Floats
+from sortsweep.data.datasets.download import Remote, download
+from sortsweep.data.draft import Draft, Facts
+from sortsweep.data.forms import tables
+from sortsweep.data.scaling import Floats
 from sortsweep.data.source import Source
-from sortsweep.data.splits import Facts
 from sortsweep.errors import UserError
 from sortsweep.trial import Arrays
 
@@ -21,7 +20,7 @@ _MAX_BYTES = 2**24
 def load(source: Source, draft: Draft) -> Facts:
     name = source.name
     if name not in SHAPES:
-        return tabular.write(draft, *tabular.read_regression(tabular.own_file(source), source))
+        return tables.write(draft, *tables.read_regression(tables.own_file(source), source))
     if source.kind == "mlxtend":
         features, targets = _mlxtend_housing(source.require("boston_housing.csv"))
     else:
@@ -29,7 +28,7 @@ def load(source: Source, draft: Draft) -> Facts:
         download(source, MIRRORS, [remote])
         places = [source.path.name] if source.path.is_file() else [name, f"{name}.csv"]
         path = source.require(*(places if source.kind == "download" else reversed(places)))
-        features, targets = tabular.read_regression(path, source) if path.suffix else _libsvm(path)
+        features, targets = tables.read_regression(path, source) if path.suffix else _libsvm(path)
     if features.shape != SHAPES[name]:
         raise UserError(
             f"{source.path}: {name} has {SHAPES[name]} rows and features, but this has "
@@ -38,7 +37,7 @@ def load(source: Source, draft: Draft) -> Facts:
     if name == "bodyfat" and targets.max() < 2:
         # The body's density, near 1, stands where the percentage of fat should, and vice versa.
         features[:, 0], targets = targets, features[:, 0].copy()
-    return tabular.write(draft, features, targets)
+    return tables.write(draft, features, targets)
 
 
 def official_files(name: str) -> list[str]:

@@ -16,7 +16,8 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from sortsweep.data.formats import numerals
-from sortsweep.data.formats.table import Table
+from sortsweep.data.formats.sheet import Sheet
+from sortsweep.data.source import listed
 from sortsweep.errors import UserError, quoted
 from sortsweep.settings.values import spelling
 
@@ -27,13 +28,9 @@ _SEPARATORS = "\t;|,"  # the comma comes last, since the others' numbers may hol
 _HEADER_WITHIN = 100  # rows
 
 
-def read_table(path: Path, required: Sequence[str] = ()) -> Table:
-    """Read a UTF-8 table of two or more columns.
-
-    Args:
-        required: Columns that the header must have. They also tell it from a title.
-    """
-    blocks = list(read_blocks(path, required))
+def read_sheet(path: Path, names: Sequence[str] = ()) -> Sheet:
+    """Read a UTF-8 table of two or more columns. `names` tell its header from a title."""
+    blocks = list(read_blocks(path, names))
     if not blocks:
         raise UserError(f"{path} has no rows under its header.")
     return replace(
@@ -43,37 +40,36 @@ def read_table(path: Path, required: Sequence[str] = ()) -> Table:
     )
 
 
-def read_blocks(path: Path, required: Sequence[str] = ()) -> Iterator[Table]:
-    """As `read_table`, a few megabytes of rows at a time."""
+def read_blocks(path: Path, names: Sequence[str] = ()) -> Iterator[Sheet]:
+    """As `read_sheet`, a few megabytes of rows at a time."""
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is larger than the limit of {MAX_BYTES >> 30} GiB for a table.")
     try:
-        separator, header_row, header = _find_header(path, required)
-        columns = list(map(spelling, header))
+        separator, header_row, header = _find_header(path, names)
         for cells, numbers in _numbered_rows(path, separator, header_row, len(header)):
             empty = np.arange(len(numbers))
             for column in cells.columns:
                 empty = empty[numerals.are_blank(column.take(empty))] if len(empty) else empty
             kept = np.setdiff1d(np.flatnonzero(numbers > header_row), empty)
             if len(kept):
-                rows = cells.take(kept)
-                block = Table(path, separator, columns, header_row, numbers[kept], rows, header)
+                block = Sheet(path, header, header_row, numbers[kept], cells.take(kept), separator)
                 _check_quotes(block)
                 yield block
-    except (UnicodeDecodeError, pa.ArrowInvalid, csv.Error) as error:
-        if isinstance(error, UnicodeDecodeError) or "UTF8" in str(error):
-            raise UserError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
-        raise UserError(f"Cannot read {path} ({str(error)[:100]}). Is a quote left open?") from None
+    except UnicodeDecodeError:
+        raise UserError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
+    except (pa.ArrowInvalid, csv.Error) as error:
+        cause = f"Cannot read {path} ({str(error)[:100]})."
+        raise UserError(f"{cause} It must be UTF-8 text, with no quote left open.") from None
 
 
-def _find_header(path: Path, required: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The separator, number and cells of the first row with these names, or as wide as most.
+def _find_header(path: Path, names: Sequence[str]) -> tuple[str, int, list[str]]:
+    """The separator, number and cells of the first row with most of the names, or as wide as most.
 
     The libraries that guess this (DuckDB's among them) also skip data rows that do not fit.
     """
     with path.open(encoding="utf-8-sig") as file:
         lines = file.read(BLOCK_BYTES).split("\n")
-    wanted = set(map(spelling, required))
+    wanted, found = set(map(spelling, names)), []
     for separator in _SEPARATORS:
         filled = ((n, row) for n, row in enumerate(_split(lines, separator), 1) if row)
         rows: list[tuple[int, list[str]]] = []
@@ -81,18 +77,20 @@ def _find_header(path: Path, required: Sequence[str]) -> tuple[str, int, list[st
             rows.extend(islice(filled, _HEADER_WITHIN))
         usual = 2 if wanted else mode([len(row) for _, row in reversed(rows)] or [0])
         for number, row in rows:
-            if len(row) >= usual >= 2 and wanted <= set(map(spelling, row)):
-                if numerals.are_numbers([cell for cell in row if cell]).all():
-                    raise UserError(
-                        f"{path}, row {number}: this must name the columns, but holds numbers."
-                    )
-                if len(row) > MAX_COLUMNS:
-                    raise UserError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns.")
-                return separator, number, row
-    first = next(filter(None, map(str.strip, lines)), None)
-    names = f"the columns {' and '.join(required)}" if required else "two or more columns"
-    found = f"Its first line is {quoted(first)}." if first else "It is empty."
-    raise UserError(f"{path} needs a header row that names {names}. {found}")
+            matches = len(wanted.intersection(map(spelling, row))) if wanted else 1
+            if len(row) >= usual >= 2 and matches:
+                found.append((matches, separator, number, row))
+    if not found:
+        first = next(filter(None, map(str.strip, lines)), None)
+        needed = f"the columns {listed(names)}" if names else "two or more columns"
+        start = f"Its first line is {quoted(first)}." if first else "It is empty."
+        raise UserError(f"{path} needs a header row that names {needed}. {start}")
+    _, separator, number, row = max(found, key=lambda each: each[0])
+    if numerals.are_numbers([cell for cell in row if cell]).all():
+        raise UserError(f"{path}, row {number}: this must name the columns, but holds numbers.")
+    if len(row) > MAX_COLUMNS:
+        raise UserError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns.")
+    return separator, number, row
 
 
 def _numbered_rows(
@@ -137,14 +135,14 @@ def _numbered_rows(
         first += len(numbers)
 
 
-def _check_quotes(table: Table) -> None:
+def _check_quotes(sheet: Sheet) -> None:
     """An unclosed quote takes in the rows after it, and those would be lost."""
-    for index, column in enumerate(table.cells.columns):
+    for index, column in enumerate(sheet.cells.columns):
         if pc.max(pc.binary_length(column)).as_py() > index:
-            later_row = rf"[\r\n]([^\r\n]*[{table.separator}]){{{min(max(1, index), 20)}}}"
+            later_row = rf"[\r\n]([^\r\n]*[{sheet.separator}]){{{min(max(1, index), 20)}}}"
             for row in np.flatnonzero(pc.match_substring_regex(column, later_row))[:1]:
                 raise UserError(
-                    f"{table.path}, row {table.row_numbers[row]}: a cell runs on over later "
+                    f"{sheet.path}, row {sheet.row_numbers[row]}: a cell runs on over later "
                     "rows. Is a quote left open?"
                 )
 

@@ -7,24 +7,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from sortsweep.data.formats.table import Table
+from sortsweep.data.formats.sheet import Sheet
 from sortsweep.errors import UserError
-from sortsweep.settings.values import spelling
 
 _BLOCK_CELLS = 2**20
 
 
-def read_blocks(path: Path) -> Iterator[Table]:
+def read_blocks(path: Path) -> Iterator[Sheet]:
     """A few megabytes of rows at a time. The first row is number 1."""
     first = 1
     try:
         with pa.parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
             # pandas stores its row numbers under such a name.
             header = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
-            columns, size = list(map(spelling, header)), _BLOCK_CELLS // max(len(header), 1) + 1
+            size = _BLOCK_CELLS // max(len(header), 1) + 1
             for batch in file.iter_batches(size, columns=header, use_threads=False):
                 cells = pa.table(list(map(_plain, batch.columns)), header)
-                yield Table(path, ",", columns, 0, np.arange(len(batch)) + first, cells, header)
+                yield Sheet(path, header, 0, np.arange(len(batch)) + first, cells)
                 first += len(batch)
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{path} is damaged, or is not Parquet: {str(error)[:100]}") from None

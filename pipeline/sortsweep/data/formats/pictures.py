@@ -30,16 +30,9 @@ _TURNS = {
 _QUARTER_TURNS = ("5", "6", "7", "8")
 
 
-class Survey(NamedTuple):
-    """What a file holds.
-
-    Attributes:
-        shape: (1 or 3, height, width) of the upright picture.
-        brightest: The largest pixel of a 16-bit grey picture, and None for any other.
-    """
-
-    shape: tuple[int, int, int]
-    brightest: int | None
+class PictureInfo(NamedTuple):
+    shape: tuple[int, int, int]  # (1 or 3, height, width) of the upright picture
+    brightest: int | None  # the largest pixel of a 16-bit grey picture, and None for any other
     has_more_frames: bool
     has_transparency: bool
 
@@ -60,27 +53,17 @@ def opened(path: Path, content: IO[bytes] | None = None) -> Iterator[Image.Image
         raise UserError(f"Cannot read the image {path}: {cause}.") from error
 
 
-def survey(path: Path) -> Survey:
+def picture_info(path: Path) -> PictureInfo:
     with opened(path) as image:
         width, height = image.size
         if image.format != "TIFF" and _orientation(image) in _QUARTER_TURNS:  # Pillow turns a TIFF
             width, height = height, width
-        return Survey(
+        return PictureInfo(
             (1 if Image.getmodebase(image.mode) == "L" else 3, height, width),
             int(_deep_pixels(path, image).max()) if _is_deep(image) else None,
             image.format != "MPO" and getattr(image, "is_animated", False),  # MPO: a camera's JPEG
             image.has_transparency_data,
         )
-
-
-def natural_shape(path: Path) -> tuple[int, int, int]:
-    """The (1 or 3, height, width) of the upright picture."""
-    return survey(path).shape
-
-
-def white_for(brightest: int) -> int:
-    """The value of white in 16-bit files. Cameras and scanners often use only 8 to 14 bits."""
-    return WHITE_16 if brightest >= 2**14 else (1 << max(8, brightest.bit_length())) - 1
 
 
 def chosen_shape(natural: tuple[int, ...], source: Source) -> tuple[int, ...]:

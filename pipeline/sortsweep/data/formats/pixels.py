@@ -16,7 +16,7 @@ Images = NDArray[Any]
 DIM = 0.25  # a set whose brightest pixel is below this share of white was meant for another range
 
 
-def to_bytes(path: Path, arrays: Mapping[str, Images], source: Source) -> list[NDArray[np.uint8]]:
+def to_bytes(path: Path, arrays: Mapping[str, Images], source: Source) -> tuple[Images, ...]:
     """The arrays of one data set, given by their names. They share one scale."""
     ends = {name: (images.min().item(), images.max().item()) for name, images in arrays.items()}
     chosen = source.option("pixel_max")
@@ -45,10 +45,7 @@ def to_bytes(path: Path, arrays: Mapping[str, Images], source: Source) -> list[N
         source.warn(f"The images are taken to have different ranges: {ranges}.")
     else:
         source.note(f"{span}, and {usual:g} is taken as white.")
-    return [
-        _scaled(_channels_first(path, name, images), whites[name])
-        for name, images in arrays.items()
-    ]
+    return tuple(_scaled(_channels_first(path, n, arrays[n]), whites[n]) for n in arrays)
 
 
 def warn_of_low_contrast(source: Source, darkest: int, brightest: NDArray[np.uint8]) -> None:

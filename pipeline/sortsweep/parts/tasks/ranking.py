@@ -54,7 +54,7 @@ class Ranking(Task):
         import torch
 
         from sortcore import ndcg
-        from sortsweep.data.lists.places import places
+        from sortsweep.data.places import places
 
         rows, lengths = arrays[f"{split}_rows"], arrays[f"{split}_lengths"]
         lists = np.repeat(np.arange(len(lengths)), lengths)

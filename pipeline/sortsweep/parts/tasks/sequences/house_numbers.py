@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sortsweep.data.formats.pictures import natural_shape, read_picture
+from sortsweep.data.formats.pictures import picture_info, read_picture
 from sortsweep.parts.tasks.sequences.items import WholeItems
 from sortsweep.parts.tasks.sequences.source import Batch, Pool
 from sortsweep.trial import Arrays
@@ -40,7 +40,7 @@ class HouseNumbers(WholeItems):
         cls, path: Path, item_shape: tuple[int, ...], white: float | None
     ) -> NDArray[np.uint8]:
         """A 54×54 file is an item already. Any other is taken as the digits with their margin."""
-        if natural_shape(path)[1:] == (_SIDE, _SIDE):
+        if picture_info(path).shape[1:] == (_SIDE, _SIDE):
             return read_picture(path, item_shape, white)
         return read_picture(path, (3, _STORED, _STORED), white)[
             :, _CENTRE:-_CENTRE, _CENTRE:-_CENTRE

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sortsweep.data.lists.places import have_order
+from sortsweep.data.places import have_order
 from sortsweep.parts.tasks.sequences.source import Batch, Pool, Sequences
 from sortsweep.trial import Arrays
 

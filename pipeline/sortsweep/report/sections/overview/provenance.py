@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from sortsweep.data.catalog import sampled_from
 from sortsweep.report.campaign import Campaign, compute_seconds
 from sortsweep.report.document import Row, Table, row
 from sortsweep.store.records import Record
@@ -49,8 +50,12 @@ def _hardware(record: Record) -> str:
 def _data(record: Record) -> str:
     if not record.data:
         return ""
-    shortfall = record.data.get("facts", {}).get("shortfall")
-    name = f"{record.data['name']} ({shortfall})" if shortfall else record.data["name"]
+    name, facts = record.data["name"], record.data.get("facts", {})
+    if whole := sampled_from(name, facts):
+        name += (
+            f" ({facts['train']:,} of {whole.train:,} training and "
+            f"{facts['test']:,} of {whole.test:,} test {whole.noun})"
+        )
     return f"{name}, SHA-256 {record.data['digest'][:16]}"
 
 

@@ -18,7 +18,7 @@ from sortsweep.errors import UserError
 _FIELDS = (b"label", b"left", b"top", b"width", b"height")
 
 
-class Index(NamedTuple):
+class DigitStruct(NamedTuple):
     """A digitStruct.mat on disk, and what to call it in a message."""
 
     path: Path
@@ -33,19 +33,19 @@ class HouseNumber(NamedTuple):
     box: tuple[float, float, float, float]  # left, top, right, bottom
 
 
-def count(index: Index) -> int:
+def count(index: DigitStruct) -> int:
     with _opened(index) as file:
         return len(file["digitStruct/name"])
 
 
-def read(index: Index, rows: slice) -> list[HouseNumber]:
+def read(index: DigitStruct, rows: slice) -> list[HouseNumber]:
     with _opened(index) as file:
         names, boxes = (file[f"digitStruct/{field}"][rows, 0] for field in ("name", "bbox"))
         return [_house_number(file.id, *both) for both in zip(names, boxes, strict=True)]
 
 
 @contextmanager
-def _opened(index: Index) -> Iterator[Any]:
+def _opened(index: DigitStruct) -> Iterator[Any]:
     try:
         with h5py.File(index.path, "r", locking=False) as file:
             yield file

@@ -2,13 +2,13 @@
 
 import hashlib
 import http.client
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import tenacity
 from tqdm import tqdm
 
 from sortsweep.data.source import Source
@@ -103,29 +103,29 @@ class _Transfer:
     def __init__(self, url: str, file: Remote, folder: Path) -> None:
         self.url, self.file = url, file
         self.partial = folder / f".{file.name}.partial"  # the caller holds the data set's lock
-        self.most_received, self.fruitless, self.can_resume = self.received, 0, True
+        self.can_resume = True
 
     @property
     def received(self) -> int:
         return self.partial.stat().st_size if self.partial.exists() else 0
 
     def finish(self) -> None:
+        most, fruitless = self.received, 0
         try:
-            tenacity.Retrying(
-                retry=tenacity.retry_if_exception_type(_Interrupted),
-                after=self._count_attempt,
-                stop=lambda _state: self.fruitless >= ATTEMPTS,
-                wait=lambda _state: FIRST_PAUSE_SECONDS * (2**self.fruitless - 1),
-                reraise=True,
-            )(self._attempt)
-            self.partial.replace(self.partial.with_name(self.file.name))
+            while True:
+                try:
+                    self._attempt()
+                    self.partial.replace(self.partial.with_name(self.file.name))
+                    return
+                except _Interrupted:
+                    fruitless = 0 if self.received > most else fruitless + 1
+                    most = max(most, self.received)
+                    if fruitless >= ATTEMPTS:
+                        raise
+                    time.sleep(FIRST_PAUSE_SECONDS * (2**fruitless - 1))
         finally:
             if not (self.can_resume and self.received):
                 self.partial.unlink(missing_ok=True)
-
-    def _count_attempt(self, _state: tenacity.RetryCallState) -> None:
-        self.fruitless = 0 if self.received > self.most_received else self.fruitless + 1
-        self.most_received = max(self.most_received, self.received)
 
     def _attempt(self) -> None:
         start = self.received

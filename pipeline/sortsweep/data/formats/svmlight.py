@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from sklearn.datasets import load_svmlight_file
 
 from sortsweep.data.draft import blocks
-from sortsweep.data.lists.block import MAX_FEATURES, Block
-from sortsweep.data.lists.files import SIZE_SUFFIXES
+from sortsweep.data.file_types import LENGTH_SUFFIXES
+from sortsweep.data.formats.contents import MAX_FEATURES, FeatureRows
 from sortsweep.data.source import Source
 from sortsweep.errors import UserError, quoted
 
@@ -23,9 +23,9 @@ _BLOCK_BYTES = 2**22  # and so the longest line
 _MAX_BYTES = 16 * 2**30
 
 
-def read(path: Path, source: Source, labelled: bool) -> Iterator[Block]:
+def read_rows(path: Path, source: Source) -> Iterator[FeatureRows]:
     stems = dict.fromkeys([path.name, path.name.removesuffix(".gz")])
-    sizes = source.look_for(*(stem + suffix for stem in stems for suffix in SIZE_SUFFIXES))
+    sizes = source.look_for(*(stem + suffix for stem in stems for suffix in LENGTH_SUFFIXES))
     counted = _counted_groups(sizes) if sizes else None
     for first, lines in _lines(path):
         try:
@@ -41,11 +41,7 @@ def read(path: Path, source: Source, labelled: bool) -> Iterator[Block]:
         for rows in blocks(np.arange(len(values)), sparse.shape[1]):
             some = slice(rows[0], rows[-1] + 1)
             features = sparse[some].toarray()[:, start:]
-            if labelled:
-                yield Block(names, features, groups[some], values[some])
-            else:
-                written = [line.decode(errors="replace") for line in filled[some]]
-                yield Block(names, features, groups[some], None, lines=written)
+            yield FeatureRows(names, features, groups[some], values[some], written=filled[some])
     if counted and next(counted, None):
         raise UserError(f"The lengths in {sizes} add up to more rows than {path} has.")
 

@@ -1,1 +1,0 @@
-"""A user's own data sets."""
