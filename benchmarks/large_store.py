@@ -12,7 +12,6 @@ from pathlib import Path
 from scratch_project import scratch_project, sortsweep
 
 from sortsweep.planning import Plan, datasets
-from sortsweep.running import OptunaSampler
 from sortsweep.studies import Where, load_studies
 from sortsweep.studies.project import load_project
 
@@ -31,8 +30,7 @@ def fill(root: Path, curve_points: int) -> list[str]:
     project, everything = load_project(root), Where({})
     studies = load_studies(project, [Path("large")])
     data = datasets.gather(project, studies, everything, "all")
-    plan = Plan(studies, project, data, everything, OptunaSampler())
-    plan.write_manifests()
+    plan = Plan(studies, project, data, everything)
     [one] = (manifest for manifest in project.store.manifests("quick") if manifest.study == "one")
     real = project.store.record(one.cells[0].runs[0])
     jobs = [job for cell in plan.cells for job in cell.finals.values()]

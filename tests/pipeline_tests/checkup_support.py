@@ -3,13 +3,19 @@
 import os
 import time
 
+import torch
+
 
 def process_id(_turn):
     return {"id": os.getpid()}
 
 
-def fail(_turn, message):
-    raise RuntimeError(message)
+def fail(_turn):
+    raise RuntimeError("plain")
+
+
+def break_cuda(_turn):
+    raise torch.AcceleratorError("CUDA error: an illegal memory access")
 
 
 def die(_turn):

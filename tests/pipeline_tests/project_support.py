@@ -14,9 +14,10 @@ import psutil
 
 from sortsweep import cli
 from sortsweep.planning import Plan, datasets
-from sortsweep.running import OptunaSampler
+from sortsweep.running.attempt import Ending
+from sortsweep.running.job_queue import JobQueue
 from sortsweep.running.local import Trainer
-from sortsweep.running.orders import Orders
+from sortsweep.running.options import SweepOptions
 from sortsweep.studies import Where, load_studies
 from sortsweep.studies.project import Resources, load_project
 
@@ -54,21 +55,24 @@ class Folder:
         project, where = load_project(self.root), Where(where or {})
         studies = load_studies(project, paths)
         data = datasets.gather(project, studies, where, "all")
-        return Plan(studies, project, data, where, OptunaSampler())
+        return Plan(studies, project, data, where)
+
+    def queue(self, *paths, where=None, **resources):
+        return JobQueue(self.plan(*paths, where=where), SweepOptions(Resources(**resources)))
 
     def train(self, *paths, where=None, backwards=False, most=None):
         """Run studies in this process, as --local would. Returns the plan and its jobs."""
-        plan, ran = self.plan(*paths, where=where), []
-        trainer = Trainer(plan.store, plan.data_in_use(), Orders(Resources()))
-        while plan.has_work and len(ran) != most:
-            started = list(iter(plan.next_job, None))
+        queue, ran = self.queue(*paths, where=where), []
+        trainer = Trainer(queue.plan.store, queue.data_in_use(), queue.options)
+        while queue.has_work and len(ran) != most:
+            started = list(iter(queue.next_job, None))
             for job in reversed(started) if backwards else started:
                 if len(ran) != most:
                     trainer.train(job)
-                    plan.end(job.run)
+                    queue.end(job, Ending())
                     ran.append(job)
-        plan.write_manifests()
-        return plan, ran
+        queue.publish()
+        return queue.plan, ran
 
     def records(self):
         paths = self.root.glob("runs/*/record.json")

@@ -12,27 +12,20 @@ from sortcore._runtime import gpu
 from sortcore._runtime.execution import HAS_NUMBA, without_cpu_kernels
 from sortsweep.checkup.items import Figures, Skipped, Turn
 
-_TOLERANCES = {"float32": 1e-3, "float64": 1e-9}  # as shares of the largest entry
+_BATCH = 7
+_TOLERANCE = 1e-3  # as a share of the largest entry
 
 
-def check(
-    turn: Turn,
-    sorter: str,
-    options: dict[str, Any],
-    method: str,
-    shape: tuple[int, int],
-    dtype: str,
-) -> Figures:
+def check(turn: Turn, sorter: str, options: dict[str, Any], method: str, n: int) -> Figures:
     if turn.device == "cpu" and not HAS_NUMBA:
         raise Skipped("Numba is not installed, so this CPU runs the definitions themselves.")
     if turn.device == "cuda" and not gpu.HAS_TRITON:
         raise RuntimeError("Triton is not installed, so the GPU kernels cannot run.")
-    x, keys = torch.randn(2, *shape, dtype=getattr(torch, dtype))
+    x, keys = torch.randn(2, _BATCH, n)
     bound = getattr(SORTERS[sorter](**options), method)
 
     def call(scores: Tensor) -> Any:
-        more = {"loss": [keys.to(scores.device)], "topk_weights": [shape[1] // 3]}
-        return bound(scores, *more.get(method, []))
+        return bound(scores, keys.to(scores.device)) if method == "loss" else bound(scores)
 
     with without_cpu_kernels():
         expected = _result_and_gradient(call, x.double())
@@ -46,7 +39,7 @@ def check(
         for part, right in expected.items()
     }
     for part, error in errors.items():
-        if not error <= _TOLERANCES[dtype]:
+        if not error <= _TOLERANCE:
             raise AssertionError(f"Its {part} is off by {error:.2g} of the largest entry.")
     return {"errors": errors}
 

@@ -13,8 +13,7 @@ from sortsweep.studies.project import Project
 from sortsweep.text import describe
 
 _HERE = "sortsweep.checkup"
-_SIGMOIDS = ("optimal", "cauchy", "logistic", "logistic_art", "reciprocal")
-_VECTORS = ("sort", "rank", "topk_weights")
+_SIGMOIDS = ("optimal", "logistic", "logistic_art", "reciprocal")  # besides the default
 
 MODELS = {
     "mnist-2x2-cnn": ("mnist_fragments", 4, "cnn"),
@@ -31,44 +30,23 @@ _SHORTER: Settings = {"steps": 300, "lr": 3e-3, "batch_size": 32, "width": 0.25,
 _SHORTER |= {"valid_sequences": 300, "test_sequences": 1000}
 
 
-def _check(
-    sorter: str, method: str, n: int, batch: int = 7, dtype: str = "float32", **options: Any
-) -> Item:
+def _check(sorter: str, method: str, n: int, **options: Any) -> Item:
     settings = ", ".join(f"{key}={value!r}" for key, value in options.items())
-    arguments = {"sorter": sorter, "options": options, "method": method, "dtype": dtype}
-    name = f"{sorter}({settings}).{method}, {batch:,} × {n:,}, {dtype}"
-    return Item(name, f"{_HERE}.kernels:check", arguments | {"shape": (batch, n)})
+    arguments = {"sorter": sorter, "options": options, "method": method, "n": n}
+    return Item(f"{sorter}({settings}).{method}, n = {n}", f"{_HERE}.kernels:check", arguments)
 
 
 def _kernels(_project: Project, on_gpu: bool) -> Iterator[Item]:
-    """The variants that training uses come first."""
+    """The calls that training makes, in small batches. tests/gpu holds the other variants."""
     for n in (5, 9, 15, 32) if on_gpu else (9,):
         yield _check("ErrorFreeSort", "permutation", n)
         yield _check("DiffSort", "loss", n)
+    for sigmoid in _SIGMOIDS if on_gpu else ():
+        yield _check("DiffSort", "loss", 15, sigmoid=sigmoid)
     for regularizer in ("l2", "kl"):
         yield _check("FastSort", "rank", 32, strength=0.05, regularizer=regularizer)
     yield _check("LapSum", "rank", 32)
     yield _check("LapSum", "loss", 32)
-    if not on_gpu:
-        return
-    for sigmoid, n in itertools.product(_SIGMOIDS[1:], (5, 15, 32)):
-        yield _check("DiffSort", "permutation", n, sigmoid=sigmoid)
-    for method in _VECTORS:
-        yield _check("DiffSort", method, 9)
-        yield _check("ErrorFreeSort", method, 130, batch=2, network="bitonic")
-    for n, regularizer in itertools.product((200, 5000), ("l2", "kl")):
-        yield _check("FastSort", "rank", n, strength=2 / n, regularizer=regularizer)
-        yield _check("FastSort", "sort", n, strength=n / 2, regularizer=regularizer)
-    yield _check("FastSort", "topk_weights", 32, strength=1.0)
-    yield _check("ErrorFreeSort", "permutation", 5, batch=5000)
-    yield _check("ErrorFreeSort", "permutation", 100, batch=2, network="bitonic")
-    yield _check("ErrorFreeSort", "permutation", 130, batch=2, network="bitonic")
-    yield _check("ErrorFreeSort", "sort", 1024, batch=2)
-    yield _check("ErrorFreeSort", "sort", 8192, batch=2, network="bitonic")
-    yield _check("DiffSort", "permutation", 9, dtype="float64", sigmoid="cauchy")
-    yield _check("LapSum", "sort", 5000)
-    for sorter in ("NeuralSort", "SoftSort", "SinkhornSort"):
-        yield _check(sorter, "permutation", 32)
 
 
 def _networks(_project: Project, on_gpu: bool) -> Iterator[Item]:

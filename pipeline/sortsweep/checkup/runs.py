@@ -6,7 +6,6 @@ from sortsweep.data.catalog import is_built_in
 from sortsweep.data.need import DataNeed
 from sortsweep.errors import UserError
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.parts import plugins
 from sortsweep.planning import datasets
 from sortsweep.planning.estimates import Probe, cost_key, sample
 from sortsweep.planning.jobs import make_job
@@ -51,7 +50,7 @@ def train(turn: Turn, project: Project, given: Settings) -> Figures:
 
 def time_work(turn: Turn, project: Project, kind: str, settings: Settings) -> Figures:
     """The seconds of one unit of a cell's work, as `sortsweep plan` would find them."""
-    plugins.look_in(project.folder, notes=project.main_folder / "data" / "plugins")
+    project.find_plugins()
     probe, need = KINDS[kind].probe, KINDS[kind].data(settings)
     assert probe is not None
     try:

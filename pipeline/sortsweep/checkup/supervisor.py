@@ -1,115 +1,67 @@
-"""Carry items out in child processes, and replace a process that breaks, dies or hangs."""
+"""Carry items out in child processes, so that a crash or a hang costs one item."""
 
-import multiprocessing
 import pkgutil
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from multiprocessing.connection import Connection, wait
-from typing import Self
 
 from sortsweep.checkup.items import Item, Result, Skipped, Turn, Unfinished
-from sortsweep.running.allocator import keep_freed_memory
-from sortsweep.running.attempt import attempt
+from sortsweep.errors import UserError
+from sortsweep.running.attempt import Ending, attempt
+from sortsweep.running.children import Children
 
 _GRACE_SECONDS = 8.0  # for an item that is under way when its phase ends
+Workers = Children[tuple[Item, Turn], Result]
 
 
-class Supervisor:
+def start_workers(most: int) -> Workers:
     """A sound process serves the next phase too, since importing torch takes seconds."""
-
-    def __init__(self) -> None:
-        self._idle: list[_Worker] = []
-        self._busy: dict[Connection, _Worker] = {}
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for worker in [*self._idle, *self._busy.values()]:
-            worker.end()
-
-    def results(self, items: Iterable[Item], turn: Turn, at_a_time: int = 1) -> Iterator[Result]:
-        """A result for every item, as soon as there is one."""
-        waiting = deque(items)
-        while True:
-            while waiting and len(self._busy) < at_a_time and time.time() < turn.deadline:
-                worker = self._idle.pop() if self._idle else _Worker()
-                self._busy[worker.pipe] = worker
-                worker.begin(waiting.popleft(), turn)
-            if not self._busy:
-                break
-            ready = wait(list(self._busy), turn.deadline + _GRACE_SECONDS - time.time())
-            for pipe in [pipe for pipe in self._busy if pipe in ready or not ready]:
-                worker = self._busy.pop(pipe)
-                result, is_sound = worker.answer()
-                if is_sound:
-                    self._idle.append(worker)
-                else:
-                    worker.end()
-                yield result
-        for item in waiting:
-            yield Result(item.name, "out of time", reason="It was not begun.")
+    return Children(_carry_out, [None] * most)
 
 
-class _Worker:
-    def __init__(self) -> None:
-        fresh = multiprocessing.get_context("spawn")
-        self.pipe, theirs = fresh.Pipe()
-        self._process = fresh.Process(target=_serve, args=(theirs,))
-        self._process.start()
-        theirs.close()
-
-    def begin(self, item: Item, turn: Turn) -> None:
-        self._name, self._start = item.name, time.perf_counter()
-        with suppress(ConnectionError):  # `answer` says that it has died
-            self.pipe.send((item, turn))
-
-    def answer(self) -> tuple[Result, bool]:
-        """The result as things stand, and whether this process may be used again."""
-        result = Result(self._name, "out of time", reason="It was still running, and was stopped.")
-        is_sound = False
-        try:
-            if self.pipe.poll():
-                result, is_sound = self.pipe.recv()
-        except (EOFError, ConnectionError):
-            self._process.join(_GRACE_SECONDS)
-            reason = f"Its process died, with the exit code {self._process.exitcode}."
-            result = Result(self._name, "failed", reason=reason)
-        return replace(result, seconds=round(time.perf_counter() - self._start, 2)), is_sound
-
-    def end(self) -> None:
-        self._process.kill()
-        self._process.join(_GRACE_SECONDS)
-        self.pipe.close()
+def results_of(
+    items: Iterable[Item], turn: Turn, workers: Workers, at_a_time: int = 1
+) -> Iterator[Result]:
+    """A result for every item, as soon as there is one."""
+    waiting = deque(items)
+    begun: dict[int, tuple[float, Result]] = {}
+    while True:
+        while waiting and workers.busy < at_a_time and time.time() < turn.deadline:
+            item = waiting.popleft()
+            stopped = Result(item.name, "out of time", reason="It was stopped while it ran.")
+            begun[id(item)] = time.perf_counter(), stopped
+            workers.start((item, turn))
+        if not workers.busy:
+            break
+        for (item, _), message in workers.news(turn.deadline + _GRACE_SECONDS - time.time()):
+            start, result = begun[id(item)]
+            if isinstance(message, Result):
+                begun[id(item)] = start, message
+                continue
+            if message.failure:
+                result = Result(item.name, "failed", {}, message.failure, message.traceback)
+            seconds = round(time.perf_counter() - start, 2)
+            yield replace(result, warnings=message.warnings, seconds=seconds)
+    for item in waiting:
+        yield Result(item.name, "out of time", reason="It was not begun.")
 
 
-def _serve(pipe: Connection) -> None:
-    keep_freed_memory()
-    with suppress(KeyboardInterrupt, EOFError, ConnectionError):
-        while True:
-            pipe.send(_carry_out(*pipe.recv()))
-
-
-def _carry_out(item: Item, turn: Turn) -> tuple[Result, bool]:
-    result = Result(item.name, "failed")
+def _carry_out(task: tuple[Item, Turn], report: Callable[[Result], None]) -> Ending:
+    item, turn = task
 
     def work() -> None:
-        nonlocal result
         from sortsweep.running.execution import fresh_state
 
         function = pkgutil.resolve_name(item.function)
         try:
             with fresh_state(1):
-                result = Result(item.name, "ok", function(turn, **item.arguments))
+                report(Result(item.name, "ok", function(turn, **item.arguments)))
         except Skipped as reason:
-            result = Result(item.name, "skipped", reason=str(reason))
+            report(Result(item.name, "skipped", reason=str(reason)))
         except Unfinished as reason:
-            result = Result(item.name, "out of time", reason=str(reason))
+            report(Result(item.name, "out of time", reason=str(reason)))
+        except UserError as reason:
+            report(Result(item.name, "failed", reason=str(reason)))
 
-    ending = attempt(work)
-    if ending.failure:
-        result = Result(item.name, "failed", reason=ending.failure, traceback=ending.traceback)
-    return replace(result, warnings=ending.warnings), not ending.broke_cuda
+    return attempt(work)

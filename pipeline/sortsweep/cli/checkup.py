@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from sortsweep.checkup import supervisor
 from sortsweep.checkup.items import Item, Result, Turn
 from sortsweep.checkup.phases import PHASES
 from sortsweep.checkup.results import Checkup, reading
-from sortsweep.checkup.supervisor import Supervisor
+from sortsweep.checkup.supervisor import Workers
 from sortsweep.checkup.tables import markdown, tally
 from sortsweep.errors import UserError, not_among
 from sortsweep.running.machine import usable_cpus
@@ -34,11 +35,11 @@ def main(options: Namespace) -> None:
         raise UserError(f"--only: {not_among(unknown[0], 'a phase', PHASES)}")
     if options.out.exists():
         raise UserError(f"{options.out} exists already. Delete it, or name another with --out.")
-    with Supervisor() as supervisor:
-        checkup, project = _begin(supervisor, project, options)
+    with supervisor.start_workers(_MOST_COMPILERS) as workers:
+        checkup, project = _begin(workers, project, options)
         checkup.write(options.out)
         log.info("Checking %s, for at most %s.", checkup.machine, duration(options.budget))
-        for _ in _work(supervisor, checkup, project, options.only, start + options.budget):
+        for _ in _work(workers, checkup, project, options.only, start + options.budget):
             checkup.seconds = round(time.time() - start, 1)
             checkup.write(options.out)
     checkup.finished = True
@@ -48,12 +49,13 @@ def main(options: Namespace) -> None:
     _judge(checkup)
 
 
-def _begin(supervisor: Supervisor, project: Project, options: Namespace) -> tuple[Checkup, Project]:
+def _begin(workers: Workers, project: Project, options: Namespace) -> tuple[Checkup, Project]:
     """An empty checkup of this machine, and the project in the profile that will be timed."""
     item = Item("machine", "sortsweep.checkup.machine:describe")
-    [machine] = supervisor.results([item], Turn(options.device, time.time() + _START_SECONDS))
+    turn = Turn(options.device, time.time() + _START_SECONDS)
+    [machine] = supervisor.results_of([item], turn, workers)
     if machine.outcome != "ok":
-        raise UserError(f"The checkup cannot begin. {machine.reason}".replace("UserError: ", ""))
+        raise UserError(f"The checkup cannot begin. {machine.reason}")
     if machine.figures["device"] == "cuda" and not options.profile and "paper" in project.profiles:
         project = load_project(project.folder, "paper")
     now = datetime.now(UTC).isoformat(timespec="seconds")
@@ -62,7 +64,7 @@ def _begin(supervisor: Supervisor, project: Project, options: Namespace) -> tupl
 
 
 def _work(
-    supervisor: Supervisor, checkup: Checkup, project: Project, only: list[str], end: float
+    workers: Workers, checkup: Checkup, project: Project, only: list[str], end: float
 ) -> Iterator[None]:
     """Fill `checkup`, and pause after each result."""
     on_gpu = checkup.device == "cuda"
@@ -75,7 +77,8 @@ def _work(
         deadline += phase.share * seconds_a_share
         at_a_time = min(usable_cpus(), _MOST_COMPILERS) if on_gpu and not phase.is_timed else 1
         results = checkup.phases[name] = []
-        for result in supervisor.results(items[name], Turn(checkup.device, deadline), at_a_time):
+        turn = Turn(checkup.device, deadline)
+        for result in supervisor.results_of(items[name], turn, workers, at_a_time):
             results.append(result)
             _show_failure(result)
             yield

@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from sortsweep.files import locked
-from sortsweep.planning import bundle
 from sortsweep.planning.unneeded import Unneeded, find_unneeded
 from sortsweep.store import Store
 from sortsweep.studies.project import load_project
@@ -21,7 +20,7 @@ _LINKED = (
 
 def main(options: Namespace) -> None:
     project = load_project(Path.cwd(), options.profile)
-    store = project.store
+    store = Store(project.store.folder)  # without what DVC has pulled, which is not ours to delete
     with locked(store.folder / ".lock", "sortsweep run") if options.yes else nullcontext():
         unneeded = find_unneeded(project)
         if not (unneeded.runs or unneeded.weights):
@@ -35,7 +34,7 @@ def main(options: Namespace) -> None:
         if not options.yes:
             print(f"`sortsweep gc --yes` deletes these, which frees {_megabytes(size)}.")
             return
-        bundle.forget(store, unneeded.runs)
+        project.store.forget_bundled(unneeded.runs)
         for run in unneeded.runs:
             store.record_path(run).unlink(missing_ok=True)  # first, so that no half run counts
             store.failure_path(run).unlink(missing_ok=True)

@@ -6,11 +6,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from sortsweep.cli.selection import orders_of, select
+from sortsweep.cli.selection import select
+from sortsweep.experiments.kind import Kind
 from sortsweep.planning import Plan, datasets
+from sortsweep.planning.cell_plan import CellPlan
 from sortsweep.planning.estimates import seconds_left, seconds_left_at
-from sortsweep.planning.study_plan import StudyPlan
-from sortsweep.running.orders import Orders
+from sortsweep.running.options import SweepOptions
 from sortsweep.text import duration, plural, terminal_table
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ def main(options: Namespace) -> None:
     project = selection.project
     data = datasets.gather(project, selection.studies, selection.where, "local")
     plan = Plan(selection.studies, project, data, selection.where, with_history=False)
-    rows = {each.study.name: _counts(each) for each in plan.studies}
+    rows = {study.name: _counts(study.kind, plan.cells_of[study.name]) for study in plan.studies}
     needed = datasets.needs(selection.studies, selection.where)
     summary: dict[str, Any] = {
         "profile": project.profile.name,
@@ -31,8 +32,8 @@ def main(options: Namespace) -> None:
     }
     wants_hours = options.time or not options.json
     if options.timings or (wants_hours and any(cell.work_left() for cell in plan.cells)):
-        orders = orders_of(selection, options)
-        timing = _look_up(plan, orders, options.timings) if options.timings else _time(plan, orders)
+        sweep = selection.sweep
+        timing = _look_up(plan, sweep, options.timings) if options.timings else _time(plan, sweep)
         seconds, summary["at_a_time"], summary["hardware"] = timing
         for name, left in seconds.items():
             rows[name]["hours"] = None if left is None else left / summary["at_a_time"] / 3600
@@ -42,11 +43,10 @@ def main(options: Namespace) -> None:
     )
 
 
-def _counts(study: StudyPlan) -> dict[str, Any]:
-    cells = study.cells
+def _counts(kind: Kind, cells: list[CellPlan]) -> dict[str, Any]:
     return {
-        "kind": study.study.kind.name,
-        "supporting": study.study.kind.supporting,
+        "kind": kind.name,
+        "supporting": kind.supporting,
         "cells": sum(bool(cell.seeds) for cell in cells),
         "skipped_cells": sum(bool(cell.cell.skipped) for cell in cells),
         "runs": sum(len(cell.seeds) for cell in cells),
@@ -56,16 +56,18 @@ def _counts(study: StudyPlan) -> dict[str, Any]:
     }
 
 
-def _time(plan: Plan, orders: Orders) -> tuple[dict[str, float | None], int, str]:
+def _time(plan: Plan, sweep: SweepOptions) -> tuple[dict[str, float | None], int, str]:
     """Each study's seconds, the trials that fit at a time, and the hardware that was timed."""
     from sortsweep.running.sweep import timer
 
     log.info("Timing a few steps of each model. `--json` gives the counts at once.")
-    with timer(plan, orders) as (time, room, hardware):
+    with timer(plan, sweep) as (time, room, hardware):
         return seconds_left(plan, time), max(room.slots, 1), hardware
 
 
-def _look_up(plan: Plan, orders: Orders, file: Path) -> tuple[dict[str, float | None], int, str]:
+def _look_up(
+    plan: Plan, sweep: SweepOptions, file: Path
+) -> tuple[dict[str, float | None], int, str]:
     """The same from a checkup's file. Each of the --jobs has such a device to itself."""
     from sortsweep.checkup.results import reading
 
@@ -75,7 +77,7 @@ def _look_up(plan: Plan, orders: Orders, file: Path) -> tuple[dict[str, float | 
     if None in seconds.values():
         timed = f"{plural(len(rates), 'model')} of the profile {profile}"
         log.warning("%s has the times of %s. The total leaves out what is not timed.", file, timed)
-    return seconds, orders.resources.jobs or 1, machine
+    return seconds, sweep.resources.jobs or 1, machine
 
 
 def _text(summary: dict[str, Any], rows: dict[str, dict[str, Any]]) -> str:

@@ -4,12 +4,13 @@ import time
 from argparse import Namespace
 from dataclasses import replace
 
-from sortsweep.cli.selection import Selection, orders_of, select
+from sortsweep.cli.selection import select
 from sortsweep.cli.study_table import text_table
 from sortsweep.errors import UserError
 from sortsweep.files import locked, write_atomically
-from sortsweep.planning import Plan, bundle, datasets
-from sortsweep.running import OptunaSampler
+from sortsweep.planning import Plan, datasets
+from sortsweep.planning.bundle import write_bundle
+from sortsweep.running.job_queue import JobQueue
 from sortsweep.running.provenance import commit_of
 from sortsweep.store.rows import runs_csv
 from sortsweep.text import plural
@@ -27,14 +28,19 @@ def main(options: Namespace) -> None:
     selection = select(options)
     project = selection.project
     data = datasets.gather(project, selection.studies, selection.where, "all")
+    sweep = replace(selection.sweep, deadline=deadline, commit=commit_of(project.folder))
     with locked(project.store.folder / ".lock", "sortsweep run"):
-        plan = Plan(selection.studies, project, data, selection.where, OptunaSampler())
-        plan.write_manifests()
-        if plan.has_work:
-            _sweep(plan, selection, options, deadline)
+        project.store.take_in(with_manifests=not project.is_dvc_copy)
+        plan = Plan(selection.studies, project, data, selection.where)
+        queue = JobQueue(plan, sweep)
+        queue.publish()
+        if queue.has_work:
+            _sweep(
+                queue, tracked=not (options.no_track or options.local)
+            )  # --local needs no MLflow
         manifests = plan.manifests()
         if options.bundle:
-            bundle.write(project, plan)
+            write_bundle(plan)
 
     records = plan.records.of(manifests)
     for study, manifest in zip(selection.studies, manifests, strict=True):
@@ -44,42 +50,33 @@ def main(options: Namespace) -> None:
         print("The study's own table is as it was. `sortsweep runs --all` lists these runs too.")
     if options.csv:
         write_atomically(options.csv, runs_csv(manifests, records).encode())
-    _report_shortfall(plan, out_of_time=deadline is not None and time.time() > deadline)
+    _report_shortfall(queue)
 
 
-def _sweep(plan: Plan, selection: Selection, options: Namespace, deadline: float | None) -> None:
+def _sweep(queue: JobQueue, *, tracked: bool) -> None:
     from sortsweep.running.sweep import run_sweep
 
-    project = selection.project
-    orders = replace(
-        orders_of(selection, options), deadline=deadline, commit=commit_of(project.folder)
-    )
-
-    def publish() -> None:
-        plan.write_manifests()
-
-    enabled = not (options.no_track or options.local)  # --local must work without MLflow
-    with live_tracking(project, plan, publish, enabled=enabled) as track:
+    with live_tracking(queue.plan.project, enabled=tracked) as check_tracking:
         try:
-            run_sweep(plan, orders, on_change=track)
+            run_sweep(queue, on_change=check_tracking)
         finally:
-            publish()
-    plan.discard_checkpoints_of_stopped_trials()
+            queue.publish()
+    queue.discard_checkpoints_of_stopped_trials()
 
 
-def _report_shortfall(plan: Plan, *, out_of_time: bool) -> None:
+def _report_shortfall(queue: JobQueue) -> None:
     """Tune returns normally whatever happened, so success is judged by the records."""
-    if plan.failures:
-        lines = [f"\n{plural(len(plan.failures), 'run')} failed. The finished ones are kept."]
-        for run, failure in list(plan.failures.items())[:_MOST_FAILURES_SHOWN]:
+    if queue.failures:
+        lines = [f"\n{plural(len(queue.failures), 'run')} failed. The finished ones are kept."]
+        for run, failure in list(queue.failures.items())[:_MOST_FAILURES_SHOWN]:
             lines.append(f"  {failure.job.study} {failure.job.label} ({run[:12]}): {failure.cause}")
             if failure.log:
                 lines.append(f"    The traceback is in {failure.log}")
-        if len(plan.failures) > _MOST_FAILURES_SHOWN:
-            lines.append(f"  ... and {len(plan.failures) - _MOST_FAILURES_SHOWN:,} more.")
+        if len(queue.failures) > _MOST_FAILURES_SHOWN:
+            lines.append(f"  ... and {len(queue.failures) - _MOST_FAILURES_SHOWN:,} more.")
         raise UserError("\n".join(lines))
-    left = sum(len(cell.seeds) - cell.runs_done for cell in plan.cells)
-    if left and not out_of_time:
+    left = sum(len(cell.seeds) - cell.runs_done for cell in queue.plan.cells)
+    if left and not queue.options.out_of_time:
         raise UserError(f"\nRay ended with {plural(left, 'run')} not done. Run the command again.")
     if left:
         print(f"\nThe budget is spent, with {plural(left, 'run')} left. The same command goes on.")

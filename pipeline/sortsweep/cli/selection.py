@@ -7,13 +7,11 @@ from typing import Any
 
 from sortsweep.errors import Invalid, UserError, not_among
 from sortsweep.parts import plugins
-from sortsweep.planning import bundle
-from sortsweep.planning.cell_plan import chosen_seeds
-from sortsweep.running.orders import Orders
+from sortsweep.running.options import SweepOptions
 from sortsweep.settings import Setting
-from sortsweep.studies import Study, Where, load_studies
+from sortsweep.studies import EVERYTHING, Study, Where, load_studies
 from sortsweep.studies.changes import Changes, split_assignment
-from sortsweep.studies.project import Project, Resources, load_project
+from sortsweep.studies.project import Project, load_project
 
 
 @dataclass(frozen=True)
@@ -21,41 +19,27 @@ class Selection:
     project: Project
     studies: list[Study]
     where: Where
-    resources: Resources
-    address: str | None
-
-    def plugin_code(self) -> list[Path]:
-        return plugins.code_of(cell.settings for study in self.studies for cell in study.cells)
+    sweep: SweepOptions
 
 
 def select(options: Namespace) -> Selection:
     project = load_project(Path.cwd(), options.profile)
     changes = Changes.parse(options.set, no_search=options.no_search)
     studies = load_studies(project, options.studies, changes)
-    bundle.take_in(project)
     flags = {key: getattr(options, key) for key in ("cpus", "gpus", "jobs") if key in options}
-    return Selection(
-        project=project,
-        studies=studies,
-        where=_where(options.where, studies),
-        resources=replace(project.profile.resources, **flags),
-        address=None if options.address == "local" else options.address,
-    )
-
-
-def orders_of(selection: Selection, options: Namespace) -> Orders:
-    return Orders(
-        selection.resources,
+    sweep = SweepOptions(
+        replace(project.profile.resources, **flags),
         local=options.local,
-        address=selection.address,
+        address=None if options.address == "local" else options.address,
         wait=options.wait,
-        plugin_code=tuple(selection.plugin_code()),
+        plugin_code=tuple(plugins.code_of(c.settings for study in studies for c in study.cells)),
     )
+    return Selection(project, studies, _where(options.where, studies), sweep)
 
 
 def _where(conditions: list[str], studies: list[Study]) -> Where:
     if not conditions:
-        return Where({})
+        return EVERYTHING
     keys: dict[str, Setting] = {}
     for study in reversed(studies):
         for cell in study.cells:
@@ -70,6 +54,6 @@ def _where(conditions: list[str], studies: list[Study]) -> Where:
         except Invalid as error:
             raise UserError(f"--where {key}: {error}") from None
     where = Where(allowed)
-    if not any(chosen_seeds(study, cell, where) for study in studies for cell in study.cells):
+    if not any(study.chosen_seeds(cell, where) for study in studies for cell in study.cells):
         raise UserError(f"--where {' '.join(conditions)} matches no run of this profile.")
     return where

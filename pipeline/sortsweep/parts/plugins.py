@@ -30,6 +30,16 @@ _notes: Path | None = None
 _put_on_path: set[Path] = set()
 
 
+class AbsentPlugin(Invalid):
+    def __init__(self, name: str) -> None:
+        module = name.split(":")[0]
+        file = module.replace(".", "/") + ".py"
+        super().__init__(
+            f'there is no module "{module}": put {file} in the project, or install it.'
+        )
+        self.name = name
+
+
 class Argument(Setting):
     """A setting that a plug-in declares, by having an argument of that name."""
 
@@ -132,11 +142,6 @@ def bound(name: str, settings: Settings, skip: int = 0) -> Callable[..., Any]:
     return partial(code, **given)
 
 
-def is_here(name: str) -> bool:
-    """Whether the plug-in's module is on this machine."""
-    return plugin_files.find_module(name.split(":")[0]) is not None
-
-
 @cache
 def describe(name: str, role: Role) -> Plugin:
     """What planning needs to know. It imports the module, and so torch, once for each edit."""
@@ -177,9 +182,8 @@ def edited_files(record: Record, role: Role) -> list[str]:
 @cache
 def _files(name: str) -> list[plugin_files.SourceFile]:
     module = name.split(":")[0]
-    if not is_here(name):
-        file = module.replace(".", "/") + ".py"
-        raise Invalid(f'there is no module "{module}": put {file} in the project, or install it.')
+    if plugin_files.find_module(module) is None:
+        raise AbsentPlugin(name)
     return plugin_files.source_files(module)
 
 

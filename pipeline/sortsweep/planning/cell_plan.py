@@ -1,38 +1,29 @@
 """The runs of one cell: its search, then the winner on every seed."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 
 from sortsweep.data import Prepared
 from sortsweep.errors import Invalid, UserError
+from sortsweep.experiments.catalog import KINDS
 from sortsweep.planning.changes import changes_since
+from sortsweep.planning.datasets import Available
 from sortsweep.planning.jobs import Job, Records, make_job
 from sortsweep.planning.tuning import Sampler, Tuning
 from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import ManifestCell
 from sortsweep.store.records import Record
-from sortsweep.studies import Cell, Study, Where
+from sortsweep.studies import EVERYTHING, Cell, Study, Where
 from sortsweep.text import describe
-
-
-@dataclass(frozen=True)
-class History:
-    """What is known of a cell from before this command.
-
-    Attributes:
-        record: One of the runs that it last showed.
-        left_out: By the --where of the last command that ran its study.
-        unchecked: Why its data had to be taken to be that of `record`.
-        data_fault: Why its data can no longer be prepared.
-    """
-
-    record: Record | None = None
-    left_out: bool = False
-    unchecked: str | None = None
-    data_fault: str | None = None
 
 
 class CellPlan:
     """
+    Args:
+        before: The cell as it was when its study last ran.
+        where: As for `Plan`.
+
     Attributes:
         seeds: Those that this command was asked for; none if the cell is skipped.
         finals: The job of each of the cell's seeds, once its data and settings are known.
@@ -42,40 +33,57 @@ class CellPlan:
         self,
         study: Study,
         cell: Cell,
-        data: Prepared | None,
+        before: ManifestCell | None,
+        data: Available,
         records: Records,
-        where: Where,
-        history: History,
+        where: Where | None,
     ) -> None:
-        self.study, self.cell, self.data, self._records = study, cell, data, records
-        self.seeds = chosen_seeds(study, cell, where)
-        self._history = history
-        self._left_out = not cell.skipped and (history.left_out or self.seeds != cell.seeds)
-        self.settings = cell.settings
+        shown = filter(None, [*before.runs, before.earlier_run] if before else [])
+        self._earlier = next(filter(None, map(records.__getitem__, shown)), None)
+        self.seeds = study.chosen_seeds(cell, where or EVERYTHING)
+        is_chosen = self.seeds == cell.seeds if where else not (before and before.left_out)
+        self._left_out = not cell.skipped and not is_chosen
+        if cell.skipped_here and self._earlier:
+            # What was trained stays shown and needed, though no more of it can be trained here.
+            cell = replace(cell, skipped=None)
+        self.study, self.cell, self.settings, self._records = study, cell, cell.settings, records
+
+        need = study.kind.data(cell.settings)
+        self.data = data.get(need) if need else None
+        self._data_fault = data.faults.get(need) if need else None
+        self._unchecked = None
+        earlier = self._earlier.data if self._earlier else None
+        is_absent = not (self.data or self._data_fault or cell.skipped)
+        if need and is_absent and earlier and earlier["name"] == need.name:
+            # Its settings and code can still be checked, by naming its runs after their old data.
+            self.data = Prepared(need.name, earlier["digest"], earlier["facts"], Path(), ())
+            self._unchecked = f"the data set {need.name} is not prepared on this machine"
+
         self.finals: dict[int, Job] = {}
         self.tuning: Tuning | None = None
         # Runs are named after their data, so a cell whose data is not prepared has none yet.
-        self._nameable = not cell.skipped and (data or not study.kind.data(cell.settings))
-        if self._nameable and data:
+        self._nameable = not cell.skipped and (self.data or not need)
+        if self._nameable and self.data:
             try:
-                study.kind.check_data(cell.settings, data.facts)
+                study.kind.check_data(cell.settings, self.data.facts)
             except Invalid as error:
                 raise UserError(f"{study.file}: {error.key or 'task'}: {error}") from error
         if self._nameable and cell.search:
             self.tuning = Tuning(cell.search, study.kind, cell.settings, self._tuning_job, records)
+        self.advance(None)
 
-    def advance(self, sampler: Sampler | None) -> None:
-        if self.finals or not self._nameable:
-            return
+    def advance(self, sampler: Callable[[], Sampler] | None) -> None:
+        """Go as far as the records do. Only with a sampler does a search get new trials."""
         if self.tuning:
             self.tuning.advance(sampler if self.seeds else None)
             if self.tuning.winner is None:
                 return
             self.settings = self.cell.settings | self.tuning.winner
-        replicate = self.study.kind.replicate
-        for seed in self.cell.seeds:
-            label = describe(self.cell.axes | {replicate: seed})
-            self.finals[seed] = self._job(self.settings | {replicate: seed}, label)
+        if self._nameable and not self.finals:
+            replicate = self.study.kind.replicate
+            for seed in self.cell.seeds:
+                label = describe(self.cell.axes | {replicate: seed})
+                self.finals[seed] = self._job(self.settings | {replicate: seed}, label)
 
     def pending(self) -> list[tuple[int, Job]]:
         """The jobs that can start now, each with its round: -1 for tuning, then seed by seed."""
@@ -83,8 +91,23 @@ class CellPlan:
             return []
         if self.tuning and not self.finals:
             return [(-1, job) for job in self.tuning.pending]
-        rounds = enumerate(self.finals[seed] for seed in self.seeds if self.finals)
+        rounds = [*enumerate(self.finals[seed] for seed in self.seeds if self.finals)]
+        rounds += [(0, example)] if (example := self.example_job()) else []
         return [(index, job) for index, job in rounds if not self._records.done(job)]
+
+    def example_job(self) -> Job | None:
+        """The job that shows the predictions of the cell's first run, once it has weights."""
+        shown, source = self.study.examples, next(iter(self.finals.values()), None)
+        if not (shown and source and shown.matches(self.cell.axes, self.cell.settings)):
+            return None
+        record = self._records[source.run]
+        if record is None or record.outcome != "finished":
+            return None
+        settings, label = source.settings | {"of": source.run}, f"examples of {source.label}"
+        job = make_job(KINDS["examples"], settings, self.data, self.study.name, label)
+        if self._records.done(job) or self._records.store.weights_path(source.run).is_file():
+            return replace(job, weights_of=source.run)
+        return None
 
     @property
     def runs_done(self) -> int:
@@ -108,7 +131,7 @@ class CellPlan:
 
     def manifest_cell(self) -> ManifestCell:
         facts = self.data.facts if self.data else {}
-        earlier = None if self._has_result() or self.cell.skipped else self._history.record
+        earlier = None if self._has_result() or self.cell.skipped else self._earlier
         return ManifestCell(
             axes=self.cell.axes,
             settings=self.settings,
@@ -122,7 +145,7 @@ class CellPlan:
             left_out=self._left_out,
             earlier_run=earlier.run if earlier else None,
             out_of_date=self._changes_since(earlier) if earlier else None,
-            unchecked=self._history.unchecked,
+            unchecked=self._unchecked,
         )
 
     def _has_result(self) -> bool:
@@ -130,8 +153,8 @@ class CellPlan:
 
     def _changes_since(self, earlier: Record) -> str | None:
         kind, search = self.study.kind, self.cell.search
-        if self._history.data_fault:
-            return self._history.data_fault
+        if self._data_fault:
+            return self._data_fault
         if not self._nameable:
             return "its data set is not on this machine, so its runs cannot be named"
         ignored = {kind.replicate, *(search.space if search else ())}
@@ -166,10 +189,3 @@ class CellPlan:
 
     def _tuning_job(self, settings: Settings, values: Settings) -> Job:
         return self._job(settings | values, f"tuning {describe(self.cell.axes | values)}")
-
-
-def chosen_seeds(study: Study, cell: Cell, where: Where) -> list[int]:
-    if cell.skipped:
-        return []
-    replicate = study.kind.replicate
-    return [s for s in cell.seeds if where.matches(cell.axes, cell.settings, {replicate: s})]

@@ -6,9 +6,8 @@ from typing import Any, Literal
 from sortsweep import data
 from sortsweep.data.need import DataNeed
 from sortsweep.errors import UserError
-from sortsweep.planning.cell_plan import chosen_seeds
 from sortsweep.planning.workspace import Workspace
-from sortsweep.studies import Study, Where
+from sortsweep.studies import EVERYTHING, Study, Where
 from sortsweep.studies.project import Project
 
 
@@ -17,7 +16,7 @@ def needs(studies: list[Study], where: Where) -> list[DataNeed]:
         study.kind.data(cell.settings)
         for study in studies
         for cell in study.cells
-        if chosen_seeds(study, cell, where)
+        if study.chosen_seeds(cell, where)
     )
     return [need for need in dict.fromkeys(found) if need]
 
@@ -48,8 +47,8 @@ def gather(
     workspace, found = Workspace(project), Available()
     chosen = needs(studies, where) if prepare in ("all", "local") else []
     run_before = [s for s in studies if workspace.has_run and s.name in workspace.studies()]
-    checked = needs(studies if prepare == "readable" else run_before, Where({}))
-    for need in needs(studies, Where({})):
+    checked = needs(studies if prepare == "readable" else run_before, EVERYTHING)
+    for need in needs(studies, EVERYTHING):
         arguments = (need, options(project, need), _base(project, need))
         if need in chosen and (prepare == "all" or not data.needs_download(*arguments)):
             found[need] = data.prepare(*arguments)  # which also repeats its warnings

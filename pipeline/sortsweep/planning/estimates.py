@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from sortsweep import data
 from sortsweep.data.need import DataNeed
 from sortsweep.experiments.kind import Kind
-from sortsweep.planning import Plan
 from sortsweep.planning.cell_plan import CellPlan
-from sortsweep.planning.study_plan import StudyPlan
+from sortsweep.planning.plan import Plan
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays
 
@@ -34,10 +33,10 @@ def seconds_left(plan: Plan, time: Callable[[Probe], float]) -> dict[str, float 
     """For each study, the seconds of one trial at a time, or None where nothing says."""
     timed: dict[str, float] = {}
 
-    def rate(study: StudyPlan, cell: CellPlan) -> float | None:
+    def rate(cell: CellPlan) -> float | None:
         kind, settings = cell.study.kind, cell.cell.settings
         if kind.probe is None:
-            return _recorded_rate(plan, study, cell)
+            return _recorded_rate(plan, cell)
         if (key := cost_key(kind, settings)) not in timed:
             timed[key] = time(Probe(kind.probe, settings, sample(cell.data, kind.data(settings))))
         return timed[key]
@@ -47,17 +46,15 @@ def seconds_left(plan: Plan, time: Callable[[Probe], float]) -> dict[str, float 
 
 def seconds_left_at(plan: Plan, rates: Mapping[str, float]) -> dict[str, float | None]:
     """The same from timings that were taken elsewhere, by `cost_key`."""
-    return _added_up(plan, lambda _, cell: rates.get(cost_key(cell.study.kind, cell.cell.settings)))
+    return _added_up(plan, lambda cell: rates.get(cost_key(cell.study.kind, cell.cell.settings)))
 
 
-def _added_up(
-    plan: Plan, rate: Callable[[StudyPlan, CellPlan], float | None]
-) -> dict[str, float | None]:
+def _added_up(plan: Plan, rate: Callable[[CellPlan], float | None]) -> dict[str, float | None]:
     left: dict[str, float | None] = {}
-    for study in plan.studies:
-        parts = [(work, rate(study, cell)) for cell in study.cells if (work := cell.work_left())]
+    for study, cells in plan.cells_of.items():
+        parts = [(work, rate(cell)) for cell in cells if (work := cell.work_left())]
         known = [work * seconds for work, seconds in parts if seconds is not None]
-        left[study.study.name] = sum(known) if len(known) == len(parts) else None
+        left[study] = sum(known) if len(known) == len(parts) else None
     return left
 
 
@@ -69,11 +66,11 @@ def sample(prepared: data.Prepared | None, need: DataNeed | None) -> Arrays:
     return data.blank(need) if need else {}
 
 
-def _recorded_rate(plan: Plan, study: StudyPlan, cell: CellPlan) -> float | None:
-    kind = study.study.kind
+def _recorded_rate(plan: Plan, cell: CellPlan) -> float | None:
+    kind = cell.study.kind
     rates = [
         record.seconds / kind.work(record.settings)
-        for other in study.cells
+        for other in plan.cells_of[cell.study.name]
         if kind.cost_group(other.settings) == kind.cost_group(cell.settings)
         for job in other.finals.values()
         if (record := plan.records[job.run])

@@ -9,19 +9,19 @@ from pathlib import Path
 from sortsweep.errors import UserError
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.parts import plugins
-from sortsweep.planning import bundle, datasets
+from sortsweep.planning import datasets
 from sortsweep.planning.jobs import Records
 from sortsweep.planning.plan import Plan
 from sortsweep.planning.workspace import Workspace
 from sortsweep.store import Store
 from sortsweep.store.manifests import FORMAT, Manifest, ManifestCell
 from sortsweep.store.records import Record
-from sortsweep.studies import Where, load_studies
+from sortsweep.studies import EVERYTHING, load_study
 from sortsweep.studies.loading import name_of
+from sortsweep.studies.mistakes import Mistakes
 from sortsweep.studies.project import Project
 
 log = logging.getLogger(__name__)
-_EVERYTHING = Where({})
 BARE_STORE = "only the store was read, without its project"
 
 
@@ -47,7 +47,6 @@ def snapshot(project: Project, also: Sequence[Path] = ()) -> Snapshot:
     Args:
         also: More study files. With these, the data of studies that never ran is read too.
     """
-    bundle.take_in(project)
     workspace, records = Workspace(project), Records(project.store)
     faults: list[str] = []
     files: dict[Path, Manifest | None] = dict.fromkeys(
@@ -64,13 +63,13 @@ def snapshot(project: Project, also: Sequence[Path] = ()) -> Snapshot:
 
     for path, last in files.items():
         try:
-            studies = load_studies(project, [path], thorough=False)
-            data = datasets.gather(project, studies, _EVERYTHING, "readable" if also else "none")
-            [manifest] = Plan(studies, project, data, _EVERYTHING, records=records).manifests()
+            studies = [load_study(project, path)]
+            data = datasets.gather(project, studies, EVERYTHING, "readable" if also else "none")
+            [manifest] = Plan(studies, project, data, records=records).manifests()
             faults += data.faults.values()
         except UserError as error:
             faults.append(str(error))
-            log.warning("%s", str(error).replace(" Nothing was run.", ""))
+            log.warning("%s", error.listing() if isinstance(error, Mistakes) else error)
             if last is None:
                 continue
             manifest = _unreadable(last, project.shown(path), error, records)
@@ -115,8 +114,7 @@ def _file_of(last: Manifest, project: Project) -> Path | None:
 
 def _unreadable(last: Manifest, file: str, error: UserError, records: Records) -> Manifest:
     named = {cell.settings.get(role) for cell in last.cells for role in plugins.ROLES}
-    absent = sorted(str(n) for n in named if plugins.is_plugin(n) and not plugins.is_here(str(n)))
-    if absent and absent[0].split(":")[0] in str(error):
+    if isinstance(error, Mistakes) and (absent := [n for n in error.absent_plugins if n in named]):
         return _unchecked(last, f"the plug-in {absent[0]} is not on this machine", records)
     cells = [
         replace(

@@ -71,14 +71,14 @@ class Tuning:
         self._rungs = _rung_steps(search, self.settings)
         # Without the budget, so that a larger one goes on from the same first trials.
         identity = {"start": job_for(self.settings, {}).run, **asdict(search), "trials": None}
-        self.log_path = records.store.search_path(digest(identity))
+        self.log_name = f"searches/{digest(identity)}.json"
         self._log = self._read_log()
         self.candidates: list[Candidate] = []  # of whole batches
         self._open: list[Candidate] = []  # of the batch under way
         self.pending: list[Job] = []
         self.winner: Settings | None = None
 
-    def advance(self, sampler: Sampler | None) -> None:
+    def advance(self, sampler: Callable[[], Sampler] | None) -> None:
         """Go on until a record is missing, or a suggestion is and there is no sampler."""
         while len(self.candidates) < self.search.trials:
             self._open = self._open or self._next_batch(sampler)
@@ -91,7 +91,7 @@ class Tuning:
         # If every trial diverged, the final runs show it on the starting point.
         self.winner = max(self.candidates, key=lambda c: c.scores.get(last, -math.inf)).values
         if sampler and str(self.search.trials) not in self._log.importance:
-            shares = sampler.importance(self.search, self.candidates, self._rungs[0])
+            shares = sampler().importance(self.search, self.candidates, self._rungs[0])
             self._log.importance[str(self.search.trials)] = shares
             self._write_log()
 
@@ -128,10 +128,10 @@ class Tuning:
             importance=self._log.importance.get(str(self.search.trials), {}),
         )
 
-    def _next_batch(self, sampler: Sampler | None) -> list[Candidate]:
+    def _next_batch(self, sampler: Callable[[], Sampler] | None) -> list[Candidate]:
         start = len(self.candidates)
         if len(self._log.suggestions) <= start and sampler:
-            self._log.suggestions += sampler.suggest(self.search, self.candidates, self.settings)
+            self._log.suggestions += sampler().suggest(self.search, self.candidates, self.settings)
             self._write_log()
         batch = self._log.suggestions[start : min(start + self.search.batch, self.search.trials)]
         return [Candidate(values, self._job_for(self.settings, values)) for values in batch]
@@ -172,19 +172,19 @@ class Tuning:
             candidate.diverged = True
 
     def _read_log(self) -> _Log:
+        path = self._records.store.path(self.log_name)
         try:
-            content = read_versioned(self.log_path, FORMAT)
+            content = read_versioned(path, FORMAT)
         except FileNotFoundError:
             return _Log()
         except DamagedFile as error:
-            self._records.store.warn_once(self.log_path, f"{error} The search is worked out again.")
+            self._records.store.warn_once(path, f"{error} The search is worked out again.")
             return _Log()
         return _Log(content["suggestions"], content["importance"])
 
     def _write_log(self) -> None:
-        write_atomically(
-            self.log_path, json.dumps({"format": FORMAT, **asdict(self._log)}).encode()
-        )
+        content = json.dumps({"format": FORMAT, **asdict(self._log)})
+        write_atomically(self._records.store.folder / self.log_name, content.encode())
 
 
 def shortened(search: Search, kind: Kind, settings: Settings) -> Settings:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from sortsweep.errors import UserError
 from sortsweep.planning.snapshot import snapshot
+from sortsweep.store import Store
 from sortsweep.store.manifests import Manifest
 from sortsweep.studies.project import Project
 
@@ -22,7 +23,7 @@ class Unneeded:
 
 
 def find_unneeded(project: Project) -> Unneeded:
-    store, manifests = project.store, _all_manifests(project)
+    store, manifests = Store(project.store.folder), _all_manifests(project)
     needed = {run for manifest in manifests for run in manifest.run_names()}
     final = {run for manifest in manifests for cell in manifest.cells for run in cell.runs}
     # Other folders that a user keeps in the store are not ours to delete.

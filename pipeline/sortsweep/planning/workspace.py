@@ -1,8 +1,6 @@
 """What one copy of a project remembers of the studies that it has run."""
 
-from functools import cache
-
-from sortsweep.store import Store
+from sortsweep.store import Store, manifest_name
 from sortsweep.store.manifests import Manifest
 from sortsweep.studies.project import Project
 
@@ -21,7 +19,6 @@ class Workspace:
         self.has_run = (self._own.folder / "manifests").is_dir() or (
             project.main_folder / "data" / "prepared"
         ).is_dir()
-        self.last_manifest = cache(self._read)
 
     def profiles(self) -> list[str]:
         return sorted({*self._own.profiles(), *self.project.store.profiles()})
@@ -30,20 +27,21 @@ class Workspace:
         stores = (self._own, self.project.store)
         return sorted({name for store in stores for name in store.studies(self._profile)})
 
-    def remember(self, manifest: Manifest) -> None:
-        self._own.write_manifest(manifest)
-        if not self.project.is_dvc_copy:
-            self.project.store.write_manifest(manifest)
-
-    def forget_deleted_studies(self) -> None:
-        """Drop them from the store's copy. Their records stay."""
+    def remember(self, manifests: list[Manifest]) -> None:
+        """Also drop deleted studies from the store's copy. Their records stay."""
+        store = self.project.store
+        for manifest in manifests:
+            self._own.write_manifest(manifest)
         if self.project.is_dvc_copy:
             return
+        for manifest in manifests:
+            store.write_manifest(manifest)
         for manifest in self._own.manifests(self._profile):
             if manifest.file and not (self.project.folder / manifest.file).is_file():
-                path = self.project.store.manifest_path(self._profile, manifest.study)
-                path.unlink(missing_ok=True)
+                (store.folder / manifest_name(self._profile, manifest.study)).unlink(
+                    missing_ok=True
+                )
 
-    def _read(self, study: str) -> Manifest | None:
+    def last_manifest(self, study: str) -> Manifest | None:
         own = self._own.manifest(self._profile, study)
         return own or self.project.store.manifest(self._profile, study)

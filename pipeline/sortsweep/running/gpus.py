@@ -6,7 +6,6 @@ import sys
 import warnings
 
 _INSTALL = "as pytorch.org/get-started describes"
-_CUDA_ERROR = re.compile(r"AcceleratorError|CUDA (driver )?error|Triton Error \[CUDA\]")
 
 
 def gpus_are_off() -> bool:
@@ -52,13 +51,13 @@ def gpu_problem() -> str | None:
     return None
 
 
-def cuda_is_broken(trace: str) -> bool:
+def cuda_is_broken(error: BaseException) -> bool:
     """After a device-side assert or an illegal address, every CUDA call of a process fails."""
-    if _CUDA_ERROR.search(trace):
-        return True
     torch = sys.modules.get("torch")
+    if torch and isinstance(error, torch.AcceleratorError):
+        return True
     try:
-        # Such an error may also surface under another name, as one of cuBLAS or cuDNN.
+        # Such an error may also surface under another name, as one of cuBLAS, cuDNN or Triton.
         if torch and torch.cuda.is_initialized():
             torch.cuda.synchronize()
     except RuntimeError:

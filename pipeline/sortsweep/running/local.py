@@ -3,8 +3,7 @@
 import logging
 import math
 import shutil
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle, islice
@@ -12,20 +11,21 @@ from itertools import cycle, islice
 from sortsweep.data import Prepared
 from sortsweep.errors import UserError
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.planning import Plan
 from sortsweep.planning.jobs import Job
 from sortsweep.running.allocator import keep_freed_memory
-from sortsweep.running.attempt import Ending, Endings, attempt
-from sortsweep.running.children import Children, Report
+from sortsweep.running.attempt import Ending, attempt
+from sortsweep.running.children import Children
 from sortsweep.running.gpus import gpu_problem, gpus_are_off, visible_cards
+from sortsweep.running.job_queue import JobQueue
 from sortsweep.running.machine import trials_in_memory, usable_cpus
-from sortsweep.running.orders import Capacity, Observer, Orders
-from sortsweep.running.run_files import RunFiles
+from sortsweep.running.options import Capacity, SweepOptions
+from sortsweep.running.progress import Progress
 from sortsweep.store import Store
 from sortsweep.text import plural
 from sortsweep.trial import Context, Update
 
 log = logging.getLogger(__name__)
+Report = Callable[[Update], None]
 
 
 @dataclass(frozen=True)
@@ -34,40 +34,40 @@ class Trainer:
 
     store: Store
     data: Mapping[str, Prepared]
-    orders: Orders
+    options: SweepOptions
     device: str = "cpu"
 
     def train(self, job: Job, report: Report = lambda _update: None) -> None:
         from sortsweep.running.execution import execute
 
-        files, resources = RunFiles(self.store), self.orders.resources
+        store, resources = self.store, self.options.resources
         context = Context(
             device=self.device if KINDS[job.kind].uses_gpu else "cpu",
-            load=partial(files.load, job.run, job.weights_of),
-            save=partial(files.save, job.run),
+            load=partial(store.load_state, job.run, job.weights_of),
+            save=partial(store.write_checkpoint, job.run),
             stop_at=job.stop_at,
-            deadline=self.orders.deadline,
+            deadline=self.options.deadline,
             checkpoint_seconds=resources.checkpoint_seconds,
             report=report,
         )
         arrays = self.data[job.data["digest"]].arrays() if job.data else {}
-        files.finish(
-            *execute(job, arrays, context, threads=resources.cpus, commit=self.orders.commit)
+        store.write_record(
+            *execute(job, arrays, context, threads=resources.cpus, commit=self.options.commit)
         )
 
     def attempt(self, job: Job, report: Report) -> Ending:
         return attempt(partial(self.train, job, report))
 
 
-def capacity(orders: Orders, *, wants_gpu: bool) -> Capacity:
-    cpus, gpus = orders.resources.cpus, orders.resources.gpus if wants_gpu else 0
+def capacity(options: SweepOptions, *, wants_gpu: bool) -> Capacity:
+    cpus, gpus = options.resources.cpus, options.resources.gpus if wants_gpu else 0
     if cpus > usable_cpus():
         raise UserError(
             f"A trial asks for {cpus} CPUs, but this command may use only "
             f"{plural(usable_cpus(), 'CPU')}. Lower --cpus, or `resources` in params.yaml."
         )
     share = (gpus or 1) if gpus != 0 and _has_gpu(is_required=bool(gpus)) else 0
-    jobs = orders.resources.jobs
+    jobs = options.resources.jobs
     if not jobs and share in (0, 1):
         return Capacity(cpus, share, 1)
     fitting = [usable_cpus() // cpus, jobs or trials_in_memory()]
@@ -97,28 +97,26 @@ def prepare_process(room: Capacity) -> str:
     return "cuda" if room.gpus else "cpu"
 
 
-def run_plan(plan: Plan, orders: Orders, room: Capacity, observer: Observer) -> None:
-    trainer = Trainer(plan.store, plan.data_in_use(), orders, prepare_process(room))
-    endings = Endings(plan)
-    observer.begin(room, on_ray=False)
+def run_jobs(queue: JobQueue, room: Capacity, progress: Progress) -> None:
+    trainer = Trainer(queue.plan.store, queue.data_in_use(), queue.options, prepare_process(room))
+    progress.begin(room, on_ray=False)
 
     def next_job() -> Job | None:
-        job = None if orders.deadline and time.time() > orders.deadline else plan.next_job()
-        if job:
-            observer.update({job.run: None})
+        if job := queue.next_job():
+            progress.update({job.run: None})
         return job
 
     def hear(job: Job, message: Update | Ending) -> None:
         if isinstance(message, Update):
-            observer.update({job.run: message})
+            progress.update({job.run: message})
             return
-        endings.take(job, message)
-        observer.update({})
-        observer.between_trials()
+        queue.end(job, message)
+        progress.update({})
+        progress.between_trials()
 
     while room.slots == 1 and (job := next_job()):
         hear(job, ending := trainer.attempt(job, partial(hear, job)))
-        if ending.broke_cuda and plan.has_work:
+        if ending.ends_process and queue.has_work:
             log.warning("CUDA stays broken after that error, so a new process trains the rest.")
             break
     cards: Sequence[str | None] = visible_cards() if room.gpus else [None]

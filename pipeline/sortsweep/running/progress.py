@@ -4,30 +4,41 @@ import logging
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 
-from sortsweep.planning import Plan
-from sortsweep.running.board import Board
-from sortsweep.running.orders import Capacity, Updates
+from sortsweep.running.job_queue import JobQueue
+from sortsweep.running.options import Capacity
 from sortsweep.running.screen import Screen, screen_of
-from sortsweep.store.progress import RunProgress, progress_writer
+from sortsweep.store.progress import ProgressWriter, RunProgress, progress_writer
 from sortsweep.text import duration
+from sortsweep.trial import Update
 
 log = logging.getLogger(__name__)
 _REDRAW = 0.5  # seconds between two drawings in a terminal
 _FIRST_IN_LOG, _THEN_IN_LOG = 120.0, 300.0  # seconds
 _MOST_TRIALS_IN_LOG = 8
+# By run, the latest report. None says that the trial has begun, and has not reported yet.
+Updates = Mapping[str, Update | None]
 
 
 class Progress:
-    """A terminal gets lines that are redrawn in place, and a log gets them now and then."""
+    """A terminal gets lines that are redrawn in place, and a log gets them now and then.
+
+    The store gets a file for each running trial, which other commands read.
+    """
 
     def __init__(
-        self, plan: Plan, board: Board, screen: Screen | None, on_change: Callable[[], None]
+        self,
+        queue: JobQueue,
+        writer: ProgressWriter,
+        screen: Screen | None,
+        on_change: Callable[[], None],
     ) -> None:
-        self._plan, self._board, self._screen = plan, board, screen
-        self.between_trials = on_change
+        self._queue, self._plan, self._writer, self._screen = queue, queue.plan, writer, screen
+        self._on_change = on_change
+        self._trials: dict[str, RunProgress] = {}
         self._work_at_start = self._work_left()
         self._started = time.monotonic()
         self._due = self._started + (0 if screen else _FIRST_IN_LOG)
@@ -48,8 +59,9 @@ class Progress:
         log.info("%s. %s.", self._counts(), how)
 
     def update(self, updates: Updates) -> None:
-        self._board.update(updates)
-        if time.monotonic() < self._due or not self._plan.has_work:
+        """Called often, also from inside a trial. It must be quick, and must not raise."""
+        self._take(updates)
+        if time.monotonic() < self._due or not self._queue.has_work:
             return
         self._due = time.monotonic() + (_REDRAW if self._screen else _THEN_IN_LOG)
         if not self._screen:
@@ -59,14 +71,31 @@ class Progress:
         else:
             # One line, since a plug-in or a debugger may write to the same terminal.
             done, runs = self._runs()
-            trials = map(trial_line, self._board.runs.values())
+            trials = map(trial_line, self._trials.values())
             self._screen.draw([f"[{done:,}/{runs:,}] {line}" for line in trials])
+
+    def between_trials(self) -> None:
+        """Called after a trial has ended, or more often, and never from inside one."""
+        self._queue.publish_if_due()
+        self._on_change()
 
     def close(self) -> None:
         log.info("%s, in %s.", self._counts(), duration(time.monotonic() - self._started))
 
+    def _take(self, updates: Updates) -> None:
+        running, now = self._queue.running, time.time()
+        for run in self._trials.keys() - running.keys():
+            del self._trials[run]
+            self._writer.remove(run)
+        for run, update in updates.items():
+            if job := running.get(run):  # a report may arrive after its trial has ended
+                begun = RunProgress(run, job.study, job.label, job.kind, job.settings, now, now)
+                figures = vars(update) if update else {}
+                self._trials[run] = replace(self._trials.get(run, begun), **figures, updated_at=now)
+                self._writer.write(self._trials[run])
+
     def _lines(self, most_trials: int) -> list[str]:
-        trials = list(self._board.runs.values())
+        trials = list(self._trials.values())
         lines = [self._summary(), *(f"  {trial_line(each)}" for each in trials[:most_trials])]
         if len(trials) > most_trials:
             lines.append(f"  ... and {len(trials) - most_trials:,} more.")
@@ -74,15 +103,15 @@ class Progress:
 
     def _summary(self) -> str:
         """It visits every cell, so it is kept until another trial ends."""
-        plan = self._plan
-        if self._summary_at[0] != plan.ended:
+        queue = self._queue
+        if self._summary_at[0] != queue.ended:
             left = self._work_left()
             done, estimate = self._work_at_start - left, ""
             if done > 0 and left > 0:
                 # By the trials' own time: the clock's would count Ray's start in every run.
-                seconds = plan.seconds_trained * left / done / self._slots
+                seconds = queue.seconds_trained * left / done / self._slots
                 estimate = f", about {duration(seconds)} left"
-            self._summary_at = (plan.ended, f"{self._counts()}{estimate}.")
+            self._summary_at = (queue.ended, f"{self._counts()}{estimate}.")
         return self._summary_at[1]
 
     def _work_left(self) -> float:
@@ -94,11 +123,11 @@ class Progress:
 
     def _counts(self) -> str:
         cells, (done, runs) = self._plan.cells, self._runs()
-        names = [each.study.name for each in self._plan.studies]
+        names = [study.name for study in self._plan.studies]
         text = f"{names[0] if len(names) == 1 else 'All studies'}: {done:,} of {runs:,} runs done"
         if tuning := sum(cell.tuning_runs for cell in cells):
             text += f", {sum(cell.tuning_done for cell in cells):,} of {tuning:,} tuning runs"
-        failed = len(self._plan.failures)
+        failed = len(self._queue.failures)
         return f"{text}, {failed:,} failed" if failed else text
 
 
@@ -118,8 +147,8 @@ def trial_line(trial: RunProgress) -> str:
 
 
 @contextmanager
-def watching(plan: Plan, on_change: Callable[[], None]) -> Iterator[Progress]:
-    with progress_writer(plan.store) as writer, screen_of(sys.stderr) as screen:
-        progress = Progress(plan, Board(plan, writer), screen, on_change)
+def watching(queue: JobQueue, on_change: Callable[[], None]) -> Iterator[Progress]:
+    with progress_writer(queue.plan.store) as writer, screen_of(sys.stderr) as screen:
+        progress = Progress(queue, writer, screen, on_change)
         yield progress
     progress.close()

@@ -1,9 +1,6 @@
 """Ask Optuna for a search's next batch. The answer depends on the history alone."""
 
-from __future__ import annotations
-
 import warnings
-from typing import TYPE_CHECKING
 
 import optuna
 from optuna.distributions import (
@@ -14,11 +11,9 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
+from sortsweep.planning.tuning import Candidate
 from sortsweep.settings.values import Settings
 from sortsweep.studies import Range, Search
-
-if TYPE_CHECKING:
-    from sortsweep.planning.tuning import Candidate
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning)

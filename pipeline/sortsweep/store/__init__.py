@@ -11,6 +11,13 @@ from sortsweep.store.records import DamagedFile, Record, read_record
 
 log = logging.getLogger(__name__)
 _CAUSE = "Cause: "
+RECORD, WEIGHTS = "record.json", "weights.pt"
+# macOS leaves a ._ file beside each file that it copies to another kind of disk.
+MANIFESTS, SEARCHES = "manifests/*/[!.]*.json", "searches/[!.]*.json"
+
+
+def manifest_name(profile: str, study: str) -> str:
+    return f"manifests/{profile}/{study}.json"
 
 
 class Store:
@@ -20,11 +27,18 @@ class Store:
         self.folder = folder
         self._damaged: set[Path] = set()
 
+    def path(self, name: str) -> Path:
+        """Where to read the file that has this name in the store."""
+        return self.folder / name
+
+    def names(self, pattern: str) -> list[str]:
+        return sorted(glob.glob(pattern, root_dir=self.folder))
+
     def record_path(self, run: str) -> Path:
-        return self.folder / run / "record.json"
+        return self.path(f"{run}/{RECORD}")
 
     def weights_path(self, run: str) -> Path:
-        return self.folder / run / "weights.pt"
+        return self.path(f"{run}/{WEIGHTS}")
 
     def checkpoint_path(self, run: str) -> Path:
         return self.folder / run / "checkpoint.pt"
@@ -33,13 +47,10 @@ class Store:
         return self.folder / "failures" / f"{run}.log"
 
     def manifest_path(self, profile: str, study: str) -> Path:
-        return self.folder / "manifests" / profile / f"{study}.json"
+        return self.path(manifest_name(profile, study))
 
-    def search_path(self, search: str) -> Path:
-        return self.folder / "searches" / f"{search}.json"
-
-    def run_names(self) -> list[str]:
-        return sorted(path.parent.name for path in self.folder.glob("*/record.json"))
+    def run_names(self, start: str = "") -> list[str]:
+        return [name.partition("/")[0] for name in self.names(f"{glob.escape(start)}*/{RECORD}")]
 
     def record(self, run: str) -> Record | None:
         """The run's record. A damaged one counts as missing, with a warning."""
@@ -55,13 +66,20 @@ class Store:
     def find(self, run: str) -> Record:
         """The record of the one run whose name starts with `run`."""
         start = Path(run).name.lower()  # `runs/<run>` will do too
-        paths = self.folder.glob(f"{glob.escape(start)}*/record.json") if start else ()
-        names = [path.parent.name for path in paths]
+        names = self.run_names(start) if start else []
         if len(names) > 1:
             raise UserError(f'{len(names)} runs start with "{run}". Give more of the name.')
         if not names:
             raise UserError(f'{self.folder} has no run "{run}". `sortsweep runs` lists them.')
         return read_record(self.record_path(names[0]))
+
+    def load_state(self, run: str, weights_of: str | None) -> bytes | None:
+        """What a trial starts from: its checkpoint, or the weights of another run."""
+        path = self.weights_path(weights_of) if weights_of else self.checkpoint_path(run)
+        return path.read_bytes() if path.is_file() else None
+
+    def write_checkpoint(self, run: str, checkpoint: bytes) -> None:
+        write_atomically(self.checkpoint_path(run), checkpoint)
 
     def write_failure(self, run: str, cause: str, traceback: str | None) -> None:
         text = f"{_CAUSE}{' '.join(cause.split())}\n\n{traceback or ''}"
@@ -70,16 +88,15 @@ class Store:
     def failure(self, run: str) -> str | None:
         """Why the last attempt at the run failed, if it did."""
         try:
-            lines = self.failure_path(run).read_text("utf-8", "replace").strip().splitlines() or [
-                ""
-            ]
+            text = self.failure_path(run).read_text("utf-8", "replace")
         except FileNotFoundError:
             return None
+        lines = text.strip().splitlines() or [""]
         # The first release kept only the traceback, whose last line is the cause.
         return lines[0].removeprefix(_CAUSE) if lines[0].startswith(_CAUSE) else lines[-1]
 
     def profiles(self) -> list[str]:
-        return sorted({path.parent.name for path in self.folder.glob("manifests/*/[!.]*.json")})
+        return sorted({name.split("/")[1] for name in self.names(MANIFESTS)})
 
     def manifest(self, profile: str, study: str) -> Manifest | None:
         path = self.manifest_path(profile, study)
@@ -92,10 +109,8 @@ class Store:
             return None
 
     def studies(self, profile: str) -> list[str]:
-        # macOS leaves a ._ file beside each file that it copies to another kind of disk.
-        return sorted(
-            path.stem for path in (self.folder / "manifests" / profile).glob("[!.]*.json")
-        )
+        files = map(Path, self.names(MANIFESTS))
+        return sorted(file.stem for file in files if file.parent.name == profile)
 
     def manifests(self, profile: str) -> list[Manifest]:
         return list(filter(None, (self.manifest(profile, name) for name in self.studies(profile))))
@@ -104,13 +119,14 @@ class Store:
         content = record.to_json()
         # The record goes last: once it exists, the run is whole.
         if weights is not None:
-            write_atomically(self.weights_path(record.run), weights)
-        write_atomically(self.record_path(record.run), content)
+            write_atomically(self.folder / record.run / WEIGHTS, weights)
+        write_atomically(self.folder / record.run / RECORD, content)
         if record.outcome != "stopped":
             self.checkpoint_path(record.run).unlink(missing_ok=True)
 
     def write_manifest(self, manifest: Manifest) -> None:
-        path, content = self.manifest_path(manifest.profile, manifest.study), manifest.to_json()
+        path = self.folder / manifest_name(manifest.profile, manifest.study)
+        content = manifest.to_json()
         # An untouched file tells `report` that there is nothing new.
         if not path.is_file() or path.read_bytes() != content:
             write_atomically(path, content)

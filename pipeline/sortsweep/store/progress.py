@@ -10,7 +10,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from sortsweep.settings.values import Settings
@@ -35,14 +35,14 @@ class RunProgress:
     label: str
     kind: str
     settings: Settings
-    step: int | None
-    steps: int | None
-    loss: float | None
-    best_score: float | None
-    seconds_left: float | None
-    curve: list[dict[str, float]]
     started_at: float
     updated_at: float
+    step: int | None = None
+    steps: int | None = None
+    loss: float | None = None
+    best_score: float | None = None
+    seconds_left: float | None = None
+    curve: list[dict[str, float]] = field(default_factory=list)
 
 
 def running_now(store: Store) -> list[RunProgress]:

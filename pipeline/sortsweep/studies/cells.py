@@ -10,7 +10,7 @@ from sortsweep.experiments.kind import Kind
 from sortsweep.parts import plugins
 from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
-from sortsweep.studies.mistakes import Block, Node
+from sortsweep.studies.mistakes import Entries, Node
 from sortsweep.studies.model import Cell, Search, Where
 from sortsweep.studies.outline import MAX_RUNS, Outline
 from sortsweep.studies.project import Profile
@@ -35,7 +35,7 @@ def known_keys(kind: Kind, outlines: list[Outline]) -> dict[str, Setting]:
     return {key: value for key, value in keys.items() if key not in (kind.replicate, "folds")}
 
 
-def read_where(block: Block, kind: Kind, keys: Mapping[str, Setting], profile: Profile) -> Where:
+def read_where(block: Entries, kind: Kind, keys: Mapping[str, Setting], profile: Profile) -> Where:
     allowed = {}
     for key, node in block.items():
         if key in keys:
@@ -61,7 +61,7 @@ def expand(
     kind: Kind,
     keys: Mapping[str, Setting],
     profile: Profile,
-    top: Block,
+    top: Entries,
     *,
     may_be_incomplete: bool = False,
 ) -> list[Cell]:

@@ -5,7 +5,7 @@ from typing import Self
 
 from sortsweep.errors import UserError
 from sortsweep.settings import values
-from sortsweep.studies.mistakes import Block, Mistakes, Node
+from sortsweep.studies.mistakes import Entries, Mistakes, Node
 
 FLAG = "--set"
 
@@ -24,11 +24,11 @@ class Changes:
             settings.setdefault(key, []).extend(map(_scalar, listed))
         return cls(settings, no_search)
 
-    def blocks(self, mistakes: Mistakes) -> list[Block]:
+    def blocks(self, mistakes: Mistakes) -> list[Entries]:
         """As a study would write them: one value is a setting, and several are an axis."""
         if not self.settings:
             return []
-        block = Block(Node(None, FLAG, mistakes))
+        block = Entries(Node(None, FLAG, mistakes))
         groups: dict[str, dict[str, object]] = {"trial": {}, "grid": {}}
         for key, listed in self.settings.items():
             value = listed if len(listed) > 1 else listed[0]

@@ -10,11 +10,10 @@ from sortsweep.data.file_types import holds_lists
 from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.experiments.kind import Kind
-from sortsweep.parts import plugins
 from sortsweep.settings import Setting, values
 from sortsweep.studies.cells import expand, known_keys, read_where
 from sortsweep.studies.changes import NO_CHANGES, Changes
-from sortsweep.studies.mistakes import Block, Mistakes, Node
+from sortsweep.studies.mistakes import Entries, Mistakes, Node
 from sortsweep.studies.model import Cell, Study, Where
 from sortsweep.studies.outline import BLOCKS, Outline, split_extension
 from sortsweep.studies.project import Profile, Project, file_name
@@ -26,11 +25,11 @@ _KEYS = ["name", "title", "table", "kind", "extends", "baselines", *BLOCKS, "exa
 
 @dataclass(frozen=True)
 class _File:
-    top: Block
-    profiles: dict[str, Block]
-    changed: dict[str, list[Block]] = field(default_factory=dict)  # by the command line
+    top: Entries
+    profiles: dict[str, Entries]
+    changed: dict[str, list[Entries]] = field(default_factory=dict)  # by the command line
 
-    def blocks(self, profile: str | None) -> list[Block]:
+    def blocks(self, profile: str | None) -> list[Entries]:
         own = [self.profiles[profile]] if profile in self.profiles else []
         return [self.top, *own, *self.changed.get(profile or "", [])]
 
@@ -42,23 +41,18 @@ class _File:
 
 
 def load_studies(
-    project: Project,
-    paths: Sequence[Path] = (),
-    changes: Changes = NO_CHANGES,
-    *,
-    thorough: bool = True,
+    project: Project, paths: Sequence[Path] = (), changes: Changes = NO_CHANGES
 ) -> list[Study]:
     """Check the studies at `paths`, or else the project's, and report all their mistakes.
 
-    Args:
-        thorough: Also check the blocks of the other profiles, and warn of settings with no effect.
+    It checks the blocks of the other profiles too, and warns of settings with no effect.
     """
-    plugins.look_in(project.folder, notes=project.main_folder / "data" / "plugins")
+    project.find_plugins()
     studies: dict[str, Study] = {}
     problems = []
     for path in dict.fromkeys(_locate(project, path) for path in paths or project.studies):
         try:
-            study = _load(project, path, changes, thorough)
+            study = _load(project, path, changes, thorough=True)
         except UserError as error:
             problems.append(str(error))
             continue
@@ -69,6 +63,12 @@ def load_studies(
     if problems:
         raise UserError("\n".join(dict.fromkeys(problems)))
     return list(studies.values())
+
+
+def load_study(project: Project, path: Path) -> Study:
+    """One study, as the project's profile has it."""
+    project.find_plugins()
+    return _load(project, path)
 
 
 def name_of(path: Path) -> str | None:
@@ -192,14 +192,14 @@ def _skipped_if_lacking(cell: Cell, kind: Kind, project: Project) -> Cell:
     return replace(cell, skipped=reason, skipped_here=True) if reason and not cell.skipped else cell
 
 
-def _check_name_is_free(project: Project, path: Path, name: str, top: Block) -> None:
+def _check_name_is_free(project: Project, path: Path, name: str, top: Entries) -> None:
     """A copy of a study that keeps its `name` would overwrite the original's manifest."""
     original = project.folder / "sweeps" / f"{name}.yaml"
     if original.is_file() and not original.samefile(path):
         top.child("name").complain(f'"{name}" is taken by {project.shown(original)}.')
 
 
-def _parent(project: Project, path: Path, top: Block) -> tuple[_File | None, Study | None]:
+def _parent(project: Project, path: Path, top: Entries) -> tuple[_File | None, Study | None]:
     if "extends" not in top:
         if "baselines" in top:
             top["baselines"].complain("needs `extends`, which names the study that they come from.")
@@ -219,7 +219,9 @@ def _parent(project: Project, path: Path, top: Block) -> tuple[_File | None, Stu
     raise AssertionError("a mistake was added above")
 
 
-def _kept_baselines(top: Block, kind: Kind, keys: Mapping[str, Setting], profile: Profile) -> Where:
+def _kept_baselines(
+    top: Entries, kind: Kind, keys: Mapping[str, Setting], profile: Profile
+) -> Where:
     node = top.child("baselines")
     if node.value is not None and not isinstance(node.value, dict):
         node = replace(node, value={"method": node.value})

@@ -5,29 +5,36 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from sortsweep.errors import Invalid, UserError, not_among, quoted
+from sortsweep.parts.plugins import AbsentPlugin
 from sortsweep.settings.values import spelling
+from sortsweep.text import plural
 
 T = TypeVar("T")
 _MOST_SHOWN = 20
 
 
-class Mistakes:
-    def __init__(self, file: str) -> None:
-        self.file = file
-        self._found: dict[str, str] = {}
+class Mistakes(UserError):
+    """All that is wrong with one file. It is filled first, and raised if it holds anything."""
 
-    def add(self, key: str, message: str) -> None:
-        self._found.setdefault(key, message)
+    def __init__(self, file: str) -> None:
+        super().__init__(file)
+        self.file = file
+        self.found: dict[str, str] = {}  # by key
+        self.absent_plugins: list[str] = []
 
     def raise_if_any(self) -> None:
-        count = len(self._found)
-        if not count:
-            return
-        lines = [f"  {key or 'the file'}: {message}" for key, message in self._found.items()]
+        if self.found:
+            raise self
+
+    def listing(self, consequence: str = "") -> str:
+        count = len(self.found)
+        lines = [f"  {key or 'the file'}: {message}" for key, message in self.found.items()]
         if count > _MOST_SHOWN:
             lines[_MOST_SHOWN:] = [f"  ... and {count - _MOST_SHOWN:,} more."]
-        heading = f"{self.file} has {count:,} mistake{'s' * (count > 1)}. Nothing was run."
-        raise UserError("\n".join([heading, *lines]))
+        return "\n".join([f"{self.file} has {plural(count, 'mistake')}.{consequence}", *lines])
+
+    def __str__(self) -> str:
+        return self.listing(" Nothing was run.")
 
 
 @dataclass(frozen=True)
@@ -39,20 +46,22 @@ class Node:
     mistakes: Mistakes
 
     def complain(self, message: str) -> None:
-        self.mistakes.add(self.key, message)
+        self.mistakes.found.setdefault(self.key, message)
 
     def parse(self, parser: Callable[[object], T], otherwise: T) -> T:
         try:
             return parser(self.value)
         except Invalid as error:
             self.complain(str(error))
+            if isinstance(error, AbsentPlugin):
+                self.mistakes.absent_plugins.append(error.name)
             return otherwise
 
     def mapping(
         self, known: Iterable[str] | None = None, spell: Callable[[object], str] = spelling
-    ) -> "Block":
+    ) -> "Entries":
         """The entries of a mapping. An empty value is an empty mapping."""
-        entries = Block(self)
+        entries = Entries(self)
         if self.value is None:
             return entries
         if not isinstance(self.value, dict):
@@ -89,7 +98,7 @@ class Node:
         return list(parsed)
 
 
-class Block(dict[str, Node]):
+class Entries(dict[str, Node]):
     """A mapping's entries, by the usual spelling of their keys."""
 
     def __init__(self, node: Node) -> None:

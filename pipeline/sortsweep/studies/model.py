@@ -45,6 +45,9 @@ class Where:
         )
 
 
+EVERYTHING = Where({})
+
+
 @dataclass(frozen=True)
 class Cell:
     axes: Settings
@@ -68,3 +71,7 @@ class Study:
     cells: list[Cell]
     examples: Where | None
     is_variant: bool = False  # the command line has changed it, so it is not the file's study
+
+    def chosen_seeds(self, cell: Cell, where: Where) -> list[int]:
+        seeds, replicate = [] if cell.skipped else cell.seeds, self.kind.replicate
+        return [s for s in seeds if where.matches(cell.axes, cell.settings, {replicate: s})]

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 
 from sortsweep.settings import values
-from sortsweep.studies.mistakes import Block, Node
+from sortsweep.studies.mistakes import Entries, Node
 
 MAX_RUNS = 100_000
 BLOCKS = ["trial", "rows", "grid", "seeds", "folds", "search", "skip"]
@@ -14,7 +14,7 @@ SEARCH_KEYS = ["space", "trials", "batch", "seed", "fraction", "halving"]
 
 @dataclass(frozen=True)
 class Skip:
-    where: Block
+    where: Entries
     reason: str
 
 
@@ -44,7 +44,7 @@ class Outline:
         fixed = [entry for block in (self.trial, *self.rows) for entry in block.items()]
         return fixed + [(key, node) for key, axis in self.grid.items() for node in axis]
 
-    def changed_by(self, block: Block) -> "Outline":
+    def changed_by(self, block: Entries) -> "Outline":
         """Lay a study's or a profile's blocks over this outline."""
         trial = block.child("trial").mapping()
         grid = {key: node.elements() for key, node in block.child("grid").mapping().items()}
@@ -86,7 +86,7 @@ class Outline:
         return replace(self, search=(self.search or {}) | budget, space=self.space | space)
 
 
-def split_extension(parent: Outline, blocks: list[Block]) -> tuple[Outline, Outline]:
+def split_extension(parent: Outline, blocks: list[Entries]) -> tuple[Outline, Outline]:
     """The baselines and the own rows of a study that extends `parent`.
 
     The study's seeds, skips and values for the parent's grid hold for both, so that the rows can
@@ -111,7 +111,7 @@ def split_extension(parent: Outline, blocks: list[Block]) -> tuple[Outline, Outl
     return baselines, own
 
 
-def _skips(block: Block) -> list[Skip]:
+def _skips(block: Entries) -> list[Skip]:
     if "skip" not in block:
         return []
     entries = [node.mapping(["where", "reason"]) for node in block["skip"].elements()]

@@ -9,12 +9,13 @@ from typing import Any
 from sortsweep import data
 from sortsweep.errors import Invalid, UserError, not_among, quoted
 from sortsweep.experiments.catalog import KINDS
+from sortsweep.parts import plugins
 from sortsweep.parts.scorers import SCORERS
 from sortsweep.parts.tasks import TASKS
 from sortsweep.settings import values
 from sortsweep.settings.values import Settings
-from sortsweep.store import Store
-from sortsweep.studies.mistakes import Block, Mistakes, Node
+from sortsweep.store.pulled import ProjectStore
+from sortsweep.studies.mistakes import Entries, Mistakes, Node
 from sortsweep.studies.yamlfile import read_yaml
 
 
@@ -47,7 +48,7 @@ class Project:
 
     folder: Path
     main_folder: Path
-    store: Store
+    store: ProjectStore
     studies: list[Path]
     profiles: dict[str, Profile]
     profile: Profile
@@ -59,6 +60,10 @@ class Project:
     @property
     def reports(self) -> Path:
         return self.folder / "reports" / self.profile.name
+
+    def find_plugins(self) -> None:
+        """Let studies name the modules in the project's folder."""
+        plugins.look_in(self.folder, notes=self.main_folder / "data" / "plugins")
 
     def shown(self, path: Path) -> str:
         return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
@@ -113,10 +118,11 @@ def load_project(folder: Path, profile: str | None = None) -> Project:
         if chosen not in profiles:
             raise UserError(f"--profile: {not_among(profile, 'in params.yaml', profiles)}")
     main_folder = _main_folder(folder)
+    bundles = [folder / "reports" / name / "runs" for name in profiles]
     return Project(
         folder=folder,
         main_folder=main_folder,
-        store=Store(main_folder / Path(store).expanduser()),
+        store=ProjectStore(main_folder / Path(store).expanduser(), bundles),
         studies=[folder / "sweeps" / f"{name}.yaml" for name in studies],
         profiles=profiles,
         profile=profiles[chosen],
@@ -155,7 +161,7 @@ def _profile(name: str, node: Node, shared: Profile) -> Profile:
     return Profile(name, shared.data | _data(block), defaults, _resources(block, shared.resources))
 
 
-def _data(block: Block) -> dict[str, dict[str, Any]]:
+def _data(block: Entries) -> dict[str, dict[str, Any]]:
     options = {}
     for name, node in block.child("data").mapping().items():
         entries = node.mapping()
@@ -166,7 +172,7 @@ def _data(block: Block) -> dict[str, dict[str, Any]]:
     return options
 
 
-def _resources(block: Block, inherited: Resources) -> Resources:
+def _resources(block: Entries, inherited: Resources) -> Resources:
     entries = block.child("resources").mapping(RESOURCES)
     given: Settings = {key: node.parse(RESOURCES[key], None) for key, node in entries.items()}
     return replace(inherited, **given)

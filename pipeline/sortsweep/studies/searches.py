@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from sortsweep.experiments.kind import Kind
 from sortsweep.settings import Setting, values
 from sortsweep.studies.changes import FLAG
-from sortsweep.studies.mistakes import Block, Node
+from sortsweep.studies.mistakes import Entries, Node
 from sortsweep.studies.model import Halving, Range, Search
 from sortsweep.studies.outline import Outline
 
@@ -13,11 +13,11 @@ MAX_TRIALS = 10_000
 
 
 def read_search(
-    outline: Outline, kind: Kind, keys: Mapping[str, Setting], seeds: list[int], top: Block
+    outline: Outline, kind: Kind, keys: Mapping[str, Setting], seeds: list[int], top: Entries
 ) -> Search | None:
     if outline.search is None:
         return None
-    block = Block(top.child("search"))
+    block = Entries(top.child("search"))
     block.update(outline.search)
     if not kind.searchable:
         block.node.complain(f"cannot tune {kind.name}, which has no validation score.")

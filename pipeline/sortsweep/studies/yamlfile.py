@@ -24,8 +24,10 @@ def read_yaml(path: Path, shown_as: str) -> object:
         _check_size(content, shown_as)
         return YAML(typ="safe", pure=True).load(content)
     except MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        cause = "a tab; indent with spaces" if "'\\t'" in str(error.problem) else error.problem
+        mark = error.problem_mark
+        line = f", line {mark.line + 1}" if mark else ""
+        at_tab = mark and mark.buffer[mark.pointer :].startswith("\t")
+        cause = "a tab; indent with spaces" if at_tab else error.problem
         raise UserError(f"{shown_as}{line} is not valid YAML: {cause}.") from error
     except (YAMLError, ValueError, TypeError) as error:
         cause = str(error).splitlines()[0]

@@ -8,24 +8,20 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO
 
-from sortsweep.planning import Plan
 from sortsweep.studies.project import Project
 
 log = logging.getLogger(__name__)
-_PUBLISH_EVERY, _LAST_WAIT = 15.0, 120.0  # seconds
+_LAST_WAIT = 120.0  # seconds
 
 
 @contextmanager
-def live_tracking(
-    project: Project, plan: Plan, publish: Callable[[], None], *, enabled: bool
-) -> Iterator[Callable[[], None]]:
-    """Yield a function to call often. Now and then it has `publish` write the manifests."""
-    due, published, warned = 0.0, plan.ended, False
+def live_tracking(project: Project, *, enabled: bool) -> Iterator[Callable[[], None]]:
+    """Yield a function to call often, which warns once if tracking has failed."""
+    warned = False
 
     def warn(output: IO[bytes]) -> None:
         nonlocal warned
@@ -37,10 +33,6 @@ def live_tracking(
             log.warning("%s No run is lost: `sortsweep track` catches up later.", cause)
 
     def tick() -> None:
-        nonlocal due, published
-        if time.monotonic() >= due and plan.ended != published:
-            due, published = time.monotonic() + _PUBLISH_EVERY, plan.ended
-            publish()  # also for a report in mid-campaign
         warn(failures)
 
     with tempfile.TemporaryFile() as failures:

@@ -58,7 +58,7 @@ def test_a_failure_is_recorded_and_the_rest_goes_on_to_tables_and_estimates(proj
 
 
 def test_a_checkup_that_is_cut_off_keeps_its_results(project, monkeypatch, capsys):
-    def results(_self, items, _turn, _at_a_time=1):
+    def results(items, *_):
         if items[0].name == "machine":
             hardware = {"cpu": "A CPU", "gpu": None}
             yield Result("machine", "ok", {"device": "cpu", "hardware": hardware, "versions": {}})
@@ -67,7 +67,7 @@ def test_a_checkup_that_is_cut_off_keeps_its_results(project, monkeypatch, capsy
         if len(items) == 1:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(supervisor.Supervisor, "results", results)
+    monkeypatch.setattr(supervisor, "results_of", results)
     assert cli.main(["checkup", "--only", "kernels", "cell"]) == 130
     assert cli.main(["checkup", "--show", "checkup.json"]) == 0
     shown = capsys.readouterr().out
@@ -83,15 +83,15 @@ def test_a_process_is_replaced_if_it_breaks_cuda_dies_or_hangs(monkeypatch):
     def item(name, **arguments):
         return Item(name, f"checkup_support:{name}", arguments)
 
-    items = [item("process_id"), item("fail", message="plain"), item("process_id")]
-    items += [item("fail", message="CUDA error: an illegal memory access")]
+    items = [item("process_id"), item("fail"), item("process_id")]
+    items += [item("break_cuda")]
     items += [item("process_id"), item("die")]
-    with supervisor.Supervisor() as processes:
-        first, plain, same, cuda, other, dead = processes.results(
-            items, Turn("cpu", time.time() + 300)
-        )
+    with supervisor.start_workers(2) as workers:
+        turn = Turn("cpu", time.time() + 300)
+        first, plain, same, cuda, other, dead = supervisor.results_of(items, turn, workers)
         monkeypatch.setattr(supervisor, "_GRACE_SECONDS", 0.3)
-        late = list(processes.results([item("hang")] * 3, Turn("cpu", time.time() + 1), 2))
+        hanging = [item("hang") for _ in range(3)]
+        late = list(supervisor.results_of(hanging, Turn("cpu", time.time() + 1), workers, 2))
 
     assert first.figures == same.figures != other.figures
     assert [plain.outcome, cuda.outcome, dead.outcome] == ["failed"] * 3
@@ -107,14 +107,14 @@ def test_a_wrong_kernel_fails_its_check(monkeypatch):
     right = network_cpu.backward
     monkeypatch.setattr(network_cpu, "backward", lambda *given: 1.01 * right(*given))
     with pytest.raises(AssertionError, match=r"gradient is off by 0\.01"):
-        kernels.check(Turn("cpu", 0), "ErrorFreeSort", {}, "permutation", (3, 9), "float32")
+        kernels.check(Turn("cpu", 0), "ErrorFreeSort", {}, "permutation", 9)
 
 
 def test_a_gpu_gets_every_length_that_training_uses_and_every_model_of_the_paper():
     project = load_project(REPOSITORY, "paper")
     items = {name: list(phase.items(project, True)) for name, phase in PHASES.items()}
 
-    assert {item.arguments["shape"][1] for item in items["kernels"]} >= {9, 15, 32}
+    assert {item.arguments["n"] for item in items["kernels"]} >= {9, 15, 32}
     timed = [item.arguments["settings"] for item in items["estimates"]]
     assert {each["n"] for each in timed if each.get("task") == "mnist_digits"} >= {3, 15, 32}
     assert sum(phase.share for phase in PHASES.values()) == pytest.approx(1)

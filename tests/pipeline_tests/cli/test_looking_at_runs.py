@@ -48,9 +48,7 @@ def test_status_counts_what_is_done_running_failed_and_out_of_date(project, inpu
     command(*RUN, "--where", f"lr={FAILING_LR}", status=1)
     with progress_writer(Store(project.root / "runs")) as writer:
         writer.write(
-            RunProgress(
-                "a", "mine", "lr=1", "sorting", {"lr": 1}, 30, 90, 0.25, 61.5, 120, [], 0, 0
-            )
+            RunProgress("a", "mine", "lr=1", "sorting", {"lr": 1}, 0, 0, 30, 90, 0.25, 61.5, 120)
         )
         now, text = command("status", "--json")["studies"]["mine"], command("status")
 

@@ -1,12 +1,14 @@
 """The copy of the runs that DVC versions adds to a store, and never takes from it."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from stand_in import TRIAL, Inputs
 
 from sortsweep import cli
 from sortsweep.experiments.sorting.kind import Sorting
+from sortsweep.studies.project import load_project
 
 
 def sweep():
@@ -38,12 +40,25 @@ def test_a_lost_store_comes_back_and_a_run_that_was_deleted_is_trained_again(pro
     records = project.records()
     shutil.rmtree(project.root / "runs")
 
-    assert cli.main(["status"]) == 0
+    sweep()
     assert project.records() == records
 
     shutil.rmtree(project.root / "runs" / (deleted := min(records)))
-    assert cli.main(["status"]) == 0
-    assert deleted not in project.records()
+    assert [job.run for job in project.train(Path("mine"))[1]] == [deleted]
+
+
+@pytest.mark.parametrize("command", ["status", "runs", "report", "gc", "plan mine --json"])
+def test_a_command_that_looks_shows_pulled_runs_and_writes_nothing(
+    project, inputs, capsys, command
+):
+    capsys.readouterr()
+    assert cli.main(command.split()) == 0
+    before = capsys.readouterr().out
+    shutil.rmtree(project.root / "runs")
+
+    assert cli.main(command.split()) == 0
+    assert capsys.readouterr().out == before
+    assert not (project.root / "runs").exists()
 
 
 def test_a_damaged_record_is_not_taken_in(project, inputs, caplog):
@@ -51,6 +66,7 @@ def test_a_damaged_record_is_not_taken_in(project, inputs, caplog):
     shutil.rmtree(project.root / "runs")
     project.write(f"reports/quick/runs/{damaged}/record.json", "{")
 
-    assert cli.main(["status"]) == 0
+    load_project(project.root).store.take_in(with_manifests=True)
+
     assert set(project.records()) == bundled(project) - {damaged}
     assert "is damaged" in caplog.text

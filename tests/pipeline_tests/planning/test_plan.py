@@ -27,7 +27,7 @@ search:
 
 
 def search_of(plan):
-    return plan.studies[0].manifest("quick").cells[0].search
+    return plan.manifests()[0].cells[0].search
 
 
 def test_runs_go_seed_by_seed_and_are_never_trained_again(project):

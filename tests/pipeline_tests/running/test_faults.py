@@ -120,7 +120,7 @@ def test_trials_that_fail_in_any_way_are_named_and_the_others_finish(project):
     faults = ["killed", "raise", "allocate", "unsaved", "assert", *["hoard"] * bool(env), "none"]
     Watched(project, [1], f"grid: {{fault: {faults}}}")
     plan = project.plan(Path("sweeps/mine.yaml"))
-    [unsaved] = [job for job in iter(plan.next_job, None) if job.settings["fault"] == "unsaved"]
+    [unsaved] = [cell.finals[1] for cell in plan.cells if cell.settings["fault"] == "unsaved"]
     plan.store.checkpoint_path(unsaved.run).mkdir(parents=True)
 
     output = project.run("python", "-c", IMPATIENT_RUN, status=1, env=env)

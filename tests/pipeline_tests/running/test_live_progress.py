@@ -8,7 +8,8 @@ from project_support import TINY
 from training_support import settings
 
 from sortsweep.experiments.sorting.trial import train
-from sortsweep.running.board import Board
+from sortsweep.running.attempt import Ending
+from sortsweep.running.progress import Progress
 from sortsweep.store.progress import progress_writer, running_now
 from sortsweep.trial import Context, Update
 
@@ -31,15 +32,16 @@ def test_reports_come_at_each_evaluation_or_when_due_and_change_no_result(digits
 
 
 def test_a_run_is_listed_from_its_start_to_its_end(project):
-    plan = project.plan(project.study(f"trial: {{{TINY}}}\nseeds: [1]"))
+    queue = project.queue(project.study(f"trial: {{{TINY}}}\nseeds: [1]"))
+    plan = queue.plan
     with progress_writer(plan.store) as writer:
-        board, job = Board(plan, writer), plan.next_job()
-        board.update({job.run: None})
+        progress, job = Progress(queue, writer, None, lambda: None), queue.next_job()
+        progress.update({job.run: None})
         [started] = running_now(plan.store)
-        board.update({job.run: Update(5, 20, loss=0.5), "ended": Update(1, 2)})
+        progress.update({job.run: Update(5, 20, loss=0.5), "ended": Update(1, 2)})
         [later] = running_now(plan.store)
-        plan.postpone(job.run)
-        board.update({})
+        queue.end(job, Ending(out_of_time=True))
+        progress.update({})
 
         assert running_now(plan.store) == []
     assert (started.run, started.study, started.step) == (job.run, "mine", None)
@@ -54,7 +56,7 @@ def test_what_a_killed_sweep_left_is_ignored_and_then_deleted(project):
         from sortsweep.store import Store
         from sortsweep.store.progress import RunProgress, progress_writer
         with progress_writer(Store(pathlib.Path("runs"))) as writer:
-            writer.write(RunProgress("a", "mine", "", "sorting", {}, *[None] * 5, [], 0, 0))
+            writer.write(RunProgress("a", "mine", "", "sorting", {}, 0, 0))
             input("written\\n")
     """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

@@ -19,10 +19,10 @@ from project_support import REPOSITORY, TINY
 from sortsweep import cli
 from sortsweep.errors import UserError
 from sortsweep.running import gpus, local
+from sortsweep.running.attempt import Ending
 from sortsweep.running.on_ray import cluster, environment, private_parts
-from sortsweep.running.on_ray.job_queue import JobQueue
 from sortsweep.running.on_ray.scratch import scratch_folder
-from sortsweep.running.orders import Orders
+from sortsweep.running.options import SweepOptions
 from sortsweep.studies.project import Resources
 
 CUDA_13 = ["sm_75", "sm_80", "sm_90", "sm_100", "sm_120", "compute_120"]
@@ -57,8 +57,8 @@ def ray_init(project, monkeypatch):
 def test_a_card_that_torch_is_built_for_is_used(pretend_card, capability):
     pretend_card(capability)
 
-    assert local.capacity(Orders(Resources()), wants_gpu=True).gpus == 1
-    assert local.capacity(Orders(Resources(gpus=0)), wants_gpu=True).gpus == 0
+    assert local.capacity(SweepOptions(Resources()), wants_gpu=True).gpus == 1
+    assert local.capacity(SweepOptions(Resources(gpus=0)), wants_gpu=True).gpus == 0
 
 
 @pytest.mark.parametrize(
@@ -75,7 +75,7 @@ def test_a_card_that_torch_cannot_use_is_named_with_what_to_install(
     pretend_card(**machine)
     monkeypatch.setattr("shutil.which", lambda name: f"/usr/bin/{name}")
 
-    assert local.capacity(Orders(Resources()), wants_gpu=True).gpus == 0
+    assert local.capacity(SweepOptions(Resources()), wants_gpu=True).gpus == 0
     assert advice in caplog.text
 
 
@@ -91,7 +91,7 @@ def test_ray_is_given_no_gpu_that_is_hidden_or_not_cuda(
     monkeypatch.setattr(gpus, "sys", SimpleNamespace(platform=system))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
 
-    with cluster.connect(Orders(Resources())):
+    with cluster.connect(SweepOptions(Resources())):
         assert given["num_gpus"] == gpus_for_ray
 
 
@@ -115,7 +115,7 @@ def test_local_trials_share_the_cards(pretend_card, monkeypatch, asked, expected
     monkeypatch.setattr(local, "usable_cpus", lambda: 16)
     monkeypatch.setattr(local, "trials_in_memory", lambda: 11)
 
-    room = local.capacity(Orders(Resources(**asked)), wants_gpu=True)
+    room = local.capacity(SweepOptions(Resources(**asked)), wants_gpu=True)
 
     assert (room.gpus, room.slots) == expected
     assert gpus.visible_cards() == ["5", "GPU-7f"]
@@ -127,9 +127,9 @@ def test_cuda_counts_as_broken_if_it_no_longer_answers(monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
     monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
-    assert not gpus.cuda_is_broken("torch.OutOfMemoryError: CUDA out of memory.")
+    assert not gpus.cuda_is_broken(torch.OutOfMemoryError("CUDA out of memory."))
     monkeypatch.setattr(torch.cuda, "synchronize", synchronize)
-    assert gpus.cuda_is_broken("RuntimeError: cuDNN error: CUDNN_STATUS_EXECUTION_FAILED")
+    assert gpus.cuda_is_broken(RuntimeError("CUDNN_STATUS_EXECUTION_FAILED"))
 
 
 @pytest.mark.skipif(os.geteuid() != 0 or sys.platform != "linux", reason="mounting needs root")
@@ -148,20 +148,19 @@ def test_a_container_s_limits_count_even_if_the_command_is_bound_to_more_cores()
 
 
 def test_fewer_trials_run_once_memory_has_run_out_until_the_greedy_one_has_failed(project):
-    plan = project.plan(project.study(f"{ONE_RUN}\nseeds: [1, 2, 3, 4]"))
-    queue = JobQueue(plan, Orders(Resources(jobs=3)))
-    greedy, _, _ = iter(queue.next_job, None)
+    queue = project.queue(project.study(f"{ONE_RUN}\nseeds: [1, 2, 3, 4]"), jobs=3)
+    greedy, other, _ = iter(queue.next_job, None)
 
     queue.make_room(2)
     queue.lose(greedy, "killed")
     assert queue.next_job() is None
-    plan.postpone(queue.handed_out()[0].run)
+    queue.end(other, Ending(out_of_time=True))
     for _ in range(3):
-        assert not plan.failures
+        assert not queue.failures
         assert queue.next_job() is greedy
         queue.lose(greedy, "killed")
 
-    assert "died 4 times" in plan.failures[greedy.run].cause
+    assert "died 4 times" in queue.failures[greedy.run].cause
     assert queue.next_job().settings["seed"] == 4
 
 

@@ -32,7 +32,7 @@ def following(project, monkeypatch):
 
 def report(writer, record, points):
     curve = record.curve[:points]
-    figures = (curve[-1]["step"], 4, None, None, None, curve, 1.0, 2.0)
+    figures = (1.0, 2.0, curve[-1]["step"], 4, None, None, None, curve)
     writer.write(RunProgress(record.run, "mine", "", "sorting", record.settings, *figures))
 
 

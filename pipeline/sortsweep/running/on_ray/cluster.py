@@ -21,7 +21,7 @@ from sortsweep.running.machine import usable_cpus
 from sortsweep.running.on_ray import private_parts
 from sortsweep.running.on_ray.environment import prepare_for_ray, stays_on_loopback
 from sortsweep.running.on_ray.scratch import scratch_folder
-from sortsweep.running.orders import Orders
+from sortsweep.running.options import SweepOptions
 
 _WORKER_ENVIRONMENT = KEEP_FREED_MEMORY | {"RAY_CHDIR_TO_TRIAL_DIR": "0"}
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
@@ -38,9 +38,9 @@ def obstacle_to_local_ray() -> str | None:
 
 
 @contextmanager
-def connect(orders: Orders) -> Iterator[Path]:
+def connect(options: SweepOptions) -> Iterator[Path]:
     """Connect to Ray, and yield a scratch folder. A Ray that was started here ends with it."""
-    address = orders.address
+    address = options.address
     if address:
         _check_reachable(address)
     _import_ray(joins_cluster=bool(address))
@@ -53,9 +53,9 @@ def connect(orders: Orders) -> Iterator[Path]:
         stack.callback(_shut_down)
         with _keeping_sigterm_handler():
             if address:
-                _join(address, orders.plugin_code)
+                _join(address, options.plugin_code)
             else:
-                _start_local(folder, orders.plugin_code)
+                _start_local(folder, options.plugin_code)
         yield folder
 
 

@@ -9,15 +9,15 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from sortsweep.errors import UserError
 from sortsweep.running.gpus import gpu_problem
 from sortsweep.running.machine import trials_in_memory
-from sortsweep.running.orders import Capacity, Orders
+from sortsweep.running.options import Capacity, SweepOptions
 
 log = logging.getLogger(__name__)
 _LONGEST_CHECK = 120.0  # seconds. A node that takes longer to answer is trusted.
 
 
-def capacity(orders: Orders, *, wants_gpu: bool) -> Capacity:
+def capacity(options: SweepOptions, *, wants_gpu: bool) -> Capacity:
     """Check the request against the live nodes: Tune would wait for ever."""
-    resources = orders.resources
+    resources = options.resources
     alive = [node for node in ray.nodes() if node["Alive"]]
     gpus = resources.gpus if wants_gpu else 0.0
     if gpus != 0:
@@ -31,14 +31,14 @@ def capacity(orders: Orders, *, wants_gpu: bool) -> Capacity:
 
     nodes = [node["Resources"] for node in alive]
     slots = sum(map(fits, nodes))
-    if not slots and not orders.wait:
+    if not slots and not options.wait:
         sizes = {f"{n.get('CPU', 0):g} CPUs and {n.get('GPU', 0):g} GPUs" for n in nodes}
         raise UserError(
             f"A trial asks for {resources.cpus} CPUs and {gpus:g} GPUs, but no node has as much "
             f"(there are nodes with {'; '.join(sorted(sizes))}). Lower `resources` in params.yaml, "
             "or pass --wait if an autoscaler will add a node."
         )
-    most = resources.jobs or (slots if orders.address else trials_in_memory())
+    most = resources.jobs or (slots if options.address else trials_in_memory())
     return Capacity(resources.cpus, gpus, min(slots, most))
 
 

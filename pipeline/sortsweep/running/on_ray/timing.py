@@ -7,7 +7,7 @@ import ray
 
 from sortsweep.planning.estimates import Probe
 from sortsweep.running.on_ray.worker import granted_device
-from sortsweep.running.orders import Capacity
+from sortsweep.running.options import Capacity
 
 
 class _RemoteTimer:

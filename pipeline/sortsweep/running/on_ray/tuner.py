@@ -16,27 +16,30 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.planning import Plan
-from sortsweep.running.attempt import Endings
+from sortsweep.running.job_queue import JobQueue
 from sortsweep.running.on_ray import private_parts
-from sortsweep.running.on_ray.job_queue import JobQueue
-from sortsweep.running.on_ray.keeper import Reports, check_keeper, start_keeper
+from sortsweep.running.on_ray.store_actor import Reports, check_store_actor, start_store_actor
 from sortsweep.running.on_ray.worker import Shared, run_job
-from sortsweep.running.orders import Capacity, Observer, Orders
+from sortsweep.running.options import Capacity
+from sortsweep.running.progress import Progress
 
 _PENDING_FOR_AUTOSCALER = 64
 _MEMORY_KILL = "low on memory"  # in Ray's message for a worker that it has killed
 
 
+def _is_over(queue: JobQueue) -> bool:
+    return not queue.has_work or queue.options.out_of_time
+
+
 class _Dispatch(Searcher):
-    """Feeds Tune from the plan, which may have to wait for a result before it has more."""
+    """Feeds Tune from the queue, which may have to wait for a result before it has more."""
 
     def __init__(self, queue: JobQueue) -> None:
         super().__init__()
         self._queue = queue
 
     def suggest(self, trial_id: str) -> Any:
-        if self._queue.is_over:
+        if _is_over(self._queue):
             return Searcher.FINISHED
         job = self._queue.next_job()
         return {"job": job} if job else None
@@ -59,10 +62,8 @@ class _KeepWorkers(FIFOScheduler):
 
 
 class _Watch(tune.Callback):
-    def __init__(
-        self, queue: JobQueue, endings: Endings, tick: Callable[[], None], *, one_node: bool
-    ) -> None:
-        self._queue, self._endings, self._tick, self._one_node = queue, endings, tick, one_node
+    def __init__(self, queue: JobQueue, tick: Callable[[], None]) -> None:
+        self._queue, self._tick = queue, tick
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         self._tick()
@@ -70,7 +71,7 @@ class _Watch(tune.Callback):
     def on_trial_complete(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
-        self._endings.take(trial.config["job"], trial.last_result["ending"])
+        self._queue.end(trial.config["job"], trial.last_result["ending"])
 
     def on_trial_error(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
@@ -79,7 +80,7 @@ class _Watch(tune.Callback):
             self.on_trial_complete(iteration, trials, trial)
             return
         error = Path(trial.error_file).read_text() if trial.error_file else ""
-        if self._one_node and _MEMORY_KILL in error:
+        if self._queue.options.address is None and _MEMORY_KILL in error:
             self._queue.make_room(sum(other.status == Trial.RUNNING for other in trials))
         self._queue.lose(trial.config["job"], error or None)
 
@@ -87,53 +88,48 @@ class _Watch(tune.Callback):
         return {}
 
 
-def run_plan(plan: Plan, orders: Orders, room: Capacity, observer: Observer, scratch: Path) -> None:
+def run_jobs(queue: JobQueue, room: Capacity, progress: Progress, scratch: Path) -> None:
     """Run jobs until none is left or the deadline passes. Ray must be connected."""
-    observer.begin(room, on_ray=True)
-    one_node = orders.address is None
-    keeper = start_keeper(plan.store)
+    progress.begin(room, on_ray=True)
+    plan, options = queue.plan, queue.options
+    one_node = options.address is None
+    store = start_store_actor(plan.store)
     if not one_node:
-        check_keeper(keeper, plan.store)
-    queue, reports = JobQueue(plan, orders), Reports(keeper)
+        check_store_actor(store, plan.store)
+    reports = Reports(store)
 
     def tick() -> None:
-        observer.update(reports.take())
-        observer.between_trials()
+        progress.update(reports.take())
+        progress.between_trials()
 
-    watch = _Watch(queue, Endings(plan), tick, one_node=one_node)
+    watch = _Watch(queue, tick)
     # Idle workers would hold a shared cluster's GPUs, or those that another shape of trial needs.
     kinds = {cell.study.kind.name for cell in plan.cells if cell.seeds}
     idle_workers = room.slots if one_node and (not room.gpus or len(kinds) == 1) else 0
-    pending = max(room.slots, _PENDING_FOR_AUTOSCALER if orders.wait else 2)
+    pending = max(room.slots, _PENDING_FOR_AUTOSCALER if options.wait else 2)
     os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(pending)
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    while not queue.is_over:
+    while not _is_over(queue):
         try:
-            _fit(_trainable(plan, orders, room, keeper), queue, watch, idle_workers, scratch)
+            _fit(_trainable(queue, room, store), queue, watch, idle_workers, scratch)
             return
         except Exception as error:
             if not (kill := _memory_kill_behind(error)):
                 raise
             # Tune does not say whose worker it was. Running them singly will show it.
-            if len(queue.handed_out()) > 1:
+            if len(queue.running) > 1:
                 queue.make_room(1)
-            for job in queue.handed_out():
+            for job in list(queue.running.values()):
                 queue.lose(job, str(kill))
 
 
-def _trainable(plan: Plan, orders: Orders, room: Capacity, keeper: Any) -> Any:
-    shared = Shared(
-        keeper=keeper,
-        data={
-            digest: ray.put({name: np.asarray(a) for name, a in prepared.arrays().items()})
-            for digest, prepared in plan.data_in_use().items()
-        },
-        threads=room.cpus,
-        checkpoint_seconds=orders.resources.checkpoint_seconds,
-        deadline=orders.deadline,
-        commit=orders.commit,
-    )
+def _trainable(queue: JobQueue, room: Capacity, store: Any) -> Any:
+    data = {
+        digest: ray.put({name: np.asarray(array) for name, array in prepared.arrays().items()})
+        for digest, prepared in queue.data_in_use().items()
+    }
+    shared = Shared(store, data, queue.options)
 
     def needs(config: dict[str, Any]) -> tune.PlacementGroupFactory:
         kind = KINDS[config["job"].kind]

@@ -11,6 +11,7 @@ import ray
 from sortsweep.planning.jobs import Job
 from sortsweep.running.attempt import attempt
 from sortsweep.running.gpus import gpu_problem
+from sortsweep.running.options import SweepOptions
 from sortsweep.trial import Context, Update
 
 
@@ -18,18 +19,15 @@ from sortsweep.trial import Context, Update
 class Shared:
     """What all the trials of a sweep have in common."""
 
-    keeper: Any
+    store: Any  # a StoreActor
     data: dict[str, Any]  # digest -> reference to the arrays, so a node fetches only what it uses
-    threads: int
-    checkpoint_seconds: float
-    deadline: float | None
-    commit: str | None
+    options: SweepOptions
 
 
 def run_job(config: dict[str, Any], shared: Shared) -> dict[str, Any]:
     """A trial's exception is returned, not raised, so that Tune can reuse the worker."""
     ending = attempt(partial(_run, config["job"], shared))
-    if ending.broke_cuda:
+    if ending.ends_process:
         from ray import tune
 
         tune.report({"ending": ending})
@@ -45,25 +43,25 @@ def granted_device() -> str:
     return "cpu" if problem else "cuda"
 
 
-def _report(keeper: Any, run: str, update: Update | None) -> None:
+def _report(store: Any, run: str, update: Update | None) -> None:
     with suppress(ray.exceptions.RayError):
-        keeper.report.remote(run, update)
+        store.report.remote(run, update)
 
 
 def _run(job: Job, shared: Shared) -> None:
-    keeper = shared.keeper
-    _report(keeper, job.run, None)
+    store, options = shared.store, shared.options
+    _report(store, job.run, None)
     from sortsweep.running.execution import execute
 
     context = Context(
         device=granted_device(),
-        load=lambda: ray.get(keeper.load.remote(job.run, job.weights_of)),
-        save=lambda checkpoint: ray.get(keeper.save.remote(job.run, checkpoint)),
+        load=lambda: ray.get(store.load_state.remote(job.run, job.weights_of)),
+        save=lambda checkpoint: ray.get(store.write_checkpoint.remote(job.run, checkpoint)),
         stop_at=job.stop_at,
-        deadline=shared.deadline,
-        checkpoint_seconds=shared.checkpoint_seconds,
-        report=partial(_report, keeper, job.run),
+        deadline=options.deadline,
+        checkpoint_seconds=options.resources.checkpoint_seconds,
+        report=partial(_report, store, job.run),
     )
     arrays = ray.get(shared.data[job.data["digest"]]) if job.data else {}
-    record, weights = execute(job, arrays, context, threads=shared.threads, commit=shared.commit)
-    ray.get(keeper.finish.remote(record, weights))
+    made = execute(job, arrays, context, threads=options.resources.cpus, commit=options.commit)
+    ray.get(store.write_record.remote(*made))

@@ -29,7 +29,7 @@ class Best:
 
 
 @dataclass(frozen=True)
-class Standing:
+class StudyStatus:
     """All the counts are of runs, except `out_of_date` and `skipped`, which count cells."""
 
     study: str
@@ -45,14 +45,16 @@ class Standing:
     best: Best | None
 
 
-def standing(manifest: Manifest, found: Snapshot, running: Sequence[RunProgress] = ()) -> Standing:
+def status_of(
+    manifest: Manifest, found: Snapshot, running: Sequence[RunProgress] = ()
+) -> StudyStatus:
     records, names = found.records, set(manifest.run_names())
     cells = [cell for cell in manifest.cells if not cell.skipped]
     final = [records[run] for cell in cells for run in cell.runs if run in records]
     searches = [cell.search for cell in cells if cell.search]
     now = [each for each in running if each.run in names or each.study == manifest.study]
     unfinished = (r for r in sorted(names) if r not in records or records[r].outcome == "stopped")
-    return Standing(
+    return StudyStatus(
         study=manifest.study,
         runs=sum(len(cell.seeds) for cell in cells),
         done=sum(record.outcome != "stopped" for record in final),

@@ -1,20 +1,15 @@
-"""What every way of running a sweep is told, and what it tells in return."""
+"""Where a sweep trains, and with how much of the machine."""
 
-from collections.abc import Mapping
+import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from sortsweep.studies.project import Resources
 from sortsweep.text import plural
-from sortsweep.trial import Update
-
-Updates = Mapping[str, Update | None]
-"""By run, the latest report. None says that the trial has begun, and has not reported yet."""
 
 
 @dataclass(frozen=True)
-class Orders:
+class SweepOptions:
     """Where and for how long to train. None of it is part of a run's name.
 
     Attributes:
@@ -32,6 +27,10 @@ class Orders:
     deadline: float | None = None
     commit: str | None = None
 
+    @property
+    def out_of_time(self) -> bool:
+        return self.deadline is not None and time.time() > self.deadline
+
 
 @dataclass(frozen=True)
 class Capacity:
@@ -43,14 +42,3 @@ class Capacity:
 
     def each(self) -> str:
         return plural(self.cpus, "CPU") + (f" and {self.gpus:.2g} GPU" if self.gpus else "")
-
-
-class Observer(Protocol):
-    def begin(self, room: Capacity, *, on_ray: bool) -> None:
-        """Called once, before the first trial."""
-
-    def update(self, updates: Updates) -> None:
-        """Called often, also from inside a trial. It must be quick, and must not raise."""
-
-    def between_trials(self) -> None:
-        """Called after a trial has ended, or more often, and never from inside one."""
