@@ -22,6 +22,7 @@ def bundled(project):
 @pytest.fixture
 def inputs(project, monkeypatch):
     monkeypatch.setattr(Sorting, "trial", TRIAL)
+    shutil.rmtree(project.root / "sweeps")  # the shipped studies need profiles that this lacks
     written = Inputs().write(project)
     sweep()
     return written
