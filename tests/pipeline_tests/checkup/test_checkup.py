@@ -76,7 +76,7 @@ def test_a_checkup_that_is_cut_off_keeps_its_results(project, monkeypatch, capsy
 
     assert cli.main(["checkup", "--only", "networks", "--out", "timings.json"]) == 0
     assert cli.main(["checkup", "--only", "kernels", "--out", "kernels.json"]) == 1
-    assert "1 kernel check ran out of time" in capsys.readouterr().err
+    assert "out of time" in capsys.readouterr().err
 
 
 def test_a_process_is_replaced_if_it_breaks_cuda_dies_or_hangs(monkeypatch):

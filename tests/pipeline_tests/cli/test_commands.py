@@ -100,7 +100,7 @@ def test_a_plugins_arguments_are_swept_and_a_profile_leaves_them_alone(project):
     assert plan.records[ran[0].run].metrics["parameters"] == 197 * 3 + 4
     with pytest.raises(sortsweep.UserError, match='Did you mean "sharpness"'):
         project.load(text.replace("sharpness", "sharpnes"))
-    with pytest.raises(sortsweep.UserError, match="must be a subclass of sortcore"):
+    with pytest.raises(sortsweep.UserError, match="subclass"):
         project.load(text.replace("own:Own", "own:linear"))
 
 

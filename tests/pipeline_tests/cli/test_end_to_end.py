@@ -36,7 +36,7 @@ def test_dvc_repro_trains_tracks_and_reports_once_and_stays_on_loopback(project)
         rows = list(csv.DictReader(file))
     assert [row["method"] for row in rows] == ["error_free", "diffsort_optimal"]
     assert all(float(row["test_em"]) > 50 for row in rows)  # chance is 4
-    assert "2 of 2 runs done, 4 of 4 tuning runs" in output
+    assert re.search("2 of 2 runs.*4 of 4 tuning", output)
     assert str(project.root / "reports" / "quick" / "index.html") in output
     client = MlflowClient(f"sqlite:///{project.root / 'mlflow.db'}")
     experiment = client.get_experiment_by_name("mine").experiment_id

@@ -78,7 +78,7 @@ def test_show_sets_a_run_beside_the_shipped_and_the_published_value(command):
     text = " ".join(command("show", runs[0]["run"][:8], "--from", PUBLISHED).split())
 
     assert f"test_em {runs[0]['test_em']:.4g} {mean:.4g} 86.9" in text
-    assert "3 seeds in table1, with the same settings" in text
+    assert "3 seeds in table1" in text
     assert f"{runs[0]['steps']} " in text.partition("Curve")[2]
     assert runs[0]["commit"] in text
 

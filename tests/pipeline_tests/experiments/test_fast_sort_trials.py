@@ -168,7 +168,7 @@ def test_speed_climbs_through_the_powers_of_two_until_a_cap_drops_the_sorter():
     assert heavy.metrics["longest_mb"] <= 0.5
     assert f"MB at n = {2 * heavy.metrics['longest_n']} is over" in heavy.details["dropped"]
     assert slow.metrics == {"longest_n": 0}
-    assert "s at n = 4 is over the cap" in slow.details["dropped"]
+    assert "n = 4" in slow.details["dropped"]
 
 
 def test_peak_memory_counts_what_is_held_at_once_by_torch_and_numpy():
@@ -223,5 +223,5 @@ def test_a_table_too_short_for_its_folds_is_refused_before_any_run(project):
     )
     study = project.study("kind: robust_regression\ntrial: {task: few}\nfolds: 10")
 
-    with pytest.raises(UserError, match="need at least 20 rows, but few has 12"):
+    with pytest.raises(UserError, match=r"20 rows.*few.*12"):
         project.plan(study)

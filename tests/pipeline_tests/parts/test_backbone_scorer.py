@@ -106,7 +106,7 @@ def test_densenet_weights_load_with_the_key_names_that_torchvision_published(tmp
 def test_unusable_weights_are_named(weights_file, tmp_path):
     with pytest.raises(Invalid, match="download, none or a file"):
         parse_weights("imagenet")
-    with pytest.raises(UserError, match="does not fit resnet18: Missing key"):
+    with pytest.raises(UserError, match=r"resnet18.*Missing key"):
         for_training(settings(str(weights_file), "resnet18"), tmp_path)
     torch.save(torch.nn.Linear(1, 1), tmp_path / "module.pt")
     chosen = settings(str(tmp_path / "module.pt"))

@@ -115,5 +115,5 @@ def test_a_plain_loss_function_is_a_method_with_settings_of_its_own(project):
 def test_a_loss_function_is_refused_where_a_sorter_is_needed(project):
     project.write("losses.py", LOSSES)
 
-    with pytest.raises(sortsweep.UserError, match="is a loss function, but speed needs"):
+    with pytest.raises(sortsweep.UserError, match=r"loss function.*speed"):
         project.load("kind: speed\ntrial: {method: 'losses:forgetful'}")

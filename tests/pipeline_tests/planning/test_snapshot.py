@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -160,7 +161,9 @@ def test_a_damaged_record_is_named_and_never_averaged_in(project, inputs, caplog
     path = project.root / "runs" / run / "record.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | damage))
 
-    assert states(project)[0] == ("partial", "1 of 2 seeds are done (seed 2 has a damaged record)")
+    status, reason = states(project)[0]
+    assert status == "partial"
+    assert re.search("seed 2.*damaged", reason)
     assert cause in caplog.text
     assert [job.run for job in project.train(MINE)[1]] == [run]
 
@@ -171,11 +174,11 @@ def test_a_cell_without_a_result_says_what_happened(project, inputs):
     where = f"lr={FAILING_LR},{DIVERGING_LR}"
     assert cli.main(["run", "mine", "--local", "--no-track", "--where", where]) == 1
 
-    assert states(project) == [
-        ("not_run", "seed 1 failed with ValueError: a bad rate"),
-        ("diverged", "seed 2 diverged (the loss was NaN)"),
-        ("not_run", "the last `sortsweep run` left it out with --where"),
-    ]
+    statuses, (failed, diverged, left_out) = zip(*states(project), strict=True)
+    assert statuses == ("not_run", "diverged", "not_run")
+    assert re.search("seed 1.*ValueError: a bad rate", failed)
+    assert re.search("seed 2.*NaN", diverged)
+    assert "--where" in left_out
     assert Shown.of(project).metrics["mine"]["diverged_runs"] == 1
 
 

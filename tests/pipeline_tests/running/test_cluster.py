@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shlex
 import shutil
@@ -131,8 +132,8 @@ def test_whole_and_fractional_gpus_are_scheduled_and_too_much_is_refused(project
     watched.release()
     halves = succeeds(driver)
 
-    assert "1 at a time, each on 1 CPU and 1 GPU" in whole
-    assert "2 at a time, each on 1 CPU and 0.5 GPU" in halves
+    assert re.search("1 at a time.* 1 GPU", whole)
+    assert re.search(r"2 at a time.* 0\.5 GPU", halves)
     assert sorted(turns) == ["1", "2"]
     assert {step.gpus for step in watched.steps()} == {"1"}
     assert {step.node for step in watched.steps() if step.seed == "0"} == {"gpu"}

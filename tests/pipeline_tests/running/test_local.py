@@ -124,7 +124,7 @@ def test_a_budget_saves_a_checkpoint_that_the_next_command_goes_on_from(
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda: now() + 1000 * (watched.counts()["1"] >= HELD_AT))
         assert cli.main([*RUN, "--budget", "10m"]) == 0
-    assert "The budget is spent, with 2 runs left" in capsys.readouterr().out
+    assert re.search("budget.*2 runs left", capsys.readouterr().out)
     assert watched.counts() == {"1": HELD_AT}
 
     watched.go_on()

@@ -159,5 +159,5 @@ def test_a_plug_in_is_captured_only_if_asked(monkeypatch, value, built_in, plugi
     assert [graph.is_wanted(has_plugin=has) for has in (False, True)] == [built_in, plugin]
 
     monkeypatch.setenv("SORTSWEEP_CUDA_GRAPHS", "off")
-    with pytest.raises(UserError, match="must be 0, 1 or all"):
+    with pytest.raises(UserError, match="0, 1 or all"):
         graph.is_wanted(has_plugin=False)

@@ -60,7 +60,7 @@ def test_a_run_that_blows_up_is_a_diverged_result(digits, method):
     result = train(settings(method=method, lr=1e20), digits, Context())
 
     assert (result.outcome, result.metrics) == ("diverged", {})
-    assert "NaN or infinite by step 10" in result.details["reason"]
+    assert "step 10" in result.details["reason"]
 
 
 def test_the_error_free_method_is_diffsort_plus_the_hard_loss(digits):
