@@ -1,4 +1,4 @@
-# docs/pipeline.md describes every key.
+# docs/reference.md describes every key.
 profile: quick # quick, cpu or paper
 store: runs # the folder of records and checkpoints
 
@@ -39,7 +39,7 @@ data:
   mnist: {source: download}
   cifar10: {source: download}
   svhn: {source: download}
-  # mq2008: {source: MQ2008}  # fetched by hand; see docs/ranking.md
+  # mq2008: {source: MQ2008}  # fetched by hand; see docs/results.md
 
 resources: # for each trial
   cpus: 1

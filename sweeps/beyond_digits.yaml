@@ -1,4 +1,4 @@
-# Our own scorer and recipe on four-digit numbers. See docs/beyond.md.
+# Our own scorer and recipe on four-digit numbers. See docs/results.md.
 name: beyond_digits
 table: beyond
 title: Digit cells on four-digit MNIST

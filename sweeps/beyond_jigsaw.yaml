@@ -1,4 +1,4 @@
-# Our own scorer and recipe on fragments. See docs/beyond.md.
+# Our own scorer and recipe on fragments. See docs/results.md.
 name: beyond_jigsaw
 table: beyond
 title: The jigsaw scorer on image fragments

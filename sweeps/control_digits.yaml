@@ -1,4 +1,4 @@
-# match_digits's error-free winners again, with λ = 0 and nothing else changed. See docs/match.md.
+# match_digits's error-free winners again, with λ = 0 and nothing else changed. See docs/results.md.
 name: control_digits
 table: match_control
 title: The match's control on 15 four-digit numbers

@@ -1,4 +1,4 @@
-# match_jigsaw's error-free winners again, with λ = 0 and nothing else changed. See docs/match.md.
+# match_jigsaw's error-free winners again, with λ = 0 and nothing else changed. See docs/results.md.
 name: control_jigsaw
 table: match_control
 title: The match's control on CIFAR-10 3×3

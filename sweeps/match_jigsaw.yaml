@@ -1,4 +1,4 @@
-# Every sorter on one of our own scorers, with the same search and seeds. See docs/match.md.
+# Every sorter on one of our own scorers, with the same search and seeds. See docs/results.md.
 name: match_jigsaw
 table: match
 title: The match on CIFAR-10 3×3

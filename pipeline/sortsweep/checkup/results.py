@@ -1,4 +1,4 @@
-"""A checkup's JSON file. docs/gpu.md describes each field."""
+"""A checkup's JSON file. docs/machines.md describes each field."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

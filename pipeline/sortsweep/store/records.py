@@ -20,7 +20,7 @@ class DamagedFile(UserError):
 
 @dataclass(frozen=True)
 class Record:
-    """`runs/<run>/record.json`. docs/records.md describes each field."""
+    """`runs/<run>/record.json`. docs/reference.md describes each field."""
 
     run: str
     kind: str

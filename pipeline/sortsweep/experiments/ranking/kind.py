@@ -46,7 +46,7 @@ _TREES = {
     "leaves": Setting(values.integer(at_least=2, at_most=4096), 31),
     **{key: _RECIPE[key] for key in ("steps", "evaluations", "seed")},  # a step is one tree
 }
-# For standardised scores, in place of the sorters' own. docs/ranking.md says how they were chosen.
+# For standardised scores, in place of the sorters' own. docs/data.md says how they were chosen.
 _SHARPNESS: dict[str, Settings] = {
     "lapsum": {"temperature": 1.0},
     "neuralsort": {"temperature": 3.0},
