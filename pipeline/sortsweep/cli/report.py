@@ -10,7 +10,7 @@ from sortsweep.cli.status import headline
 from sortsweep.files import write_atomically
 from sortsweep.report import summary
 from sortsweep.studies.project import load_project
-from sortsweep.tracking.links import run_links
+from sortsweep.tracking.index import run_links
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _SHIPPED = TEMPLATE / "reports" / "published"

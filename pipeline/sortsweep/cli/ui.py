@@ -8,9 +8,9 @@ from pathlib import Path
 from sortsweep.errors import UserError, not_among
 from sortsweep.studies.project import load_project
 from sortsweep.tracking.address import address_of
+from sortsweep.tracking.index import page_of
 from sortsweep.tracking.mirror import mirror
-from sortsweep.tracking.server import choose_port, page_of, serving
-from sortsweep.trained.export import export
+from sortsweep.tracking.server import choose_port, serving
 
 
 def main(options: Namespace) -> None:
@@ -18,14 +18,14 @@ def main(options: Namespace) -> None:
     address = address_of(project)
     if address.is_database:
         choose_port(options.port)  # a port that is taken is refused before the long part
-    with_runs = [study for study, runs in mirror(project, export).runs.items() if runs]
+    with_runs = [study for study, runs in mirror(project).by_study.items() if runs]
     if options.study:
         studies = [options.study.name.removesuffix(".yaml")]
         if studies[0] not in with_runs:
             raise UserError(not_among(studies[0], "a study with runs", with_runs))
     else:
         studies = [*(path.stem for path in project.studies if path.stem in with_runs), *with_runs]
-    page = page_of(project, studies)
+    page = page_of(address, studies)
 
     if not address.is_database:
         _show(str(address).rstrip("/") + page, options)

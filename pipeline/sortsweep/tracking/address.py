@@ -23,7 +23,7 @@ class Address:
     """
 
     uri: str
-    home: Path
+    main_folder: Path
     own_database: Path | None
 
     @property
@@ -33,7 +33,11 @@ class Address:
 
     @property
     def artifacts(self) -> Path:
-        return self.home / "mlruns"
+        return self.main_folder / "mlruns"
+
+    @property
+    def lock(self) -> Path:
+        return self.main_folder / "mlflow.db.lock"
 
     def __str__(self) -> str:
         return without_passwords(self.uri)
@@ -56,7 +60,7 @@ def without_passwords(text: str) -> str:
     return re.sub(r"//[^/\s]*@", "//", text)
 
 
-def project_name(home: Path) -> str:
+def project_name(main_folder: Path) -> str:
     """What sets this project's experiments apart on a server that others use too.
 
     The name stays when the folder moves. A copy or a clone has a store of its own, which may
@@ -64,21 +68,25 @@ def project_name(home: Path) -> str:
     """
     if chosen := os.environ.get("SORTSWEEP_PROJECT", "").strip():
         return chosen
-    name, folder = _noted(home)
-    if folder != home:
-        if name is None or (folder and _noted(folder)[0] == name and not folder.samefile(home)):
-            name = f"{home.name[:64]}-{uuid.uuid4().hex[:6]}"
-        write_atomically(_note(home), json.dumps({"name": name, "folder": str(home)}).encode())
+    name, folder = _noted(main_folder)
+    if folder != main_folder:
+        if name is None or (
+            folder and _noted(folder)[0] == name and not folder.samefile(main_folder)
+        ):
+            name = f"{main_folder.name[:64]}-{uuid.uuid4().hex[:6]}"
+        write_atomically(
+            _note(main_folder), json.dumps({"name": name, "folder": str(main_folder)}).encode()
+        )
     return str(name)
 
 
-def _note(home: Path) -> Path:
-    return home / "mlflow.db.project"  # every project's .gitignore holds /mlflow.db*
+def _note(main_folder: Path) -> Path:
+    return main_folder / "mlflow.db.project"  # every project's .gitignore holds /mlflow.db*
 
 
-def _noted(home: Path) -> tuple[str | None, Path | None]:
+def _noted(main_folder: Path) -> tuple[str | None, Path | None]:
     try:
-        note = json.loads(_note(home).read_bytes())
+        note = json.loads(_note(main_folder).read_bytes())
         return note["name"], Path(note["folder"])
     except (OSError, ValueError, KeyError, TypeError):
         return None, None

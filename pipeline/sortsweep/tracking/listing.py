@@ -38,7 +38,7 @@ def group(name: str) -> Parent:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedRun:
     """A run that has a record, or is training, or both."""
 
     name: str
@@ -55,11 +55,11 @@ class Listing:
     """One study, in all its profiles.
 
     Attributes:
-        entries: By the run's name in the store.
+        runs: By the run's name in the store.
         experiment_tags: Its description and saved views. Empty if the study is gone.
     """
 
-    entries: dict[str, Entry] = field(default_factory=dict)
+    runs: dict[str, ListedRun] = field(default_factory=dict)
     cells: list[Parent] = field(default_factory=list)
     experiment_tags: dict[str, str] = field(default_factory=dict)
 
@@ -70,7 +70,7 @@ class Listing:
                 *(entry.name, entry.role, entry.parent and entry.parent.key, entry.tags),
                 *(entry.record and version(entry.record), bool(entry.progress), entry.has_model),
             ]
-            for run, entry in self.entries.items()
+            for run, entry in self.runs.items()
         }
         cells = [[cell.key, cell.name, cell.tags] for cell in self.cells]
         return digest([_FORMAT, salt, entries, cells, self.experiment_tags])[:16]
@@ -112,8 +112,8 @@ def listings(project: Project) -> dict[str, Listing]:
                 _has_run_like(source.settings, m) for m in by_study.get(source.study, [])
             )
             role: Role = "superseded" if replaced and not progress else "unlisted"
-            entry = Entry(f"{role} {name}", role, group(f"{role} runs"), record, progress)
-            found.setdefault(source.study, Listing()).entries[run] = entry
+            entry = ListedRun(f"{role} {name}", role, group(f"{role} runs"), record, progress)
+            found.setdefault(source.study, Listing()).runs[run] = entry
     return found
 
 
@@ -150,8 +150,8 @@ def _listing(
                 if _has_begun([trial.run], records, running):
                     name = f"tuning {label} {describe(trial.values)}"
                     now = records.get(trial.run), running.get(trial.run)
-                    entry = Entry(name, "tuning", group("tuning runs"), *now, tags)
-                    listing.entries.setdefault(trial.run, entry)
+                    entry = ListedRun(name, "tuning", group("tuning runs"), *now, tags)
+                    listing.runs.setdefault(trial.run, entry)
 
             parent = None
             if _has_begun(cell.runs, records, running) and not KINDS[manifest.kind].supporting:
@@ -161,7 +161,7 @@ def _listing(
                     name = f"{label} {manifest.replicate}={seed}"
                     has_model = run in records and project.store.weights_path(run).is_file()
                     now = records.get(run), running.get(run)
-                    listing.entries[run] = Entry(name, "final", parent, *now, tags, has_model)
+                    listing.runs[run] = ListedRun(name, "final", parent, *now, tags, has_model)
 
     axes = list(dict.fromkeys(key for manifest, _ in tables for key in _varying_axes(manifest)))
     cells = [cell for manifest, _ in tables for cell in manifest.cells if not cell.skipped]

@@ -1,76 +1,46 @@
 """Bring MLflow up to date with the project. It imports MLflow only if there is something to log."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from sortsweep.data.stamps import stamp
 from sortsweep.files import locked, write_atomically
+from sortsweep.store.naming import digest
 from sortsweep.studies.project import Project
-from sortsweep.tracking import own_database
 from sortsweep.tracking.address import Address, address_of
+from sortsweep.tracking.index import Index, read_index, write_index
 from sortsweep.tracking.listing import Listing, listings
-from sortsweep.tracking.model_files import Export
-from sortsweep.tracking.own_database import Mirrored
 
 
-@dataclass(frozen=True)
-class Summary:
-    """
-    Attributes:
-        runs: How many runs each study has in MLflow, parents apart.
-        logged: How many of them were logged just now.
-    """
-
-    runs: dict[str, int]
-    logged: int
+class RunCounts(NamedTuple):
+    by_study: dict[str, int]  # parents apart
+    logged_now: int
 
 
-def mirror(project: Project, export: Export) -> Summary:
-    """Log what MLflow lacks. `export` gives the files of a run's model."""
+def mirror(project: Project) -> RunCounts:
     address = address_of(project)
-    with locked(project.main_folder / "mlflow.db.lock", "sortsweep track"):
-        studies, salt = listings(project), _salt(address)
-        runs = {
-            study: sum(entry.record is not None for entry in listing.entries.values())
+    with locked(address.lock, "sortsweep track"):
+        studies, salt, known = listings(project), _salt(address), read_index(address)
+        counts = {
+            study: sum(run.record is not None for run in listing.runs.values())
             for study, listing in studies.items()
         }
-        database = address.own_database
-        known = own_database.mirrored_studies(database) if database else None
-        if known is not None and not _behind(project, studies, known, salt):
-            return Summary(runs, 0)
+        if known.fingerprint and known.fingerprint == _fingerprint(address, studies, salt):
+            return RunCounts(counts, 0)
 
-        from sortsweep.tracking.client import connected
-        from sortsweep.tracking.experiments import Experiments
+        from sortsweep.tracking.experiments import update_experiments
 
-        with connected(address) as client:
-            if database:
-                own_database.repair(database, address.artifacts)
-            experiments = Experiments(client, address, project)
-            behind = _behind(project, studies, experiments.mirrored(), salt)
-            logged = sum(
-                experiments.update(study, listing, listing.state(salt), export)
-                for study, listing in behind.items()
-            )
-    return Summary(runs, logged)
+        found, logged = update_experiments(project, address, studies, salt, known.studies)
+        is_whole = all(study.state for study in found.values())
+        fingerprint = _fingerprint(address, studies, salt) if is_whole else None
+        write_index(address, Index(found, fingerprint))
+    return RunCounts(counts, logged)
 
 
-def _behind(
-    project: Project, studies: Mapping[str, Listing], known: Mapping[str, Mirrored], salt: str
-) -> dict[str, Listing]:
-    """The listings that MLflow does not hold. A study that is gone has an empty one."""
-    behind = {}
-    # A name with a / is another project's, which logs to this one's database or server.
-    earlier = [study for study in known if "/" not in study and not project.is_dvc_copy]
-    for study in dict.fromkeys([*studies, *earlier]):
-        listing, mirrored = studies.get(study, Listing()), known.get(study)
-        if mirrored is None:
-            is_behind = bool(listing.entries)
-        elif mirrored.deleted:  # by the user. It comes back only if the project has the study
-            is_behind = bool(listing.entries and listing.experiment_tags)
-        else:
-            is_behind = mirrored.state != listing.state(salt)
-        if is_behind:
-            behind[study] = listing
-    return behind
+def _fingerprint(address: Address, studies: Mapping[str, Listing], salt: str) -> str | None:
+    """None for a server or another database, which may change unseen."""
+    states = {study: listing.state(salt) for study, listing in studies.items()}
+    return digest([stamp(address.own_database), states]) if address.own_database else None
 
 
 def _salt(address: Address) -> str:

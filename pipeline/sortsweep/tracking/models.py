@@ -4,101 +4,89 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import numpy as np
 from mlflow import MlflowClient, pyfunc
 from mlflow.entities import LoggedModel, LoggedModelOutput, Metric
 from mlflow.models import Model, ModelSignature
 from mlflow.types import Schema, TensorSpec
-from mlflow.utils.file_utils import local_file_uri_to_path
 
 from sortsweep.errors import UserError
 from sortsweep.store.records import Record
+from sortsweep.studies.project import Project
 from sortsweep.tracking import tags
 from sortsweep.tracking.listing import version
-from sortsweep.tracking.model_files import ModelFiles
 from sortsweep.tracking.runs import milliseconds
+from sortsweep.trained.export import WEIGHTS, Interface, export
 
 log = logging.getLogger(__name__)
 _NAME = "model"  # as in runs:/<run ID>/model
 
 
-class Models:
-    """The models of one experiment.
-
-    Attributes:
-        all_logged: False once a run's model could not be made.
-    """
-
-    def __init__(self, client: MlflowClient, experiment: str, present: Iterable[LoggedModel]):
-        self._client, self._experiment = client, experiment
-        self._by_run = {model.source_run_id: model for model in present if model.name == _NAME}
-        self.all_logged = True
-
-    def log(self, run_id: str, record: Record, export: Callable[[Record], ModelFiles]) -> None:
-        client, model = self._client, self._by_run.get(run_id)
-        if model and model.tags.get(tags.LOGGED) == version(record):
-            folder = _local_folder(model)
-            if folder is None or (folder / "MLmodel").is_file():
-                return
+def log_model(
+    client: MlflowClient,
+    project: Project,
+    experiment_id: str,
+    run_id: str,
+    record: Record,
+    present: Mapping[tuple[str, str], LoggedModel],
+) -> bool:
+    """Returns whether the run has its model now. `present` is by a run's ID and a model's name."""
+    model = present.get((run_id, _NAME))
+    if model and model.tags.get(tags.LOGGED) == version(record):
+        folder = _local_folder(model)
+        if folder is None or (folder / "MLmodel").is_file():
+            return True
+    with tempfile.TemporaryDirectory() as scratch:
+        files, upload = Path(scratch, "model"), Path(scratch, "upload")
         try:
-            exported = export(record)
+            interface = export(project, record, files)
         except UserError as error:
             log.warning("Run %s gets no model in MLflow. %s", record.run[:12], error)
-            self.all_logged = False
-            return
-
+            return False
         if model is None:
             settings = {key: str(value) for key, value in record.settings.items()}
             name = {tags.RUN: record.run}
-            model = client.create_logged_model(self._experiment, _NAME, run_id, name, settings)
+            model = client.create_logged_model(experiment_id, _NAME, run_id, name, settings)
             client.log_outputs(run_id, [LoggedModelOutput(model.model_id, 0)])
         if folder := _local_folder(model):
             shutil.rmtree(folder, ignore_errors=True)
-            _save(exported, model, folder)
-            _share(exported.weights, folder / "data" / "model" / exported.weights.name)
+            _save(files, interface, model, folder)
+            _share(project.store.weights_path(record.run), folder / "data" / files.name / WEIGHTS)
         else:
-            with tempfile.TemporaryDirectory() as scratch:
-                _save(exported, model, Path(scratch))
-                client.log_model_artifacts(model.model_id, scratch)
-        end = milliseconds(record)
-        scores = [Metric(k, x, end, 0, model_id=model.model_id) for k, x in record.metrics.items()]
-        client.log_batch(run_id, scores)
-        client.finalize_logged_model(model.model_id, "READY")
-        client.set_logged_model_tags(model.model_id, {tags.LOGGED: version(record)})
+            _save(files, interface, model, upload)
+            client.log_model_artifacts(model.model_id, str(upload))
+    end = milliseconds(record)
+    scores = [Metric(k, x, end, 0, model_id=model.model_id) for k, x in record.metrics.items()]
+    client.log_batch(run_id, scores)
+    client.finalize_logged_model(model.model_id, "READY")
+    client.set_logged_model_tags(model.model_id, {tags.LOGGED: version(record)})
+    return True
 
 
 def _local_folder(model: LoggedModel) -> Path | None:
-    location = model.artifact_location
-    return Path(local_file_uri_to_path(location)) if location.startswith("file:") else None
+    location = urlsplit(model.artifact_location)
+    return Path(unquote(location.path)) if location.scheme == "file" else None
 
 
-def _save(exported: ModelFiles, model: LoggedModel, folder: Path) -> None:
-    signature = ModelSignature(
-        Schema([TensorSpec(exported.example.dtype, exported.input_shape)]),
-        Schema([TensorSpec(np.dtype(np.float32), exported.output_shape)]),
+def _save(files: Path, interface: Interface, model: LoggedModel, folder: Path) -> None:
+    # With a loader module nothing is pickled, and with the requirements given nothing is run.
+    pyfunc.save_model(
+        folder,
+        loader_module="sortsweep",
+        data_path=str(files),
+        mlflow_model=Model(run_id=model.source_run_id, model_id=model.model_id),
+        signature=ModelSignature(
+            Schema([TensorSpec(interface.example.dtype, interface.input_shape)]),
+            Schema([TensorSpec(np.dtype(np.float32), interface.output_shape)]),
+        ),
+        input_example=interface.example,
+        pip_requirements=interface.requirements,
     )
-    with tempfile.TemporaryDirectory() as scratch:
-        data = Path(scratch, "model")
-        for name, content in {**exported.files, exported.weights.name: exported.weights}.items():
-            (data / name).parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(content, bytes):
-                (data / name).write_bytes(content)
-            else:
-                (data / name).symlink_to(content)  # `save_model` copies what it points to
-        # With a loader module nothing is pickled, and with the requirements given nothing is run.
-        pyfunc.save_model(
-            folder,
-            loader_module="sortsweep",
-            data_path=str(data),
-            mlflow_model=Model(run_id=model.source_run_id, model_id=model.model_id),
-            signature=signature,
-            input_example=exported.example,
-            pip_requirements=list(exported.requirements),
-        )
 
 
 def _share(original: Path, copy: Path) -> None:

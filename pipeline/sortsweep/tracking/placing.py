@@ -7,16 +7,16 @@ from dataclasses import replace
 from sortsweep.store import Store
 from sortsweep.store.records import Record
 from sortsweep.tracking import tags
-from sortsweep.tracking.listing import Entry, Listing, Role, group
+from sortsweep.tracking.listing import ListedRun, Listing, Role, group
 
 KnownTags = Mapping[str, Mapping[str, str]]  # a run's name in the store -> its tags in MLflow
 _LISTED = ("final", "tuning")
 _NAMED_BY_ROLE = ("superseded", "unlisted", "unfinished")
 
 
-def placed(listing: Listing, known: KnownTags, store: Store) -> dict[str, Entry]:
+def placed(listing: Listing, known: KnownTags, store: Store) -> dict[str, ListedRun]:
     """The listing's entries, and a place apart for each run that has dropped out of the tables."""
-    entries = dict(listing.entries)
+    entries = dict(listing.runs)
     for run, present in known.items():
         entry, was = entries.get(run), present.get(tags.ROLE)
         if entry and entry.role in _LISTED:
@@ -33,7 +33,7 @@ def placed(listing: Listing, known: KnownTags, store: Store) -> dict[str, Entry]
     return entries
 
 
-def for_dvc_experiment(listing: Listing, known: KnownTags) -> dict[str, Entry]:
+def for_dvc_experiment(listing: Listing, known: KnownTags) -> dict[str, ListedRun]:
     """The runs of a `dvc exp run --temp` copy, but for those that the project has placed."""
     experiment = os.environ.get("DVC_EXP_NAME", "unnamed")
     parent = group(f"DVC experiment {experiment}")
@@ -51,13 +51,13 @@ def for_dvc_experiment(listing: Listing, known: KnownTags) -> dict[str, Entry]:
             parent=parent,
             tags=entry.tags | {"dvc_exp": experiment},
         )
-        for run, entry in listing.entries.items()
+        for run, entry in listing.runs.items()
         if is_free(known.get(run, {}))
     }
 
 
-def _set_apart(present: Mapping[str, str], role: Role, record: Record | None) -> Entry:
+def _set_apart(present: Mapping[str, str], role: Role, record: Record | None) -> ListedRun:
     name = present.get(tags.NAME, "")
     if present.get(tags.ROLE) in _NAMED_BY_ROLE:
         name = name.removeprefix(f"{present[tags.ROLE]} ")
-    return Entry(f"{role} {name}", role, group(f"{role} runs"), record)
+    return ListedRun(f"{role} {name}", role, group(f"{role} runs"), record)

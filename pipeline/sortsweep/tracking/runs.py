@@ -12,7 +12,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
 from sortsweep.settings.values import Settings
 from sortsweep.store.records import Record
 from sortsweep.tracking import tags
-from sortsweep.tracking.listing import Entry, Listing, Parent, version
+from sortsweep.tracking.listing import ListedRun, Listing, Parent, version
 
 # MLflow has only these three ways for a run to end.
 _STATUS = {"finished": "FINISHED", "diverged": "FAILED", "stopped": "KILLED"}
@@ -23,6 +23,7 @@ class Runs:
     """
     Attributes:
         logged: How many records have been written.
+        ids: Of the runs that the user has not deleted, by their names in the store.
     """
 
     def __init__(self, client: MlflowClient, experiment: str, present: Iterable[Run]) -> None:
@@ -37,19 +38,24 @@ class Runs:
         self._parent_ids: dict[str, str] = {}  # of those that have been shown
         self._shown: set[str] = set()
         self.logged = 0
+        self.ids: dict[str, str] = {
+            name: run.info.run_id
+            for name, run in self._runs.items()
+            if run.info.lifecycle_stage == "active"
+        }
 
     def tags(self) -> dict[str, dict[str, str]]:
         return {name: run.data.tags for name, run in self._runs.items()}
 
     def show_cells(self, listing: Listing) -> None:
         spans: dict[str, list[int]] = {}
-        for entry in listing.entries.values():
+        for entry in listing.runs.values():
             if entry.parent:
                 spans.setdefault(entry.parent.key, []).extend(_span(entry))
         for cell in listing.cells:
             self._show_parent(cell, spans.get(cell.key) or [_now()])
 
-    def show(self, name: str, entry: Entry) -> str | None:
+    def show(self, name: str, entry: ListedRun) -> str | None:
         """Returns the run's ID in MLflow, unless the user has deleted it there."""
         client, known, record = self._client, self._runs.get(name), entry.record
         if known and known.info.lifecycle_stage == "deleted":
@@ -61,7 +67,7 @@ class Runs:
         if entry.parent:
             wanted[tags.PARENT] = self._show_parent(entry.parent, [start, end])
         run = known or client.create_run(self._experiment, start, wanted)
-        run_id: str = run.info.run_id
+        run_id = self.ids[name] = str(run.info.run_id)
         if not entry.parent and tags.PARENT in run.data.tags:
             client.delete_tag(run_id, tags.PARENT)
 
@@ -95,7 +101,7 @@ class Runs:
         needed = set(self._parent_ids.values()) | {
             run.data.tags.get(tags.PARENT)
             for name, run in self._runs.items()
-            if name not in self._shown and run.info.lifecycle_stage == "active"
+            if name in self.ids and name not in self._shown
         }
         for parent in self._parents.values():
             if parent.info.run_id not in needed and parent.info.lifecycle_stage == "active":
@@ -169,7 +175,7 @@ def milliseconds(record: Record) -> int:
     return int(datetime.fromisoformat(record.finished_at).timestamp() * 1000)
 
 
-def _span(entry: Entry) -> tuple[int, int]:
+def _span(entry: ListedRun) -> tuple[int, int]:
     if entry.record:
         end = milliseconds(entry.record)
         return end - int(entry.record.seconds * 1000), end

@@ -1,4 +1,4 @@
-"""MLflow's UI: its server on this machine, and the link that leads to a study's runs."""
+"""The server of MLflow's UI, on this machine."""
 
 import os
 import signal
@@ -6,18 +6,14 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from sortsweep.errors import UserError
-from sortsweep.studies.project import Project
-from sortsweep.tracking import tags
-from sortsweep.tracking.address import Address, address_of
-from sortsweep.tracking.views import FIRST_VIEW
+from sortsweep.tracking.address import Address
 
 _HOST, _USUAL_PORT = "127.0.0.1", 5000
 USUAL_URL = f"http://{_HOST}:{_USUAL_PORT}"
-_TRAINING = "workflowType=machine_learning"  # or else the UI opens on GenAI
 
 
 def choose_port(asked: int | None) -> int:
@@ -51,7 +47,7 @@ def serving(address: Address, port: int) -> Iterator[tuple[str, "subprocess.Pope
     }
     server = subprocess.Popen(
         [sys.executable, "-P", "-m", "mlflow", "server", *(f"{k}={v}" for k, v in options.items())],
-        cwd=address.home,
+        cwd=address.main_folder,
         env=os.environ
         | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"},
         stdout=subprocess.DEVNULL,
@@ -67,21 +63,6 @@ def serving(address: Address, port: int) -> Iterator[tuple[str, "subprocess.Pope
         with suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGTERM)
         server.wait()
-
-
-def page_of(project: Project, studies: Sequence[str]) -> str:
-    """The path of the runs of the first of `studies` that MLflow has, or else of all studies."""
-    from sortsweep.tracking.client import connected
-    from sortsweep.tracking.experiments import Experiments
-
-    address = address_of(project)
-    with connected(address, "read") as client:
-        found = map(Experiments(client, address, project).of, studies)
-        first = next((each for each in found if each and each.lifecycle_stage == "active"), None)
-    if first is None:
-        return f"/#/experiments?{_TRAINING}"
-    view = f"&viewStateShareKey={FIRST_VIEW}" if tags.VIEW + FIRST_VIEW in first.tags else ""
-    return f"/#/experiments/{first.experiment_id}/runs?{_TRAINING}{view}"
 
 
 def _answers(port: int) -> bool:

@@ -1,13 +1,13 @@
 """A run's model as files that need nothing else of the project. `exported.py` loads them."""
 
-from __future__ import annotations
-
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import shutil
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sortsweep.errors import Invalid, UserError
 from sortsweep.experiments.topk.kind import CLASSES
@@ -17,50 +17,43 @@ from sortsweep.store.records import Record
 from sortsweep.studies.project import Project
 from sortsweep.trained.inputs import Inputs, inputs_of
 
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
 FORMAT = 1
-ABOUT, CODE = "model.json", "code"
+ABOUT, CODE, WEIGHTS = "model.json", "code", "weights.pt"
 _INSTALLED = {"site-packages", "dist-packages"}
+_NO_CODE = shutil.ignore_patterns("__pycache__", ".*")
 
 
-@dataclass
-class Exported:
-    """
-    Attributes:
-        files: By their path in the model's folder: their content, or the file that has it.
-        weights: It goes into that folder too, under its own name.
-        example: A valid input. It is made up, so that no item of the data set leaves the project.
-        input_shape, output_shape: -1 stands for any number of items.
-        requirements: What pip has to install for the model.
-    """
+class Interface(NamedTuple):
+    """How an exported model is called, and what pip has to install for it."""
 
-    files: Mapping[str, Path | bytes]
-    weights: Path
-    example: NDArray[Any]
-    input_shape: tuple[int, ...]
+    example: NDArray[Any]  # made up, so that no item of the data set leaves the project
+    input_shape: tuple[int, ...]  # -1 stands for any number of items
     output_shape: tuple[int, ...]
-    requirements: Sequence[str]
+    requirements: list[str]
 
 
-def export(project: Project, record: Record) -> Exported:
+def export(project: Project, record: Record, folder: Path) -> Interface:
+    """Write the files to a new folder. The weights are a symbolic link, to be copied from there."""
     weights, settings = project.store.weights_path(record.run), record.settings
     inputs = inputs_of(record, weights, project.main_folder)
     about = {"format": FORMAT, "run": record.run, "kind": record.kind, "settings": settings}
-    files: dict[str, Path | bytes] = {ABOUT: json.dumps(about | vars(inputs)).encode()}
+    folder.mkdir()
+    (folder / ABOUT).write_text(json.dumps(about | vars(inputs)))
+    (folder / WEIGHTS).symlink_to(weights)
     packages = ["sortsweep", "torch", *["lightgbm"] * ("lightgbm" in record.details)]
     for code in _plugin_code(record):
-        if _INSTALLED.isdisjoint(code.parts):
-            files |= {f"{CODE}/{f.relative_to(code.parent).as_posix()}": f for f in _files(code)}
-        else:
+        copy = folder / CODE / code.name
+        if not _INSTALLED.isdisjoint(code.parts):
             packages += metadata.packages_distributions().get(code.stem, [])
+        elif code.is_dir():
+            shutil.copytree(code, copy, ignore=_NO_CODE, ignore_dangling_symlinks=True)
+        else:
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copyfile(code, copy)
 
     scorer = SCORERS.get(settings.get("scorer", ""))
     n = settings["n"] if scorer and scorer.fixed_length else -1
-    return Exported(
-        files,
-        weights,
+    return Interface(
         example=_example(inputs, max(n, 2)),
         input_shape=(n, *inputs.item_shape),
         output_shape=(n, CLASSES) if record.kind == "topk" else (n,),
@@ -76,17 +69,8 @@ def _plugin_code(record: Record) -> list[Path]:
         raise UserError(f"It needs its scorer's code, but {error}") from error
 
 
-def _files(code: Path) -> Iterator[Path]:
-    for path in sorted(code.rglob("*")) if code.is_dir() else [code]:
-        parts = path.relative_to(code.parent).parts
-        if path.is_file() and not any(p == "__pycache__" or p.startswith(".") for p in parts):
-            yield path
-
-
 def _example(inputs: Inputs, count: int) -> NDArray[Any]:
     """Plain images from dark to light, or rows from below the features' means to above."""
-    import numpy as np
-
     steps = np.linspace(-1, 1, count).reshape(count, *[1] * len(inputs.item_shape))
     if inputs.feature_mean is None:
         return np.broadcast_to(128 + 64 * steps, (count, *inputs.item_shape)).astype(np.uint8)

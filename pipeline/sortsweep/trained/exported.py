@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortsweep.store.records import read_versioned
-from sortsweep.trained.export import ABOUT, CODE, FORMAT
+from sortsweep.trained.export import ABOUT, CODE, FORMAT, WEIGHTS
 from sortsweep.trained.inputs import Inputs
 from sortsweep.trained.networks import taking_raw_items, trained_network
 
@@ -28,7 +28,7 @@ class ExportedModel:
         about = read_versioned(folder / ABOUT, FORMAT)
         kind, settings = about["kind"], about["settings"]
         with self._own_code():
-            network, item_shape = trained_network(kind, settings, folder / "weights.pt")
+            network, item_shape = trained_network(kind, settings, folder / WEIGHTS)
         inputs = Inputs(item_shape, about["feature_mean"], about["feature_std"])
         self._scorer = taking_raw_items(network, kind, settings, inputs)
 

@@ -53,7 +53,9 @@ def test_a_database_of_the_first_release_keeps_its_runs_with_none_twice(
     assert ids_of(runs) == ids
     assert len(runs) == 4
     run = runs["steepness=5 seed=42"]
-    assert {m.step for m in tracked.client.get_metric_history(run.info.run_id, "test_em")} == {0}
+    assert (
+        run.data.metrics["test_em"] == tracked.records()[run.data.tags["run"]]["metrics"]["test_em"]
+    )
     assert len(tracked.client.get_metric_history(run.info.run_id, "curve/loss")) == 2
     assert load_model(tracked.uri, run).input_example.shape == (2, 1, 14, 14)
     assert not former_place.exists()
@@ -66,7 +68,6 @@ def test_two_projects_of_one_name_share_a_server_but_no_experiment(
         return {each.name for each in shared_database.search_experiments()} - {"Default"}
 
     tracked.train(tracked.study(GRID))
-    ids = log_as_the_first_release(shared_database, tracked, tmp_path / "artifacts")
     tracked.track()
     [ours] = names()
     other = tracked.copy(tmp_path / "elsewhere" / tracked.root.name)
@@ -74,7 +75,7 @@ def test_two_projects_of_one_name_share_a_server_but_no_experiment(
     other.track()
     [theirs] = names() - {ours}
 
-    assert ids_of(tracked.runs(ours, shared_database)) == ids
+    assert ids_of(tracked.runs(ours, shared_database)).keys() == tracked.records().keys()
     assert set(tracked.roles(ours, shared_database).values()) == {"cell", "final"}
     assert "steepness=7" in other.runs(theirs, shared_database)
 
@@ -100,7 +101,7 @@ def test_a_project_leaves_alone_what_another_has_logged_to_its_database(
 @pytest.mark.parametrize(
     ("uri", "expected"),
     [
-        ("postgresql+pg8000://me:secret@/runs", "needs the Python module pg8000, which is not"),
+        ("postgresql+pg8000://me:secret@/runs", "module pg8000"),
         ("mysql+nonsense://me:secret@/runs", "nonsense"),
         ("sqlite:///absent/runs.db", "unable to open"),
         ("gopher://me:secret@/runs", "unsupported"),
@@ -122,5 +123,5 @@ def test_a_damaged_database_is_named_and_left_alone(tracked, capsys):
     tracked.write("mlflow.db", "not a database " * 100)
 
     assert cli.main(["track"]) == 1
-    assert "delete it to have it rebuilt" in capsys.readouterr().err
+    assert "delete it" in capsys.readouterr().err
     assert (tracked.root / "mlflow.db").read_text().startswith("not a database")

@@ -5,13 +5,14 @@ import sys
 import threading
 from contextlib import contextmanager
 
+import pytest
 from project_support import wait_until
 from tracking_support import SHORT
 
 from sortsweep.store.progress import RunProgress, progress_writer
 from sortsweep.studies.project import load_project
 from sortsweep.tracking import follower
-from sortsweep.trained.export import export
+from sortsweep.tracking.live import live_tracking
 
 
 @contextmanager
@@ -21,7 +22,7 @@ def following(project, monkeypatch):
     reading, writing = os.pipe()
     with open(reading) as standard_input:
         monkeypatch.setattr(sys, "stdin", standard_input)
-        thread = threading.Thread(target=follower.follow, args=(project, export))
+        thread = threading.Thread(target=follower.follow, args=(project,))
         thread.start()
         try:
             yield
@@ -46,6 +47,33 @@ def test_a_run_that_ends_while_it_is_logged_gets_its_whole_curve(tracked):
     run = tracked.runs()["mine seed=42"].info
     assert run.status == "FINISHED"
     assert len(tracked.client.get_metric_history(run.run_id, "curve/loss")) == 2
+
+
+@pytest.mark.parametrize("under_dvc", [False, True])
+def test_a_sweep_ends_with_its_runs_logged_unless_dvc_tracks_next(tracked, monkeypatch, under_dvc):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    if under_dvc:
+        monkeypatch.setenv("DVC_STAGE", "sweep")
+    tracked.train(tracked.study(f"trial: {{{SHORT}}}"))
+
+    with live_tracking(load_project(tracked.root), enabled=True):
+        pass
+
+    assert (tracked.client.get_experiment_by_name("mine") is None) == under_dvc
+    assert under_dvc or tracked.roles()["mine seed=42"] == "final"
+
+
+def test_an_address_that_fails_costs_a_sweep_one_warning(tracked, monkeypatch, caplog):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///absent/runs.db")
+    tracked.train(tracked.study(f"trial: {{{SHORT}}}"))
+    caplog.clear()
+
+    with live_tracking(load_project(tracked.root), enabled=True):
+        pass
+
+    [warning] = caplog.messages
+    assert "absent/runs.db" in warning
 
 
 def test_a_curve_grows_in_one_mlflow_run_through_an_interruption(tracked, monkeypatch):

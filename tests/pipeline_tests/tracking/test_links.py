@@ -3,12 +3,14 @@
 import re
 import shutil
 
+import pytest
 from tracking_support import GRID
 
 from sortsweep import cli
 from sortsweep.studies.project import load_project
 from sortsweep.tracking.address import sqlite_uri
-from sortsweep.tracking.links import run_links
+from sortsweep.tracking.index import run_links
+from sortsweep.tracking.mirror import mirror
 
 
 def addresses(client):
@@ -34,8 +36,8 @@ def test_a_run_gets_its_link_once_mlflow_has_it(tracked):
     assert on_the_page() == addresses(tracked.client)
 
 
-def test_another_database_is_asked_and_one_that_fails_costs_a_warning(
-    tracked, empty_database, tmp_path, monkeypatch, caplog
+def test_links_lead_to_the_database_that_is_named_now(
+    tracked, empty_database, tmp_path, monkeypatch
 ):
     uri = sqlite_uri(shutil.copy(empty_database, tmp_path / "shared.db"))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
@@ -46,6 +48,27 @@ def test_another_database_is_asked_and_one_that_fails_costs_a_warning(
     assert set(run_links(project)) == set(project.store.run_names())
     assert set(run_links(project).values()) == addresses(type(tracked.client)(uri))
 
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", sqlite_uri(tmp_path / "absent" / "mlflow.db"))
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
     assert run_links(project) == {}
-    assert "no links to MLflow" in caplog.text
+
+
+@pytest.mark.parametrize("left", ["", "[]", '{"own": [{"mine": [1]}, null]}'])
+def test_a_damaged_index_is_rebuilt_from_mlflow_with_no_run_logged_twice(tracked, left):
+    tracked.train(tracked.study(GRID))
+    tracked.track()
+    project, expected = load_project(tracked.root, None), addresses(tracked.client)
+    tracked.write("mlflow.db.index", left)
+
+    assert run_links(project) == {}
+    assert mirror(project).logged_now == 0
+    assert set(run_links(project).values()) == expected == addresses(tracked.client)
+
+
+def test_a_database_that_was_put_back_as_it_was_earlier_catches_up(tracked, empty_database):
+    tracked.train(tracked.study(GRID))
+    tracked.track()
+    shutil.copyfile(empty_database, tracked.root / "mlflow.db")
+    project = load_project(tracked.root, None)
+
+    assert mirror(project).logged_now == 2
+    assert set(run_links(project).values()) == addresses(tracked.client)

@@ -83,7 +83,7 @@ def test_mlflows_id_names_a_run(tracked, capsys):
     by_id = sortsweep.load_scorer(ids["mine seed=42"], raw=True)(TILES[:1]).item()
     assert by_id == sortsweep.load_scorer(job.run[:32], raw=True)(TILES[:1]).item()
     assert float(capsys.readouterr().out.split()[1]) == pytest.approx(by_id, rel=1e-4)
-    with pytest.raises(sortsweep.UserError, match="ID of one of the runs under it"):
+    with pytest.raises(sortsweep.UserError, match="no weights"):
         sortsweep.load_scorer(ids["mine"])
     with pytest.raises(sortsweep.UserError, match="Neither"):
         sortsweep.load_scorer("0" * 32)

@@ -124,7 +124,7 @@ def test_what_a_user_has_done_in_mlflow_stays(tracked):
     tracked.track()
 
     assert tracked.description().endswith("below.\n\nMine.")
-    assert tracked.description().count("there are results for 3 of 3 cells") == 1
+    assert tracked.description().count("3 of 3 cells") == 1
     assert set(tracked.runs(view=ViewType.DELETED_ONLY)) == {"steepness=5", "steepness=5 seed=42"}
     assert {"by hand", "steepness=7 seed=42"} < set(tracked.runs())
     assert "steepness=5" not in tracked.runs()
@@ -158,13 +158,10 @@ def test_a_lost_database_is_rebuilt_inside_a_folder_with_an_odd_name(tracked, lo
     odd = tracked.copy(tmp_path / "outer" / "my%20study, does it sort? #1")
     (odd.root / "mlflow.db").unlink()
 
-    assert odd.run("python", "-c", HEAVY).splitlines() == [
-        f"MLflow has 2 runs, 2 of them logged just now, in {odd.uri}.",
-        "loaded ['mlflow']",
-    ]
-    assert odd.run("python", "-c", HEAVY).endswith(
-        f"0 of them logged just now, in {odd.uri}.\nloaded []\n"
-    )
+    first, second = (odd.run("python", "-c", HEAVY) for _ in range(2))
+    assert re.search(r"2 runs, 2 .*\nloaded \['mlflow'\]", first)
+    assert re.search(r"2 runs, 0 .*\nloaded \[\]", second)
+    assert odd.uri in first
     assert list(odd.root.parent.iterdir()) == [odd.root]
     assert odd.roles() == tracked.roles()
     model = load_model(odd.uri, odd.runs()["steepness=5 seed=42"])

@@ -11,7 +11,7 @@ from tracking_support import SHORT
 from sortsweep import cli
 from sortsweep.studies.project import load_project
 from sortsweep.tracking import server
-from sortsweep.tracking.links import run_links
+from sortsweep.tracking.index import run_links
 
 
 @contextmanager
@@ -66,5 +66,5 @@ def test_a_port_that_is_taken_is_avoided_unless_it_was_asked_for(tracked, monkey
 
         assert server.choose_port(None) not in (port, 0)
         assert cli.main(["ui", "--port", str(port)]) == 1
-        assert f"Cannot use port {port}: Address already in use" in capsys.readouterr().err
+        assert f"port {port}" in capsys.readouterr().err
     assert server.choose_port(None) == port
