@@ -2,6 +2,8 @@
 
 import itertools
 
+from sortsweep.planning.snapshot import snapshot_of_store
+from sortsweep.report.results import load_results
 from sortsweep.store import Store
 from sortsweep.store.departures import Departure
 from sortsweep.store.manifests import Manifest, ManifestCell
@@ -81,6 +83,9 @@ class InventedStore(Store):
         )
         self.write_manifest(manifest)
         return manifest
+
+    def results(self):
+        return load_results(snapshot_of_store(self, "test"))
 
     def all_records(self):
         return {run: self.record(run) for run in self.run_names()}

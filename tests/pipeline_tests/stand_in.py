@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sortsweep.planning.snapshot import snapshot
-from sortsweep.report.campaign import load_campaign
 from sortsweep.report.dvc_files import dvc_files
-from sortsweep.report.entries import study_rows
-from sortsweep.report.sections.sorting import own_study
+from sortsweep.report.results import load_results
+from sortsweep.report.sections.contribution import study_rows
+from sortsweep.report.sections.sorting import users_study
 from sortsweep.store.rows import runs_csv
 from sortsweep.studies.project import load_project
 from sortsweep.trial import Result
@@ -90,11 +90,11 @@ class Shown:
     @classmethod
     def of(cls, project):
         found = snapshot(load_project(project.root))
-        campaign = load_campaign(found)
-        tables = map(own_study.table, campaign.studies)
+        profile = load_results(found)
+        tables = map(users_study.table, profile.studies)
         return cls(
-            cells=[cell for study in campaign.studies for cell in study_rows(study)],
+            cells=[cell for study in profile.studies for cell in study_rows(study)],
             runs=list(csv.DictReader(io.StringIO(runs_csv(found.manifests, found.records)))),
-            metrics=json.loads(dvc_files(campaign, [])["metrics.json"]),
+            metrics=json.loads(dvc_files(profile, [])["metrics.json"]),
             entries=[row.entries[-1] for table in tables for row in table.rows],
         )

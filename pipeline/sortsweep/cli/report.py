@@ -8,7 +8,7 @@ from sortsweep.cli.init import TEMPLATE
 from sortsweep.cli.source import snapshot_for
 from sortsweep.cli.status import headline
 from sortsweep.files import write_atomically
-from sortsweep.report import summary
+from sortsweep.report import findings
 from sortsweep.studies.project import load_project
 from sortsweep.tracking.index import run_links
 
@@ -29,18 +29,18 @@ def main(options: Namespace) -> None:
     is_shipped = options.source and options.source.resolve().name == _SHIPPED.name
     links = {} if options.source else run_links(load_project(Path.cwd(), options.profile))
     inputs += zlib.crc32(repr(links).encode()) + _state(
-        *([] if is_shipped else [_SHIPPED / summary.FILE]),
+        *([] if is_shipped else [_SHIPPED / findings.FILE]),
         *map(found.read.store.record_path, found.records),
         *(path for path in _PACKAGE.rglob("*") if "__pycache__" not in path.parts),
     )
     if not stamp.is_file() or stamp.read_text() != f"{found.profile} {inputs} {_outputs(out)}":
         from sortsweep.report.building import build
 
-        shipped = None if is_shipped else summary.read_summary(_SHIPPED)
+        shipped = None if is_shipped else findings.read_conclusions(_SHIPPED)
         build(found, out, shipped=shipped, mlflow=links)
         write_atomically(stamp, f"{found.profile} {inputs} {_outputs(out)}".encode())
     if options.readme:
-        summary.update_readme(options.readme, out)
+        findings.update_readme(options.readme, out)
     print(headline(found))
     print(f"The report is at {(out / 'index.html').resolve()}")
     if not options.source:

@@ -10,7 +10,7 @@ from sortsweep.cli.source import snapshot_for
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.parts.tasks import task_type
 from sortsweep.planning.snapshot import Snapshot
-from sortsweep.report.published import published_values
+from sortsweep.report.evidence.published import published_values
 from sortsweep.store.records import Record
 from sortsweep.text import describe, duration, plural, setting_text, terminal_table
 

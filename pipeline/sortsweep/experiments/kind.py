@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from sortsweep.data.catalog import built_in
+from sortsweep.data.catalog import sampled_from
 from sortsweep.data.need import DataNeed
 from sortsweep.parts import plugins
 from sortsweep.settings import Group, HasSettings, Setting
@@ -148,13 +148,9 @@ class Kind:
         """From that protocol, and from the size of the official data set."""
         if not (protocol := self.protocol(settings)):
             return []
-        need, sizes = self.data(settings), {}
-        data_set = built_in(need.name, need.form) if need and facts else None
-        if official := data_set and data_set.official:
-            for split, word in (("train", "training"), ("test", "test")):
-                key = f"{word} {official.noun}".replace(" ", "_")
-                sizes[key], protocol[key] = facts[split], getattr(official, split)
-        return departures_from(protocol, settings | sizes)
+        need = self.data(settings)
+        sizes = size_departures(need.name, facts) if need else []
+        return [*departures_from(protocol, settings), *sizes]
 
     def work(self, settings: Settings) -> float:
         """The size of a run, in units that cost the same within a `cost_group`."""
@@ -162,3 +158,15 @@ class Kind:
 
     def cost_group(self, settings: Settings) -> tuple[object, ...]:
         return (settings.get("task"),)
+
+
+def size_departures(name: str, facts: Mapping[str, Any]) -> list[Departure]:
+    """How a built-in set's splits differ in size from the official ones."""
+    if not (official := sampled_from(name, facts)):
+        return []
+    noun = official.noun.replace(" ", "_")
+    found = (
+        Departure(f"{word}_{noun}", facts[split], getattr(official, split))
+        for split, word in (("train", "training"), ("test", "test"))
+    )
+    return [each for each in found if each.ours != each.papers]

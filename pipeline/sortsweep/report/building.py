@@ -6,20 +6,20 @@ from pathlib import Path
 
 from sortsweep.files import write_atomically
 from sortsweep.planning.snapshot import Snapshot
-from sortsweep.report import summary
-from sortsweep.report.campaign import Campaign, load_campaign
-from sortsweep.report.document import Block, Figure, Section, Table, file_stem
+from sortsweep.report import findings
 from sortsweep.report.dvc_files import dvc_files
-from sortsweep.report.entries import CELL_COLUMNS
-from sortsweep.report.latex import latex, latex_document
-from sortsweep.report.markdown import markdown
-from sortsweep.report.page import page
-from sortsweep.report.plotting import report_style
-from sortsweep.report.sections import KIND_REPORTS
-from sortsweep.report.sections.overview import general, provenance, searches, verdicts
+from sortsweep.report.findings import Conclusions
+from sortsweep.report.rendering.document import Content, Figure, Table, file_stem
+from sortsweep.report.rendering.latex import latex, latex_document
+from sortsweep.report.rendering.markdown import markdown
+from sortsweep.report.rendering.page import page
+from sortsweep.report.rendering.plotting import report_style
+from sortsweep.report.rendering.table_csv import table_csv
+from sortsweep.report.results import ProfileResults, load_results
+from sortsweep.report.sections import of_every_kind
+from sortsweep.report.sections.contribution import CELL_COLUMNS
+from sortsweep.report.sections.overview import provenance, searches, verdicts
 from sortsweep.report.sections.overview.opening import opening
-from sortsweep.report.summary import Summary
-from sortsweep.report.table_csv import table_csv
 from sortsweep.store.rows import csv_text, runs_csv
 
 # The files of the last build. Only these are ever removed, so a user's own are safe.
@@ -30,7 +30,7 @@ def build(
     snapshot: Snapshot,
     out: Path,
     *,
-    shipped: Summary | None = None,
+    shipped: Conclusions | None = None,
     mlflow: Mapping[str, str] | None = None,
 ) -> Path:
     """Write the report of a profile's studies into `out`, and return the path of its page.
@@ -39,55 +39,50 @@ def build(
         shipped: The conclusions to show beside the report's own.
         mlflow: The address of each run that MLflow has.
     """
-    campaign = load_campaign(snapshot)
+    profile = load_results(snapshot)
     # Drawing makes much garbage, and each collection would walk every point of every curve.
     gc.freeze()
     try:
-        _replace_files(out, _files(campaign, shipped, mlflow or {}))
+        _replace_files(out, _files(profile, shipped, mlflow or {}))
     finally:
         gc.unfreeze()
     return out / "index.html"
 
 
 def _files(
-    campaign: Campaign, shipped: Summary | None, mlflow: Mapping[str, str]
+    profile: ProfileResults, shipped: Conclusions | None, mlflow: Mapping[str, str]
 ) -> dict[str, str | bytes]:
     with report_style():
-        parts = [contribute(campaign) for contribute in KIND_REPORTS.values()]
-        unlisted = [s for s in campaign.studies if s.manifest.kind not in KIND_REPORTS]
-        parts.append(general.contribute(unlisted))
-        claims = [claim for part in parts for claim in part.claims]
-        cells = [cell for part in parts for cell in part.cells]
-        first_screen = opening(campaign, claims, cells, shipped)
-        tuning = searches.section(campaign)
-    origins = [verdicts.coverage(campaign, cells), *provenance.tables(campaign)]
-    sections = [
-        verdicts.summary(claims, shipped),
-        *(section for part in parts for section in part.sections),
-        tuning,
-        verdicts.evidence(claims),
-        Section("Coverage and provenance", origins),
-    ]
-    sections = [section for section in sections if section.blocks]
-    blocks = [first_screen.figure, *(block for section in sections for block in section.blocks)]
-    experiments = [s.manifest for s in campaign.studies if s.manifest.kind != "figures"]
+        found = of_every_kind(profile)
+        claims, cells = found.claims, found.cells
+        first_screen = opening(profile, claims, cells, shipped)
+        sections = [
+            verdicts.summary(claims, shipped),
+            *found.sections,
+            searches.section(profile),
+            verdicts.evidence(claims),
+            provenance.section(profile, cells),
+        ]
+    sections = [section for section in sections if section.contents]
+    contents = [first_screen.figure, *(each for section in sections for each in section.contents)]
+    experiments = [s.manifest for s in profile.studies if s.manifest.kind != "figures"]
     files: dict[str, str | bytes] = {
-        **_block_files(blocks),
-        **dvc_files(campaign, claims),
-        "runs.csv": runs_csv(experiments, campaign.records),
+        **_content_files(contents),
+        **dvc_files(profile, claims),
+        "runs.csv": runs_csv(experiments, profile.records),
         "cells.csv": csv_text(CELL_COLUMNS, cells),
-        summary.FILE: summary.summary_json(first_screen, claims),
+        findings.FILE: findings.conclusions_json(first_screen, claims),
     }
-    return files | {"index.html": page(campaign, first_screen, sections, files, mlflow)}
+    return files | {"index.html": page(profile, first_screen, sections, files, mlflow)}
 
 
-def _block_files(blocks: Sequence[Block | None]) -> dict[str, str | bytes]:
-    tables = [block for block in blocks if isinstance(block, Table)]
+def _content_files(contents: Sequence[Content | None]) -> dict[str, str | bytes]:
+    tables = [each for each in contents if isinstance(each, Table)]
     files: dict[str, str | bytes] = {"tables/all.tex": latex_document(tables)}
     for table in tables:
         for suffix, write in {"md": markdown, "tex": latex, "csv": table_csv}.items():
             files[f"tables/{file_stem(table.name)}.{suffix}"] = write(table)
-    for figure in blocks:
+    for figure in contents:
         if isinstance(figure, Figure):
             files[f"figures/{file_stem(figure.name)}.png"] = figure.png
             files[f"figures/{file_stem(figure.name)}.pdf"] = figure.pdf

@@ -5,12 +5,18 @@ import statistics
 from collections.abc import Iterator, Sequence
 
 from sortsweep.planning.notices import distinct
-from sortsweep.report.campaign import Campaign, StudyResults, metrics_of, selected_by, settings_of
-from sortsweep.report.document import Claim
+from sortsweep.report.evidence.claims import Claim
+from sortsweep.report.evidence.trials import searches
 from sortsweep.report.names import label
-from sortsweep.report.pivot import varying
-from sortsweep.report.sections.curves import mean_curve
-from sortsweep.report.trials import searches
+from sortsweep.report.results import (
+    ProfileResults,
+    StudyResults,
+    mean_curve,
+    metrics_of,
+    selected_by,
+    settings_of,
+    varying,
+)
 from sortsweep.store.results import CellResult
 from sortsweep.store.rows import csv_text
 
@@ -38,17 +44,17 @@ _LINES = {
 }
 
 
-def dvc_files(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, str]:
+def dvc_files(profile: ProfileResults, claims: Sequence[Claim]) -> dict[str, str]:
     # Released dvc.yaml files name these columns. They hold each task's own metric.
     plots = {
-        "learning_curves": ("step", "valid_ew", _learning_curves(campaign)),
-        "length": ("n", "acc_em", _against(campaign, "n")),
-        "steepness": ("steepness", "acc_em", _against(campaign, "steepness")),
-        "hard_weight": ("hard_weight", "acc_em", _against(campaign, "hard_weight")),
-        "search": ("trial", "best_score", _best_so_far(campaign)),
+        "learning_curves": ("step", "valid_ew", _learning_curves(profile)),
+        "length": ("n", "acc_em", _against(profile, "n")),
+        "steepness": ("steepness", "acc_em", _against(profile, "steepness")),
+        "hard_weight": ("hard_weight", "acc_em", _against(profile, "hard_weight")),
+        "search": ("trial", "best_score", _best_so_far(profile)),
     }
     files = {
-        "metrics.json": json.dumps(_metrics(campaign, claims), indent=2) + "\n",
+        "metrics.json": json.dumps(_metrics(profile, claims), indent=2) + "\n",
         "plots/lines.json": json.dumps(_LINES, indent=2) + "\n",
     }
     for name, (x, y, points) in plots.items():
@@ -58,14 +64,14 @@ def dvc_files(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, str]:
     return files
 
 
-def _metrics(campaign: Campaign, claims: Sequence[Claim]) -> dict[str, object]:
+def _metrics(profile: ProfileResults, claims: Sequence[Claim]) -> dict[str, object]:
     """Few enough for one screen, and free of timings, so that a diff shows changes in results."""
     verdicts = [claim.verdict for claim in claims]
     metrics: dict[str, object] = {
         "claims_held": verdicts.count("holds"),
         "claims_refuted": verdicts.count("does not hold"),
     }
-    for study in campaign.studies:
+    for study in profile.studies:
         if summary := _summary(study):
             metrics[study.name] = summary
     return metrics
@@ -85,38 +91,39 @@ def _summary(study: StudyResults) -> dict[str, object]:
         means = {key: round(statistics.fmean(r.means[key] for r in scored), 4) for key in keys}
         summary = {"cells": len(scored), **means}
     stale = [result.reason for result in own if result.status == "out_of_date"]
+    unchecked = (cell.unchecked for cell in study.manifest.cells if not cell.baseline)
     flags = {
         "diverged_runs": sum(len(result.diverged) for result in own),
         "missing_runs": sum(len(r.cell.seeds) - len(r.finished | r.diverged) for r in scored),
         "out_of_date_cells": len(stale),
         "out_of_date": distinct(stale),
-        "unchecked": distinct(r.cell.unchecked for r in scored if r.cell.unchecked),
+        "unchecked": distinct(filter(None, unchecked)) if scored else "",
     }
     return summary | {key: value for key, value in flags.items() if value}
 
 
-def _series(campaign: Campaign, without: str = "") -> Iterator[tuple[str, CellResult]]:
-    for study in [*campaign.of_kind("sorting"), *campaign.of_kind("ranking")]:
+def _series(profile: ProfileResults, without: str = "") -> Iterator[tuple[str, CellResult]]:
+    for study in [*profile.of_kind("sorting"), *profile.of_kind("ranking")]:
         done = [result for result in study.results if result.finished and not result.cell.baseline]
         keys = [key for key in varying(done, study.manifest.axes) if key != without]
         for result in done:
             yield " · ".join(filter(None, [study.name, label(settings_of(result), keys)])), result
 
 
-def _learning_curves(campaign: Campaign) -> _Rows:
-    for name, result in _series(campaign):
+def _learning_curves(profile: ProfileResults) -> _Rows:
+    for name, result in _series(profile):
         for step, value in mean_curve(result.finished.values(), selected_by(result).valid).items():
             yield name, step, round(value, 3)
 
 
-def _against(campaign: Campaign, axis: str) -> _Rows:
-    for name, result in _series(campaign, without=axis):
+def _against(profile: ProfileResults, axis: str) -> _Rows:
+    for name, result in _series(profile, without=axis):
         if axis in result.cell.axes:
             yield name, result.cell.axes[axis], round(result.means[metrics_of([result])[0].test], 3)
 
 
-def _best_so_far(campaign: Campaign) -> _Rows:
-    for study in campaign.studies:
-        for search in searches(study, campaign):
+def _best_so_far(profile: ProfileResults) -> _Rows:
+    for study in profile.studies:
+        for search in searches(study, profile):
             for number, best in search.best_so_far().items():
                 yield f"{study.name} · {search.cell}", number, round(best, 3)

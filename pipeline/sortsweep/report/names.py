@@ -1,5 +1,6 @@
 """How the report spells methods, scorers, tasks and sizes."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,6 +8,7 @@ from sortsweep.parts.methods import METHODS
 from sortsweep.parts.scorers import SCORERS
 from sortsweep.parts.tasks import TASKS, task_type
 from sortsweep.settings.values import Settings
+from sortsweep.store.departures import span
 from sortsweep.text import setting_text
 
 # In the order of the paper's rows and columns.
@@ -33,7 +35,7 @@ NAMES: dict[str, dict[str, str]] = {
     "task": {name: task.title for name, task in TASKS.items()},
 }
 IDENTITY = ("task", "n", "method", "scorer")  # of a cell in the paper's Tables 1 to 3
-_TILES = {4: "2×2", 9: "3×3"}
+_PUZZLES = {"mnist_fragments": "MNIST", "cifar10_fragments": "CIFAR-10"}
 _SYMBOLS = {"hard_weight": "λ", "log10_lr": "log₁₀ lr"}
 
 
@@ -48,17 +50,14 @@ def value_name(key: str, value: object) -> str:
 
 def label(settings: Settings, keys: Iterable[str]) -> str:
     """Such as "Error-free · CNN · n = 3"."""
+    keys = list(keys)
+    if "method" in keys and str(settings.get("method")).startswith("diffsort_"):
+        settings = settings | {"sigmoid": None}  # the method's name has it
     return " · ".join(
         value_name(key, value) if key in NAMES else f"{key_name(key)} = {setting_text(value)}"
         for key in keys
         if (value := settings.get(key)) is not None
     )
-
-
-def model_name(settings: Settings) -> str:
-    """Such as "CNN" or "Transformer, released attention"."""
-    keys = (key for key in ("scorer", "attention") if settings.get(key))
-    return ", ".join(value_name(key, settings[key]) for key in keys)
 
 
 def is_fragments(settings: Settings) -> bool:
@@ -67,9 +66,9 @@ def is_fragments(settings: Settings) -> bool:
 
 def problem_name(settings: Settings) -> str:
     """Such as "CIFAR-10 3×3" or "Four-digit MNIST · n = 5"."""
-    task = value_name("task", settings["task"])
-    if is_fragments(settings):
-        return f"{task.removesuffix(' fragments')} {_TILES[settings['n']]}"
+    if images := _PUZZLES.get(settings["task"]):
+        side = math.isqrt(settings["n"])
+        return f"{images} {side}×{side}"
     return label(settings, ["task", "n"])
 
 
@@ -86,6 +85,17 @@ def size(count: float) -> str:
     if count >= 1e7:
         return f"{count / 1e6:,.0f}M"
     return f"{count / 1e6:.3f}M" if count >= 1e6 else f"{count / 1e3:.0f}K"
+
+
+def rounded(value: float) -> str:
+    """Two figures, or all before the point."""
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+def counted(counts: Iterable[int], noun: str) -> str:
+    """Such as "1 seed" or "3 or 5 seeds"."""
+    found = set(counts)
+    return f"{span(found)} {noun}{'s' * (found != {1})}"
 
 
 def joined(phrases: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sortsweep.settings.values import Settings
-from sortsweep.store.departures import Departure, in_words
+from sortsweep.store.departures import Departure
 from sortsweep.store.records import DamagedFile, read_versioned
 
 # Format 1 lacks `file`, and the fields of a cell that follow `search`. Formats 1 and 2 have
@@ -58,10 +58,6 @@ class ManifestCell:
     earlier_run: str | None = None  # while it has no result: a run from before its inputs changed
     out_of_date: str | None = None  # which inputs those are
     unchecked: str | None = None  # why `runs` could not be checked against the present inputs
-
-    @property
-    def reductions(self) -> list[str]:
-        return in_words(self.departures)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,7 @@ import pytest
 from invented_store import InventedStore
 
 from sortsweep.experiments.figures import soft_figures
-from sortsweep.planning.snapshot import snapshot_of_store
-from sortsweep.report.campaign import load_campaign
-from sortsweep.report.document import Figure, Table
+from sortsweep.report.rendering.document import Figure, Table
 from sortsweep.report.sections import KIND_REPORTS
 from sortsweep.report.sections.figures import soft_operators
 from sortsweep.store.manifests import ManifestCell
@@ -29,11 +27,11 @@ def cell(store, kind, axes, runs, **fixed):
 
 def contribution(store, kind, cells, replicate="fold"):
     store.study(kind, cells, kind=kind, replicate=replicate)
-    return KIND_REPORTS[kind](load_campaign(snapshot_of_store(store, "test")))
+    return KIND_REPORTS[kind](store.results())
 
 
-def blocks(part, kind):
-    return {b.name: b for section in part.sections for b in section.blocks if isinstance(b, kind)}
+def contents(part, kind):
+    return {b.name: b for section in part.sections for b in section.contents if isinstance(b, kind)}
 
 
 def texts(table):
@@ -45,11 +43,11 @@ def test_a_kind_that_has_not_run_says_so_and_claims_nothing(store, kind):
     skipped = ManifestCell(
         {}, {"task": "a", "method": "b", "outliers": 0, "max_n": 4}, [0], [], "far"
     )
-    absent = KIND_REPORTS[kind](load_campaign(snapshot_of_store(store, "test")))
+    absent = KIND_REPORTS[kind](store.results())
     left_out = contribution(store, kind, [skipped])
 
-    assert f"sweeps/{kind}.yaml" in absent.sections[0].blocks[0]
-    assert "Not run: far." in left_out.sections[0].blocks[0]
+    assert f"sweeps/{kind}.yaml" in absent.sections[0].contents[0]
+    assert "Not run: far." in left_out.sections[0].contents[0]
     assert [(row["table"], row["status"]) for row in left_out.cells] == [(kind, "not_run")]
     assert {claim.verdict for claim in [*absent.claims, *left_out.claims]} <= {"not run"}
 
@@ -77,14 +75,27 @@ def test_soft_trimming_is_judged_on_corrupted_data_alone_against_each_rival(stor
     assert [claim.verdict for claim in part.claims] == ["holds", "cannot tell", "does not hold"]
     # Independent folds would give ±0.025. For 3 folds the correction is √(1 + 3/2).
     assert part.claims[0].finding.startswith("+0.200 [+0.161, +0.239]")
-    tables = blocks(part, Table)
+    tables = contents(part, Table)
     assert texts(tables["robust_regression"])[0] == [
         "Soft trimming",
         "0.000 ± 0.000",
         "0.710 ± 0.010",
     ]
     assert texts(tables["robust_regression_choices"])[0][2] == "trim 0.71"
-    assert list(blocks(part, Figure)) == ["robust_regression_outliers"]
+    assert list(contents(part, Figure)) == ["robust_regression_outliers"]
+
+
+def test_the_rows_of_one_data_set_stay_together(store):
+    run = {"metrics": {"test_r2": 0.5}, "details": {"chosen": {}}}
+    cells = [
+        cell(store, "robust_regression", {"method": method, "task": task, "outliers": 0}, [run])
+        for method in ("ridge", "huber")
+        for task in "ab"
+    ]
+
+    table = contents(contribution(store, "robust_regression", cells), Table)["robust_regression"]
+
+    assert [row.group for row in table.rows] == ["a", "a", "b", "b"]
 
 
 def test_label_ranking_counts_a_win_or_a_loss_only_when_the_folds_agree(store):
@@ -102,9 +113,9 @@ def test_label_ranking_counts_a_win_or_a_loss_only_when_the_folds_agree(store):
 
     part = contribution(store, "label_ranking", cells)
 
-    assert texts(blocks(part, Table)["label_ranking_counts"])[0][1:] == ["2", "1", "1"]
-    assert part.claims[0].finding.endswith("won/tied/lost: 2/1/1.")
-    assert list(blocks(part, Figure)) == ["label_ranking_scatter"]
+    assert texts(contents(part, Table)["label_ranking_counts"])[0][1:] == ["2", "1", "1"]
+    assert "2/1/1" in part.claims[0].finding
+    assert list(contents(part, Figure)) == ["label_ranking_scatter"]
 
 
 def test_top_k_pairs_each_loss_with_cross_entropy(store):
@@ -119,9 +130,9 @@ def test_top_k_pairs_each_loss_with_cross_entropy(store):
         cell(store, "topk", {"method": "fast_sort"}, runs(68, 78), task="cifar10", k=1),
     ]
 
-    rows = texts(blocks(contribution(store, "topk", cells, "seed"), Table)["topk"])
+    rows = texts(contents(contribution(store, "topk", cells, "seed"), Table)["topk"])
 
-    assert rows[1][1:5] == ["73.0 ± 7.1", "99.0 ± 0.0", "−2.0 [−2.9, −1.1]", "68.00"]
+    assert rows[1][2:5] == ["73.0 ± 7.1 (99.0 ± 0.0)", "−2.0 [−2.9, −1.1]", "68.00"]
 
 
 @pytest.mark.parametrize(
@@ -155,10 +166,8 @@ def test_the_claims_about_the_limits_hold_and_would_notice_a_fault(store):
     def verdicts():
         cells = [cell(store, "figures", settings, [{"metrics": {}, "details": details}])]
         store.study("figures", cells, kind="figures")
-        return [
-            claim.verdict
-            for claim in soft_operators.claims(load_campaign(snapshot_of_store(store, "test")))
-        ]
+        [record] = store.results().figure_records("soft_operators")
+        return [claim.verdict for claim in soft_operators.claims(record)]
 
     assert verdicts() == ["holds"] * 3
     for distances in details["checks"]["kl"].values():

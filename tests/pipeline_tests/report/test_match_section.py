@@ -1,12 +1,13 @@
 """The match of all sorters, from invented scores."""
 
+import re
+
 import pytest
 from invented_store import MISSING, InventedStore
 
-from sortsweep.planning.snapshot import snapshot_of_store
-from sortsweep.report.campaign import load_campaign
-from sortsweep.report.markdown import markdown
-from sortsweep.report.sections.sorting import match
+from sortsweep.report.rendering.document import Table
+from sortsweep.report.rendering.markdown import markdown
+from sortsweep.report.sections.sorting import our_studies
 
 SCORES = [80.0, 84.0, 78.0, 83.0, 81.0]
 NOISE = [0.3, -0.3, 0.1, -0.1, 0.0]
@@ -34,8 +35,8 @@ def played(folder, error_free, lapsum, control_steepness=None):
         plain = fixed | {"hard_weight": 0}
         control = store.cell(moved(4), fixed=plain, steepness=control_steepness, valid=(70, 90))
         store.study("control", [control], table="match_control")
-    part = match.contribute(load_campaign(snapshot_of_store(store, "test")))
-    return [claim.verdict for claim in part.claims], part.sections[0].blocks
+    part = our_studies.contribute(store.results().studies)
+    return [claim.verdict for claim in part.claims], part.sections[0].contents
 
 
 @pytest.mark.parametrize(
@@ -68,15 +69,16 @@ def test_only_a_control_with_the_winners_steepness_speaks_for_the_hard_loss(
 def test_the_best_is_chosen_on_validation_and_a_tie_is_given_a_bound(tmp_path):
     _, (_, outcome, _, table) = played(tmp_path, moved(0), moved(3))
 
-    assert "the best on validation is “Diffsort, optimal”, with a test acc_em of 81.2" in outcome
-    # t(4 degrees, 1 - 0.05/4) = 3.495, times a standard error of 0.1
-    assert "cannot be told from “Error-free, optimal”: no gap is above 0.3 points" in outcome
-    assert "On test it is behind “LapSum”" in outcome
+    best, close, ahead = re.findall("“(.*?)”", outcome)
+    assert (best, close, ahead) == ("Diffsort, optimal", "Error-free", "LapSum")
+    # The bound is t(4 degrees, 1 - 0.05/4) = 3.495, times a standard error of 0.1.
+    assert re.findall(r"\d+\.\d", outcome) == ["81.2", "0.3"]
+    assert table.rows[0].entries[0].text == best
     assert "+3.0 \\[+2.7, +3.3\\]" in markdown(table)
 
 
 def test_no_verdict_is_given_before_every_seed_has_run(tmp_path):
-    verdicts, blocks = played(tmp_path, moved(2), [*moved(-5)[:4], MISSING])
+    verdicts, contents = played(tmp_path, moved(2), [*moved(-5)[:4], MISSING])
 
     assert verdicts == ["not run"] * 3
-    assert not any("best on validation is" in block for block in blocks if isinstance(block, str))
+    assert [type(each) for each in contents] == [str, Table]  # no outcome, and no figure

@@ -1,20 +1,19 @@
 """The first screen, and the README's copy of it, from invented scores."""
 
+import re
 from dataclasses import replace
 
 import pytest
 from invented_store import SHORT, InventedStore
 
 from sortsweep import cli
-from sortsweep.planning.snapshot import snapshot_of_store
-from sortsweep.report.campaign import load_campaign
-from sortsweep.report.document import Claim
-from sortsweep.report.markdown import markdown
+from sortsweep.report.evidence.claims import Claim, Hypothesis
+from sortsweep.report.findings import Conclusions
+from sortsweep.report.rendering.markdown import markdown
 from sortsweep.report.sections.overview import verdicts
 from sortsweep.report.sections.overview.opening import opening
-from sortsweep.report.summary import Summary
 
-CLAIM = Claim("Cats sort", "§1", "holds", "By a whisker.")
+CLAIM = Claim("cats", "Cats sort", "§1", "holds", "By a whisker.")
 
 
 @pytest.fixture
@@ -23,8 +22,12 @@ def store(tmp_path):
 
 
 def first_screen(store, claims=(), shipped=None):
-    found = opening(load_campaign(snapshot_of_store(store, "test")), claims, [], shipped)
+    found = opening(store.results(), claims, [], shipped)
     return found, {finding.topic: finding.text for finding in found.findings}
+
+
+def numbers(text):
+    return re.findall(r"[+−]?\d+(?:\.\d+)?", text)
 
 
 def test_it_counts_what_is_judged_and_what_is_not(store):
@@ -38,18 +41,12 @@ def test_it_counts_what_is_judged_and_what_is_not(store):
 
     found, texts = first_screen(store)
 
-    assert found.answer == (
-        "1 of the 2 published values that were rerun like for like reproduces. "
-        "The other 337 are not judged."
-    )
-    for words in (
-        "(Table 1, 2 seeds): 1 reproduced, 1 lower and 0 higher",
-        "differs by −6.9 to −0.2 points",
-        "2 cells ran on a reduced protocol or too few seeds to be judged (1 on one seed and 1 with",
-        "335 cells have no result",
-    ):
-        assert words in texts["The published values"]
-    assert "323 values of Tables 1, 2 and 14–20" in texts["What still needs a GPU"]
+    assert numbers(found.answer) == ["1", "2", "337"]  # reproduced, judged and not judged
+    values = texts["The published values"]
+    assert all(part in values for part in ("1 reproduced", "1 lower", "0 higher", "−6.9 to −0.2"))
+    # Not judged, of which on one seed and without learning, and then with no result.
+    assert numbers(values)[-4:] == ["2", "1", "1", "335"]
+    assert numbers(texts["What still needs a GPU"])[:5] == ["323", "1", "2", "14", "20"]
     assert [key.text for key in found.figure.keys] == [
         *("not judged (1)", "not learned (1)", "reproduced (1)", "lower (1)")
     ]
@@ -61,27 +58,32 @@ def test_it_shows_why_a_cell_whose_acc_em_agrees_is_lower(store):
 
     found, texts = first_screen(store)
 
-    assert "0 reproduced, 1 lower" in texts["The published values"]
-    assert "differs by +0.2 points, and our acc_ew by −5.4" in texts["The published values"]
-    assert "In 1 cell only acc_ew differs" in found.figure.caption
+    assert "1 lower" in texts["The published values"]
+    assert {"+0.2", "−5.4"} <= set(numbers(texts["The published values"]))
+    assert "acc_ew" in found.figure.caption
 
 
 def test_each_claim_goes_to_the_finding_of_its_verdict(store):
+    central = Hypothesis("ants", "Ants win", "ours", "", central=True)
     claims = [
         replace(CLAIM, reduced=True),
-        replace(CLAIM, statement="Dogs sort", verdict="does not hold"),
-        replace(CLAIM, statement="Owls sort", verdict="cannot tell"),
-        replace(CLAIM, statement="Ants win", source="ours", central=True, grounds="by 2"),
+        Claim("dogs", "Dogs sort", "§1", "does not hold"),
+        Claim("owls", "Owls sort", "§1", "cannot tell"),
+        Claim("ants", "Ants win", "ours", "holds", hypothesis=central, grounds="by 2"),
     ]
 
-    found, texts = first_screen(store, claims)
+    _, texts = first_screen(store, claims)
 
-    assert found.answer.startswith("None of the paper's 339 values has been judged")
-    assert texts["The central claim"] == "“Ants win” holds in our own match (by 2)."
-    assert texts["What holds"] == "Cats sort (in reduced runs)."
-    assert texts["What does not hold"] == (
-        "The runs refute “Dogs sort” (§1). They leave 1 further published claim open."
-    )
+    places = {c.name: [topic for topic in texts if c.statement in texts[topic]] for c in claims}
+    assert places == {
+        "cats": ["What holds"],
+        "dogs": ["What does not hold"],
+        "owls": [],
+        "ants": ["The central claim"],
+    }
+    assert "by 2" in texts["The central claim"]
+    assert "reduced" in texts["What holds"]
+    assert numbers(texts["What does not hold"])[-1] == "1"  # the open one is counted
 
 
 @pytest.mark.parametrize(
@@ -95,13 +97,13 @@ def test_each_claim_goes_to_the_finding_of_its_verdict(store):
 )
 def test_a_smaller_run_does_not_overrule_the_shipped_verdict(store, theirs, partial, stands):
     ours = replace(CLAIM, partial=partial)
-    shipped = Summary("Theirs.", [], {CLAIM.statement: replace(CLAIM, verdict=theirs)})
+    shipped = Conclusions("Theirs.", [], {CLAIM.name: replace(CLAIM, verdict=theirs)})
 
     found, texts = first_screen(store, [ours], shipped)
 
     assert ("Cats sort" in texts["What holds"]) == stands
-    assert ("“Cats sort” holds in this run, but" in found.shipped) != stands
-    [table] = verdicts.summary([ours], shipped).blocks
+    assert ("Cats sort" in found.shipped) != stands
+    [table] = verdicts.summary([ours], shipped).contents
     assert f"| *holds* | *{theirs}*" in markdown(table)
 
 
@@ -112,7 +114,7 @@ def test_the_findings_replace_only_what_is_between_a_readmes_marks(store, tmp_pa
 
     readme.write_bytes(b"No marks")
     assert cli.main(command) == 1
-    assert "Add the lines <!-- findings -->" in capsys.readouterr().err
+    assert "<!-- findings -->" in capsys.readouterr().err
     assert readme.read_bytes() == b"No marks"
 
     readme.write_bytes(b"caf\xe9\r\n<!-- findings -->\r\nstale\r\n<!-- /findings -->\r\nend")

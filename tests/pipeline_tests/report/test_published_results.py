@@ -12,7 +12,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 from sortsweep import cli
-from sortsweep.report.summary import with_findings
+from sortsweep.report.findings import with_findings
 from sortsweep.store import Store
 
 PUBLISHED = REPOSITORY / "reports" / "published"
@@ -27,12 +27,12 @@ def rebuilt(tmp_path_factory):
 
 
 def test_one_command_rebuilds_what_is_shipped(rebuilt):
+    """The page is left out: at 6 MB it is committed once for a release, not with every record."""
+
     def texts(folder):
-        paths = [folder / "cells.csv", folder / "findings.json", *folder.glob("tables/*.md")]
-        found = {path.name: path.read_text(encoding="utf-8") for path in paths}
-        # Another Matplotlib draws other bytes.
-        page = (folder / "index.html").read_text(encoding="utf-8")
-        return found | {"index.html": hash(re.sub(r'<img [^>]*>|"data:[^"]*"', "", page))}
+        names = ("cells.csv", "findings.json", "metrics.json", ".files")
+        paths = [*(folder / name for name in names), *folder.glob("tables/*.md")]
+        return {path.name: path.read_text(encoding="utf-8") for path in paths}
 
     assert texts(rebuilt) == texts(PUBLISHED), REFRESH
 

@@ -3,8 +3,7 @@
 import pytest
 from invented_store import InventedStore
 
-from sortsweep.planning.snapshot import snapshot_of_store
-from sortsweep.report.campaign import load_campaign
+from sortsweep.report.results import runs_of
 from sortsweep.report.sections import ranking
 from sortsweep.store.manifests import ManifestCell
 
@@ -32,21 +31,21 @@ def contribution(folder, leads):
             run = store.add_record(settings | {"seed": 1}, metrics, kind="ranking", data=data)
             cells.append(ManifestCell(axes, settings, [1], [run]))
     store.study("web", cells, kind="ranking")
-    return ranking.contribute(load_campaign(snapshot_of_store(store, "test")))
+    return ranking.contribute(store.results())
 
 
 def test_a_lead_is_paired_over_folds_that_are_not_taken_as_independent(tmp_path):
     found = contribution(tmp_path, [0.00, 0.01, 0.02, 0.03, 0.04])
-    [table], [claim] = found.sections[0].blocks, found.claims
+    [table], [claim] = found.sections[0].contents, found.claims
 
     # 2.776 × 0.01581 × √(1/5 + 1/3) is 0.032. Without the 1/3, the interval would leave out 0.
-    assert [entry.text for entry in table.rows[1].entries[:4]] == [
-        *("LapSum", "0.520 ± 0.095", "0.300 ± 0.000", "+0.020 [−0.012, +0.052]")
-    ]
-    assert "Nothing is relevant in 10 of the 50" in table.caption
-    assert "add 0.200" in table.caption
+    name, _, scores, gap, *_ = (entry.text for entry in table.rows[1].entries)
+    assert (name, scores) == ("LapSum", "0.520 ± 0.095 (0.300 ± 0.000)")
+    assert gap == "+0.020 [−0.012, +0.052]"
+    assert "10 of the 50" in table.caption  # the lists with nothing relevant
+    assert "0.200" in table.caption
     assert claim.verdict == "cannot tell"
-    assert "cannot be told from Pointwise MSE" in claim.finding
+    assert [(s.label, s.verdict) for s in claim.samples] == [("Pointwise MSE", "cannot tell")]
 
 
 @pytest.mark.parametrize(("sign", "verdict"), [(1, "holds"), (-1, "does not hold")])
@@ -55,3 +54,25 @@ def test_the_verdict_is_on_the_sorter_that_is_best_on_validation(tmp_path, sign,
 
     assert claim.finding.startswith("LapSum")
     assert claim.verdict == verdict
+
+
+def test_a_fold_counts_once_all_its_seeds_have_ended_and_with_their_mean(tmp_path):
+    store, cells = InventedStore(tmp_path), []
+    for fold, scores in enumerate([(0.1, 0.3), (0.3, 0.5), (0.9, None)], 1):
+        settings = {"method": "lapsum", "fold": fold, "task": "mq2008", "selection": "valid_ndcg"}
+        runs = [
+            store.add_record(settings, {"valid_ndcg": x, "test_ndcg": x}, kind="ranking")
+            if x
+            else "f" * 64
+            for x in scores
+        ]
+        cells.append(ManifestCell({"fold": fold}, settings, [1, 2], runs))
+    store.study("web", cells, kind="ranking")
+
+    [table] = ranking.contribute(store.results()).sections[0].contents
+
+    [row] = table.rows
+    assert (row.entries[1].text, row.entries[-1].text) == ("0.300 ± 0.141", "2 of 3")
+    # Its card shows the runs themselves, and no average in a run's name.
+    shown = [r.metrics["test_ndcg"] for e in row.entries for r in runs_of(e.results)]
+    assert shown == [0.1, 0.3, 0.3, 0.5, 0.9]

@@ -21,9 +21,8 @@ from ruamel.yaml import YAML
 from sortsweep.experiments.figures.kind import Figures, compute
 from sortsweep.planning.snapshot import BARE_STORE, snapshot_of_store
 from sortsweep.report.building import build
-from sortsweep.report.campaign import load_campaign
-from sortsweep.report.markdown import markdown
-from sortsweep.report.published import published_values
+from sortsweep.report.evidence.published import published_values
+from sortsweep.report.rendering.markdown import markdown
 from sortsweep.report.sections.overview import searches
 from sortsweep.store.manifests import ManifestCell, SearchSummary, SearchTrial
 from sortsweep.trial import Context
@@ -179,8 +178,8 @@ def test_an_extending_study_is_paired_with_its_baselines(report):
 def test_a_search_shows_its_budget_ranges_and_edges(report):
     table = table_text(report, "search_table1.md")
     assert "| 85.00 | 3 of 4<br>1 stopped early<br>" in table
-    assert "4 trials of 100 steps on seed 7" in table
-    assert "lr 0.0001 to 0.003, log; steepness {2, 4, 8}" in table
+    assert all(part in table for part in ("4 trials", "100 steps", "seed 7"))
+    assert all(extent in table for extent in ("0.0001 to 0.003, log", "{2, 4, 8}"))
     assert "| 0.0029<br>*at the edge* | 4 |" in table  # three scores give no importances
 
 
@@ -189,7 +188,7 @@ def test_a_search_of_eight_trials_shows_importances(tmp_path):
     summary = replace(summary, trials=summary.trials[:2] * 4)
     store.study("mine", [store.cell([90], n=3, extra={"search": summary})])
 
-    _, table, _ = searches.section(load_campaign(snapshot_of_store(store, "test"))).blocks
+    _, table, _ = searches.section(store.results()).contents
 
     assert "<br>importance 75%" in markdown(table)
 

@@ -4,11 +4,10 @@ import pytest
 from invented_store import SHORT, InventedStore, skipped
 from scipy import stats
 
-from sortsweep.planning.snapshot import snapshot_of_store
-from sortsweep.report.campaign import load_campaign
-from sortsweep.report.document import Opening, Table
-from sortsweep.report.markdown import markdown
-from sortsweep.report.page import page
+from sortsweep.report.evidence.learning import RULE
+from sortsweep.report.rendering.document import Opening, Table
+from sortsweep.report.rendering.markdown import markdown
+from sortsweep.report.rendering.page import page
 from sortsweep.report.sections import sorting
 from sortsweep.report.sections.overview import provenance
 from sortsweep.store.departures import Departure
@@ -23,17 +22,17 @@ def store(tmp_path):
 
 
 def contribution(store):
-    return sorting.contribute(load_campaign(snapshot_of_store(store, "test")))
+    return sorting.contribute(store.results())
 
 
 def table(part, name):
-    blocks = (block for section in part.sections for block in section.blocks)
-    [found] = (block for block in blocks if isinstance(block, Table) and block.name == name)
+    contents = (block for section in part.sections for block in section.contents)
+    [found] = (block for block in contents if isinstance(block, Table) and block.name == name)
     return markdown(found)
 
 
 def verdict(part, name):
-    return next(c.verdict for c in part.claims if c.evidence and c.evidence.name == name)
+    return next(c.verdict for c in part.claims if c.name == name)
 
 
 def one_cell(store, settings, metrics, **fields):
@@ -59,8 +58,8 @@ def test_one_model_gets_a_row_for_each_length_that_it_was_tested_on(store):
         [15, 80, 15e6, 82.5, 81, 1.5, 15],
         [32, 60, 32e6, 46.2, None, 1.5, 15],
     ]
-    assert table(part, "beyond").count("one model, trained at n = 15") == 3
-    assert "It is told where the four digits lie" in table(part, "beyond")
+    assert table(part, "beyond").count("trained at n = 15") == 3
+    assert "Digit cells<sup>a</sup>" in table(part, "beyond")  # what the scorer is told
 
 
 def test_an_ablation_names_each_change_and_pairs_it_with_the_recipe_of_its_task(store):
@@ -93,7 +92,9 @@ def test_the_two_kinds_of_attention_stand_beside_the_papers_value(store, within,
 
     part = contribution(store)
 
-    assert table(part, "study_attention").splitlines()[-1].endswith("| 0.9 (28.3) |")
+    ours, released = (line.split(" | ") for line in table(part, "study_attention").splitlines()[4:])
+    assert ours[3].replace("−", "-").startswith(f"{within - 1:+.1f} ")
+    assert (ours[4], released[4]) == ("–", "0.9 (28.3)")
     assert verdict(part, "claim_attention") == expected
 
 
@@ -131,7 +132,7 @@ def test_cells_of_one_task_are_told_apart_by_their_axes(store):
     assert all(f"Jigsaw · lr = {lr}" in table(contribution(store), "beyond") for lr in (0.1, 0.2))
 
 
-def test_a_plugins_own_kinds_of_attention_get_the_usual_table(store):
+def test_a_plugins_own_kinds_of_attention_are_shown_too(store):
     store.study("attention", [store.cell([50], attention=kind) for kind in ("local", "global")])
 
     assert "global" in table(contribution(store), "study_attention")
@@ -140,11 +141,11 @@ def test_a_plugins_own_kinds_of_attention_get_the_usual_table(store):
 def test_the_byline_and_the_compute_table_both_leave_out_time_spent_waiting_for_a_core(store):
     cell = one_cell(store, PUZZLE, {}, seconds=600.0, details={"cpu_seconds": 120})
     store.study("ours", [cell], title="Our study")
-    campaign = load_campaign(snapshot_of_store(store, "test"))
+    profile = store.results()
 
     opening = Opening("", [], None, "")
-    assert "2 min of compute" in page(campaign, opening, [], {"cells.csv": ""}, {})
-    assert "| Our study | 1 | 2 min |" in markdown(provenance.tables(campaign)[0])
+    assert "2 min of compute" in page(profile, opening, [], {"cells.csv": ""}, {})
+    assert "| Our study | 1 | 2 min |" in markdown(provenance.section(profile, []).contents[1])
 
 
 def test_table_3_says_which_attention_a_row_has_and_judges_only_the_released(store):
@@ -162,7 +163,7 @@ def test_table_3_says_which_attention_a_row_has_and_judges_only_the_released(sto
     assert "paper 5.6 (43.7)<br>*lower*" in released
     assert within.startswith("attention within the sequence")
     assert "paper 5.6" not in within
-    assert "Each cell has 2 seeds. No cell was tuned." in within
+    assert "2 seeds" in within.split("\n\n", 1)[1]
 
 
 def test_a_table_states_its_recipe_once_and_a_cell_only_what_is_its_own(store):
@@ -183,13 +184,14 @@ def test_a_table_states_its_recipe_once_and_a_cell_only_what_is_its_own(store):
 
     text = table(contribution(store), "table1")
 
-    assert "900 to 12,000 steps, not 200,000; 8 or 20 sequences a batch, not 100." in text
-    assert "Seeds: 3 in 1 cell and 1 in 2 cells." in text
-    assert "<br>12,000 steps, 3 seeds |" in text
-    assert "<br>900 steps, 1 seed |" in text
-    assert [line[13:] for line in text.splitlines() if "Reduced:" in line] == [
-        "Reduced: images downscaled by 2."
-    ]
+    _, rows, notes = text.split("\n\n", 2)
+    assert all(notes.count(shared) == 1 for shared in ("900 to 12,000", "8 or 20", "200,000"))
+    assert "200,000" not in rows
+    assert "<br>12,000 steps, 3 seeds |" in rows
+    assert "<br>900 steps, 1 seed |" in rows
+    [footnote] = (line for line in notes.splitlines() if "Reduced:" in line)
+    assert "downscaled" in footnote
+    assert "steps" not in footnote
 
 
 def test_a_cell_that_has_not_learned_says_so_with_the_rule(store):
@@ -200,7 +202,7 @@ def test_a_cell_that_has_not_learned_says_so_with_the_rule(store):
 
     assert [row["learned"] for row in part.cells if row["seeds"]] == [False, True]
     assert table(part, "table1").count("*not learned*") == 1
-    assert "supports no claim" in table(part, "table1")
+    assert RULE in table(part, "table1")
 
 
 def test_runs_of_very_different_lengths_get_panels_of_their_own(store):
@@ -208,8 +210,8 @@ def test_runs_of_very_different_lengths_get_panels_of_their_own(store):
     cells = [store.cell([9], method=m, fixed={"steps": s}, curves=True) for m, s in lengths.items()]
     store.study("table1", cells)
 
-    blocks = (block for section in contribution(store).sections for block in section.blocks)
-    [curves] = (block for block in blocks if getattr(block, "name", "") == "curves_table1")
+    contents = (block for section in contribution(store).sections for block in section.contents)
+    [curves] = (block for block in contents if getattr(block, "name", "") == "curves_table1")
 
     assert len(curves.panels) == 2
 

@@ -4,13 +4,11 @@ import pytest
 from invented_store import DIVERGED, MISSING, SHORT, InventedStore, skipped
 from scipy import stats
 
-from sortsweep.planning.snapshot import snapshot_of_store
-from sortsweep.report.campaign import load_campaign
-from sortsweep.report.intervals import t_interval
-from sortsweep.report.learning import has_learned
-from sortsweep.report.reproduction import reproductions
+from sortsweep.report.evidence.intervals import t_interval
+from sortsweep.report.evidence.learning import has_learned
+from sortsweep.report.evidence.paper_claims import paper_claims
+from sortsweep.report.evidence.reproduction import reproductions
 from sortsweep.report.sections.overview.searches import at_edge
-from sortsweep.report.sections.sorting.claims import sorting_claims
 from sortsweep.store.departures import Departure
 
 NOISY = [80, 90, 70, 85, 75]  # only pairing by seed can see a small difference through this
@@ -22,12 +20,12 @@ def store(tmp_path):
 
 
 def tables(store):
-    return reproductions(load_campaign(snapshot_of_store(store, "test")))
+    return reproductions(store.results())
 
 
 def claim(store, name):
-    claims = sorting_claims(tables(store))
-    return next(c for c in claims if c.evidence and c.evidence.name == f"claim_{name}")
+    claims = paper_claims(tables(store))
+    return next(c for c in claims if c.name == f"claim_{name}")
 
 
 def plus(gaps):
@@ -57,7 +55,7 @@ def test_interval_is_that_of_a_paired_t_test():
 )
 def test_a_cell_is_compared_only_on_the_full_protocol(store, scores, departures, agreement):
     store.study("table1", [store.cell(scores, departures=departures, n=3)])
-    assert tables(store)["1"].slots["cnn", "error_free", 3].agreement() == agreement
+    assert tables(store)["1"].cells["cnn", "error_free", 3].agreement() == agreement
 
 
 def test_a_cell_with_other_settings_than_the_paper_states_is_not_comparable(store):
@@ -66,10 +64,10 @@ def test_a_cell_with_other_settings_than_the_paper_states_is_not_comparable(stor
         store.cell([93.9], steepness=8.0, lr=3.162e-4, fixed={"hard_weight": 0.1}),
     ]
     store.study("table14", cells)
-    slots = tables(store)["14"].slots
-    assert slots[-3.5, 6].agreement() == "reproduced"
-    assert slots[-3.5, 8].agreement() == "not comparable"
-    assert slots[-3.5, 8].reason == "λ is 0.1, not the paper's 1"
+    places = tables(store)["14"].cells
+    assert places[-3.5, 6].agreement() == "reproduced"
+    assert places[-3.5, 8].agreement() == "not comparable"
+    assert places[-3.5, 8].departures() == [Departure("hard_weight", 0.1, 1.0)]
 
 
 def test_no_cell_of_an_edited_study_is_lost(store):
@@ -138,11 +136,13 @@ def test_a_length_with_one_seed_does_not_silence_the_others(store):
     store.study("table1", cells)
     judged = claim(store, "transformer")
     assert judged.verdict == "holds"
-    assert judged.protocol.startswith("Reduced protocol, 5 seeds, 1 of 52 ")
+    [sample] = judged.samples
+    assert (list(sample.used), len(sample.values)) == (["n = 3"], 5)
+    assert judged.reduced
 
 
 def test_no_claim_is_judged_without_results(store):
-    assert {claim.verdict for claim in sorting_claims(tables(store))} == {"not run"}
+    assert {claim.verdict for claim in paper_claims(tables(store))} == {"not run"}
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_a_longer_run_takes_the_place_but_is_not_compared_with_shorter_ones(stor
     store.study("table1", [store.cell(x, method=name, **short) for name, x in rows.items()])
     store.study("long", [store.cell([98] * 5, fixed={"steps": 200_000})], table="1")
 
-    assert tables(store)["1"].slots["cnn", "error_free", 3].result.means["test_em"] == 98
+    assert tables(store)["1"].cells["cnn", "error_free", 3].result.means["test_em"] == 98
     assert claim(store, "baselines").finding.startswith("−3.0 ")
 
 
@@ -258,10 +258,9 @@ def test_scorers_with_different_recipes_are_not_compared(store):
     }
     store.study("table1", [store.cell(NOISY, scorer=s, departures=r) for s, r in recipes.items()])
 
-    [found] = (c for c in sorting_claims(tables(store)) if c.statement.startswith("A Transformer"))
+    found = claim(store, "transformer")
 
-    assert (found.verdict, found.evidence) == ("cannot tell", None)
-    assert "not trained alike" in found.finding
+    assert (found.verdict, found.samples) == ("cannot tell", ())
 
 
 @pytest.mark.parametrize(
@@ -269,4 +268,4 @@ def test_scorers_with_different_recipes_are_not_compared(store):
 )
 def test_only_the_released_attention_is_judged_in_table_1_too(store, attention, agreement):
     store.study("table1", [store.cell([95.9] * 2, scorer="transformer_s", attention=attention)])
-    assert tables(store)["1"].slots["transformer_s", "error_free", 3].agreement() == agreement
+    assert tables(store)["1"].cells["transformer_s", "error_free", 3].agreement() == agreement

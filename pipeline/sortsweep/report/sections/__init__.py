@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 
-from sortsweep.report.campaign import Campaign
-from sortsweep.report.document import Contribution
+from sortsweep.report.rendering.document import Section
+from sortsweep.report.results import ProfileResults
 from sortsweep.report.sections import figures, ranking, sorting
+from sortsweep.report.sections.contribution import Contribution, combined, study_rows
 from sortsweep.report.sections.fast_sort import label_ranking, robust_regression, speed, topk
+from sortsweep.report.sections.layouts import metrics_table
 
 # In the order of the page. Each is called even if no study of its kind has been run, so that it
-# can say so. A kind that is not listed gets `general.contribute`: a table of its metrics.
-KIND_REPORTS: dict[str, Callable[[Campaign], Contribution]] = {
+# can say so. A kind that is not listed gets a table of its metrics.
+KIND_REPORTS: dict[str, Callable[[ProfileResults], Contribution]] = {
     "sorting": sorting.contribute,
     "ranking": ranking.contribute,
     "figures": figures.contribute,
@@ -18,3 +20,10 @@ KIND_REPORTS: dict[str, Callable[[Campaign], Contribution]] = {
     "topk": topk.contribute,
     "speed": speed.contribute,
 }
+
+
+def of_every_kind(profile: ProfileResults) -> Contribution:
+    others = [study for study in profile.studies if study.manifest.kind not in KIND_REPORTS]
+    section = Section("Other experiments", list(map(metrics_table, others)))
+    parts = [contribute(profile) for contribute in KIND_REPORTS.values()]
+    return combined(*parts, Contribution([section], cells=study_rows(*others)))

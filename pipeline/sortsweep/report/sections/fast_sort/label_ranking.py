@@ -1,149 +1,133 @@
 """The report's part for the kind `label_ranking`."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from sortsweep.report import plotting
-from sortsweep.report.campaign import Campaign, StudyResults
-from sortsweep.report.claims import Comparison, Test, judge
-from sortsweep.report.document import Block, Claim, Contribution, Entry, Figure, Table, row
-from sortsweep.report.entries import study_rows
-from sortsweep.report.intervals import Interval, differences, t_interval
+from sortsweep.parts.tasks.ranking import SPEARMAN
+from sortsweep.report.evidence.claims import SLIDES, Claim, Hypothesis, judge
+from sortsweep.report.evidence.comparing import Comparison, Measure, counterpart, difference
+from sortsweep.report.names import label
+from sortsweep.report.rendering.document import Content, Figure, Table, TableEntry, row
+from sortsweep.report.rendering.plotting import BAD, DOT, GOOD, GREY, INK, Chart
+from sortsweep.report.results import ProfileResults, StudyResults, by_label, settings_of
+from sortsweep.report.sections.contribution import Contribution
+from sortsweep.report.sections.entries import score_entry
 from sortsweep.report.sections.fast_sort import shared
+from sortsweep.report.sections.layouts import grid
 from sortsweep.store.results import CellResult
 
-_KIND, _METRIC = "label_ranking", "test_spearman"
-_RESOLUTION = 1e-3
-_MOST_PANELS = 6
-_OUTCOMES = {"win": plotting.GOOD, "tie": plotting.GREY, "loss": plotting.BAD}
-_RULE = (
-    "A win or a loss needs the 95% interval of the difference, paired by fold, to exclude 0. Folds "
-    "share training rows, so the interval is widened by Nadeau and Bengio's correction."
-)
+_OUTCOMES = {1: ("win", GOOD), 0: ("tie", GREY), -1: ("loss", BAD)}  # by the side of the interval
 
 
-@dataclass(frozen=True)
-class _Pair:
+class _Pair(NamedTuple):
     """One data set, with a soft rank and without."""
 
     soft: CellResult
     plain: CellResult
-    gain: Interval
-
-    @property
-    def outcome(self) -> str:
-        return "win" if self.gain.low > 0 else "loss" if self.gain.high < 0 else "tie"
+    side: int
+    gain: str
 
 
-def contribute(campaign: Campaign) -> Contribution:
-    return Contribution(
-        [shared.section("Label ranking", _KIND, campaign, _blocks)],
-        [_claim(shared.shipped(campaign, _KIND))],
-        [cell for study in campaign.of_kind(_KIND) for cell in study_rows(study)],
+def contribute(profile: ProfileResults) -> Contribution:
+    return shared.contribution(
+        profile, "label_ranking", "Label ranking", _contents, claims_of=_claims
     )
 
 
-def _columns(study: StudyResults) -> dict[str, dict[str, CellResult]]:
-    """By method, and then by data set."""
-    return {
-        name: {result.cell.settings["task"]: result for result in results}
-        for name, results in shared.by_label(study, "task").items()
+def _measure(study: StudyResults | None) -> Measure:
+    return Measure(SPEARMAN, resolution=1e-3, folds=shared.folds(study))
+
+
+def _pair(study: StudyResults, soft: CellResult) -> _Pair | None:
+    """It needs two folds in common with least squares."""
+    plain = counterpart(soft, study.started, method="least_squares")
+    if plain and plain is not soft and (gain := _measure(study).lead(soft, plain)):
+        return _Pair(soft, plain, gain.side(), gain.text(SPEARMAN.digits))
+    return None
+
+
+def _pairs(study: StudyResults) -> dict[str, list[_Pair]]:
+    """By method."""
+    methods = by_label(study.started, shared.line_keys(study, "task")).items()
+    found = {
+        name: [pair for r in results if (pair := _pair(study, r))] for name, results in methods
     }
+    return {name: pairs for name, pairs in found.items() if pairs}
 
 
-def _pairs(study: StudyResults) -> dict[str, dict[str, _Pair]]:
-    """By method, and then by data set, wherever two folds can be paired with the baseline's."""
-    results = shared.started(study)
-    plain = {r.cell.settings["task"]: r for r in results if _is_plain(r)}
-    pairs: dict[str, dict[str, _Pair]] = {}
-    for name, cells in _columns(study).items():
-        for task, soft in cells.items():
-            if task in plain and not _is_plain(soft):
-                gains = differences([(1, soft), (-1, plain[task])], _METRIC)
-                folds = len(soft.cell.seeds)
-                if gain := t_interval(list(gains.values()), resolution=_RESOLUTION, folds=folds):
-                    pairs.setdefault(name, {})[task] = _Pair(soft, plain[task], gain)
-    return pairs
+def _tally(pairs: list[_Pair]) -> list[str]:
+    return [str(sum(pair.side == side for pair in pairs)) for side in _OUTCOMES]
 
 
-def _is_plain(result: CellResult) -> bool:
-    return bool(result.cell.settings["method"] == "least_squares")
+def _contents(study: StudyResults, name: str) -> list[Content]:
+    keys = shared.line_keys(study, "task")
 
+    def place(result: CellResult) -> tuple[str, list[str], str]:
+        return "", [result.cell.settings["task"]], label(settings_of(result), keys)
 
-def _tally(pairs: dict[str, _Pair]) -> list[int]:
-    counts = Counter(pair.outcome for pair in pairs.values())
-    return [counts[outcome] for outcome in _OUTCOMES]
+    def entry(result: CellResult) -> TableEntry:
+        pair = _pair(study, result)
+        gain = f"{_OUTCOMES[pair.side][0]}: {pair.gain}" if pair else ""
+        return score_entry(result, [gain], metrics=[SPEARMAN])
 
-
-def _blocks(study: StudyResults) -> list[Block]:
-    columns, pairs, name = _columns(study), _pairs(study), shared.block_name(study)
-
-    def entry(method: str, task: str) -> Entry:
-        score = shared.score_entry(columns[method].get(task), _METRIC, 3)
-        pair = pairs.get(method, {}).get(task)
-        return replace(score, details=[f"{pair.outcome}: {pair.gain.text(3)}"]) if pair else score
-
-    tasks = dict.fromkeys(task for cells in columns.values() for task in cells)
+    methods = by_label(study.started, keys)
     scores = Table(
         name,
-        study.manifest.title,
+        study.title,
         "Spearman's correlation on the test rows, as mean ± deviation over the folds. Under a soft "
         "rank's score is its gain over least squares, the same linear model without one.",
-        ["Data set", *columns],
-        [row(task, *(entry(method, task) for method in columns)) for task in tasks],
+        ["Data set", *methods],
+        grid(study.started, methods, place, entry),
     )
-    if not pairs:
+    if not (pairs := _pairs(study)):
         return [scores]
     counts = Table(
         f"{name}_counts",
         "Data sets on which the soft rank does better and worse",
-        _RULE,
+        "A win or a loss needs the 95% interval of the difference, paired by fold, to exclude 0. "
+        "Folds share training rows, so the interval is widened by Nadeau and Bengio's correction.",
         ["Soft rank", "Wins", "Ties", "Losses"],
-        [row(method, *map(str, _tally(found))) for method, found in pairs.items()],
+        [row(method, *_tally(found)) for method, found in pairs.items()],
     )
-    return [counts, _scatter(study, pairs), scores]
+    return [counts, _scatter(name, study.title, pairs), scores]
 
 
-def _scatter(study: StudyResults, pairs: dict[str, dict[str, _Pair]]) -> Figure:
-    legend = [
-        plotting.legend_key(outcome, color=colour, marker="o", linestyle="")
-        for outcome, colour in _OUTCOMES.items()
-    ]
-    canvas, panels = plotting.panels(min(len(pairs), _MOST_PANELS), size=(2.6, 2.6), legend=legend)
-    for axes, (method, found) in zip(panels, pairs.items(), strict=False):
-        x = [pair.plain.means[_METRIC] for pair in found.values()]
-        y = [pair.soft.means[_METRIC] for pair in found.values()]
-        extent = (min(0, *x, *y) - 0.03, 1.03)
-        axes.plot(extent, extent, color=plotting.INK, linewidth=0.5)
-        axes.scatter(x, y, s=14, c=[_OUTCOMES[pair.outcome] for pair in found.values()], zorder=3)
-        axes.set(title=plotting.short(method, 44), xlim=extent, ylim=extent)
-        axes.set(xlabel="without a soft rank", ylabel="with it")
-    return plotting.finish(
-        canvas,
-        f"{shared.block_name(study)}_scatter",
-        f"{study.manifest.title}: with and without the soft rank",
+def _scatter(name: str, title: str, pairs: dict[str, list[_Pair]]) -> Figure:
+    chart = Chart((2.6, 2.6))
+    for method, found in pairs.items():
+        axes = chart.panel(method, x="without a soft rank", y="with it")
+        for side, (outcome, colour) in _OUTCOMES.items():
+            x = [pair.plain.means[SPEARMAN.test] for pair in found if pair.side == side]
+            y = [pair.soft.means[SPEARMAN.test] for pair in found if pair.side == side]
+            axes.plot(x, y, zorder=3, **chart.key(outcome, DOT | {"color": colour}))
+        extent = (min(0, *axes.dataLim.min) - 0.03, 1.03)
+        axes.plot(extent, extent, color=INK, linewidth=0.5)
+        axes.set(xlim=extent, ylim=extent)
+    return chart.finish(
+        f"{name}_scatter",
+        f"{title}: with and without the soft rank",
         "A point is a data set's mean Spearman correlation. Above the line, the soft rank helps.",
     )
 
 
-def _claim(study: StudyResults | None) -> Claim:
-    test = Test(
+def _claims(study: StudyResults | None) -> list[Claim]:
+    hypothesis = Hypothesis(
         "claim_label_ranking",
         "On average, the soft rank helps label ranking",
-        shared.SOURCE,
+        SLIDES,
         "Test Spearman correlation with the soft rank less that without it",
-        _METRIC,
-        resolution=_RESOLUTION,
-        digits=3,
-        replicate="fold",
+        _measure(study),
     )
-    pairs = _pairs(study) if study else {}
-    tasks = dict.fromkeys(r.cell.settings["task"] for r in study.results) if study else {}
+    if not (study and (pairs := _pairs(study))):
+        return [judge(hypothesis, [])]
+    tasks = dict.fromkeys(result.cell.settings["task"] for result in study.results)
     comparisons = [
-        Comparison(method, tasks | {t: [(1, p.soft), (-1, p.plain)] for t, p in found.items()})
+        Comparison(
+            method,
+            tasks | {p.soft.cell.settings["task"]: difference(p.soft, p.plain) for p in found},
+        )
         for method, found in pairs.items()
     ]
-    claim = judge(test, comparisons)
-    tallies = " and ".join("/".join(map(str, _tally(found))) for found in pairs.values())
-    finding = f"{claim.finding} Data sets won/tied/lost: {tallies}."
-    return replace(claim, finding=finding) if pairs else claim
+    claim = judge(hypothesis, comparisons)
+    tallies = " and ".join("/".join(_tally(found)) for found in pairs.values())
+    return [replace(claim, finding=f"{claim.finding} Data sets won/tied/lost: {tallies}.")]

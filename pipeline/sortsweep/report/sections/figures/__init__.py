@@ -1,46 +1,47 @@
 """The report's part for the kind `figures`: Figures 1-6 and Tables 4-13."""
 
-from collections.abc import Callable
-
-from sortsweep.report.campaign import Campaign
-from sortsweep.report.document import Block, Contribution, Figure, Section
-from sortsweep.report.sections import architectures, examples
-from sortsweep.report.sections.figures import diagrams, soft_operators, swaps
+from sortsweep.report.rendering.document import Content, Section
+from sortsweep.report.results import ProfileResults
+from sortsweep.report.sections.contribution import Contribution
+from sortsweep.report.sections.figures import (
+    architectures,
+    diagrams,
+    examples,
+    soft_operators,
+    swaps,
+)
 from sortsweep.store.records import Record
 
+_NOT_RUN = "not run: the study sweeps/figures.yaml has no result for it."
 
-def contribute(campaign: Campaign) -> Contribution:
+
+def contribute(profile: ProfileResults) -> Contribution:
     def first(figure: str) -> Record | None:
-        return next(iter(campaign.figure_records(figure)), None)
+        return next(iter(profile.figure_records(figure)), None)
 
-    accuracy, repeated = first("sorting_accuracy"), first("repeated_swaps")
-    sources: dict[int, tuple[Record | None, Callable[[Record], Figure]]] = {
-        1: (accuracy, swaps.sorting_accuracy),
-        2: (repeated, swaps.repeated_swaps),
-        3: (first("wiring"), diagrams.wiring),
-        4: (first("sigmoids"), swaps.sigmoids),
-        5: (examples.for_model_flow(campaign), diagrams.model_flow),
-        6: (first("split"), diagrams.split),
-    }
-    blocks: list[Block] = [draw(record) for record, draw in sources.values() if record]
-    missing = [number for number, (record, _) in sources.items() if record is None]
-    if 5 in missing:
-        missing.remove(5)
-        blocks.append(
-            "Figure 5 needs a trained model: no study that asks for examples has been run."
-        )
-    if missing:
-        numbers = ", ".join(map(str, missing))
-        blocks.append(f"Not run: Figures {numbers}. They come from sweeps/figures.yaml.")
-
-    tables = architectures.tables(campaign) or [
-        "Not run: Tables 4 to 13. They come from sweeps/figures.yaml."
+    accuracy, repeated, soft = map(first, ("sorting_accuracy", "repeated_swaps", "soft_operators"))
+    sources = [
+        (accuracy, swaps.sorting_accuracy, _NOT_RUN),
+        (repeated, swaps.repeated_swaps, _NOT_RUN),
+        (first("wiring"), diagrams.wiring, _NOT_RUN),
+        (first("sigmoids"), swaps.sigmoids, _NOT_RUN),
+        (examples.for_model_flow(profile), diagrams.model_flow, "not run: no study has examples."),
+        (first("split"), diagrams.split, _NOT_RUN),
+    ]
+    figures: list[Content] = [
+        draw(record) if record else f"Figure {number} is {why}"
+        for number, (record, draw, why) in enumerate(sources, start=1)
+    ]
+    operators = soft_operators.figure(soft) if soft else f"This is {_NOT_RUN}"
+    sections = [
+        Section("Figures 1 to 6", figures),
+        Section("Architectures", architectures.tables(profile) or [f"This is {_NOT_RUN}"]),
+        Section("Soft sort and soft rank", [operators]),
     ]
     claims = [
         swaps.zero_error_claim(accuracy),
         swaps.accumulation_claim(repeated),
-        architectures.capacity_claim(campaign),
-        *soft_operators.claims(campaign),
+        architectures.capacity_claim(profile),
+        *soft_operators.claims(soft),
     ]
-    sections = [Section("Figures 1 to 6", blocks), Section("Architectures", tables)]
-    return Contribution([*sections, soft_operators.section(campaign)], claims)
+    return Contribution(sections, claims)

@@ -6,10 +6,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from sortsweep.report import plotting
-from sortsweep.report.document import Figure
 from sortsweep.report.names import label
-from sortsweep.report.sections.examples import picture, show
+from sortsweep.report.rendering import plotting
+from sortsweep.report.rendering.document import Figure
+from sortsweep.report.sections.figures.examples import picture, show
 from sortsweep.store.records import Record
 
 Matrix = Sequence[Sequence[float]]
@@ -132,14 +132,12 @@ def split(record: Record) -> Figure:
     lefts = [0.5, whole + 1.3, 2 * whole + 2.1]
     height = top + whole + gap * len(blocks)
     canvas, axes = plotting.drawing(lefts[2] + 1.6, height)
-    for left, heading in zip(
-        lefts, ("P hard", "its rows, in blocks", "less empty columns"), strict=True
-    ):
+    headings = ("P hard", "its rows, in blocks", "less empty columns")
+    for left, heading in zip(lefts, headings, strict=True):
         axes.text(left, 0.22, heading, size=8.5)
     lowered = top + gap * (len(blocks) - 1) / 2
-    for number, (items, colour) in enumerate(
-        zip(blocks, plotting.colours(len(blocks)), strict=True)
-    ):
+    for number, colour in plotting.colours(range(len(blocks))).items():
+        items = blocks[number]
         rows = [permutation[item] for item in items]
         kept = [j for j in range(len(permutation)) if any(line[j] for line in rows)]
         y = top + items[0] * side + number * gap

@@ -3,45 +3,45 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from sortsweep.report.campaign import Campaign
-from sortsweep.report.document import Claim, Finding, Opening
-from sortsweep.report.intervals import signed
-from sortsweep.report.learning import has_learned
-from sortsweep.report.names import is_fragments, joined, problem_name, sentence
-from sortsweep.report.recipes import span
-from sortsweep.report.reproduction import MARGIN, Accuracy, Slot, reproductions
+from sortsweep.report.evidence.claims import OURS, SLIDES, Claim
+from sortsweep.report.evidence.intervals import signed
+from sortsweep.report.evidence.learning import has_learned
+from sortsweep.report.evidence.reproduction import MARGIN, Accuracy, PaperCell, reproductions
+from sortsweep.report.findings import Conclusions
+from sortsweep.report.names import counted, is_fragments, joined, problem_name, sentence
+from sortsweep.report.rendering.document import Finding, Opening
+from sortsweep.report.results import ProfileResults
 from sortsweep.report.sections.overview.agreement_plot import agreement_plot
-from sortsweep.report.summary import Summary
 from sortsweep.text import plural
 
 
 def opening(
-    campaign: Campaign,
+    profile: ProfileResults,
     claims: Sequence[Claim],
-    cells: Sequence[Mapping[str, object]],
-    shipped: Summary | None,
+    rows: Sequence[Mapping[str, object]],
+    shipped: Conclusions | None,
 ) -> Opening:
-    tables = reproductions(campaign).values()
-    slots = [slot for table in tables for slot in table.slots.values() if slot.published]
-    overruled = {c.statement: words for c in claims if (words := _overruled(c, shipped))}
-    standing = [claim for claim in claims if claim.statement not in overruled]
+    tables = reproductions(profile).values()
+    cells = [cell for table in tables for cell in table.cells.values() if cell.published]
+    overruled = {c.name: words for c in claims if (words := _overruled(c, shipped))}
+    standing = [claim for claim in claims if claim.name not in overruled]
     findings = [
-        _reproduction(slots),
+        _reproduction(cells),
         _central([claim for claim in claims if claim.central], overruled),
-        _holds([claim for claim in standing if not claim.central], cells),
+        _holds([claim for claim in standing if not claim.central], rows),
         _fails([claim for claim in standing if not claim.central]),
-        _needs_gpu(slots, campaign),
+        _needs_gpu(cells, profile),
     ]
     beside = ""
     if shipped:
-        others = [overruled[c.statement] for c in claims if c not in standing and not c.central]
+        others = [overruled[c.name] for c in claims if c.name in overruled and not c.central]
         beside = " ".join([shipped.answer, *others])
-    return Opening(_answer(slots), findings, agreement_plot(slots), beside)
+    return Opening(_answer(cells), findings, agreement_plot(cells), beside)
 
 
-def _overruled(claim: Claim, shipped: Summary | None) -> str:
+def _overruled(claim: Claim, shipped: Conclusions | None) -> str:
     """Says so if the shipped results contradict the claim's verdict, or outweigh it."""
-    theirs = shipped.claims.get(claim.statement) if shipped else None
+    theirs = shipped.claims.get(claim.name) if shipped else None
     if not theirs or not claim.decided or theirs.verdict in (claim.verdict, "not run"):
         return ""
     if not (theirs.decided or claim.partial):
@@ -51,15 +51,15 @@ def _overruled(claim: Claim, shipped: Summary | None) -> str:
 
 
 def _quoted(claim: Claim) -> str:
-    return f"“{claim.statement.rstrip('.')}”"
+    return f"“{claim.statement}”"
 
 
-def _answer(slots: Sequence[Slot]) -> str:
-    counts = Counter(slot.agreement() for slot in slots if slot.judged)
+def _answer(cells: Sequence[PaperCell]) -> str:
+    counts = Counter(cell.agreement() for cell in cells if cell.judged)
     judged, reproduced = counts.total(), counts["reproduced"]
     if not judged:
-        return f"None of the paper's {len(slots)} values has been judged like for like."
-    left = f" The other {len(slots) - judged} are not judged." if judged < len(slots) else ""
+        return f"None of the paper's {len(cells)} values has been judged like for like."
+    left = f" The other {len(cells) - judged} are not judged." if judged < len(cells) else ""
     if judged == 1:
         outcome = "reproduces" if reproduced else "does not reproduce"
         return f"The one published value that was rerun like for like {outcome}.{left}"
@@ -70,9 +70,9 @@ def _answer(slots: Sequence[Slot]) -> str:
     return f"{share} {judged} published values that were rerun like for like {verb}.{left}"
 
 
-def _tables(slots: Iterable[Slot]) -> str:
+def _tables(cells: Iterable[PaperCell]) -> str:
     """Such as "Tables 1, 2 and 14–20"."""
-    numbers = sorted({int(slot.table.number) for slot in slots})
+    numbers = sorted({int(cell.table.number) for cell in cells})
     stretches: list[list[int]] = []
     for number in numbers:
         if number - 1 not in numbers:
@@ -82,27 +82,27 @@ def _tables(slots: Iterable[Slot]) -> str:
     return f"Table{'s' * (len(numbers) > 1)} {joined(names)}"
 
 
-def _gaps(judged: Sequence[Slot], accuracy: Accuracy) -> str:
-    gaps = [slot.gap(accuracy) for slot in judged]
+def _gaps(judged: Sequence[PaperCell], accuracy: Accuracy) -> str:
+    gaps = [cell.gap(accuracy) for cell in judged]
     return " to ".join(dict.fromkeys(map(signed, (min(gaps), max(gaps)))))
 
 
-def _reproduction(slots: Sequence[Slot]) -> Finding:
-    judged = [slot for slot in slots if slot.judged]
+def _reproduction(cells: Sequence[PaperCell]) -> Finding:
+    judged = [cell for cell in cells if cell.judged]
     parts = []
     if judged:
-        counts = Counter(slot.agreement() for slot in judged)
-        seeds = span(str(len(slot.result.finished)) for slot in judged if slot.result)
+        counts = Counter(cell.agreement() for cell in judged)
+        seeds = counted((len(cell.result.finished) for cell in judged), "seed")
         parts.append(
-            f"Of the paper's {len(slots)} values, {len(judged)} ran on its full protocol "
-            f"({_tables(judged)}, {seeds} seed{'s' * (seeds != '1')}): {counts['reproduced']} "
+            f"Of the paper's {len(cells)} values, {len(judged)} ran on its full protocol "
+            f"({_tables(judged)}, {seeds}): {counts['reproduced']} "
             f"reproduced, {counts['lower']} lower and {counts['higher']} higher. Our acc_em "
             f"differs by {_gaps(judged, 'em')} points, and our acc_ew by {_gaps(judged, 'ew')}. "
             f"To reproduce, both must be within {MARGIN:g} point, or two deviations over seeds."
         )
     else:
-        parts.append(f"None of the paper's {len(slots)} values is judged.")
-    results = [slot.result for slot in slots if slot.result and slot.started and not slot.judged]
+        parts.append(f"None of the paper's {len(cells)} values is judged.")
+    results = [cell.result for cell in cells if cell.result.started and not cell.judged]
     if results:
         doubts = {
             "on one seed": sum(len(result.finished) == 1 for result in results),
@@ -113,7 +113,7 @@ def _reproduction(slots: Sequence[Slot]) -> Finding:
             f"{plural(len(results), 'cell')} ran on a reduced protocol or too few seeds to be "
             f"judged{f' ({which})' if which else ''}."
         )
-    if missing := sum(not slot.started for slot in slots):
+    if missing := sum(not cell.result.started for cell in cells):
         parts.append(f"{plural(missing, 'cell')} {'has' if missing == 1 else 'have'} no result.")
     link = f"table{judged[0].table.number}" if judged else "coverage"
     return Finding("The published values", " ".join(parts), link)
@@ -127,38 +127,32 @@ def _central(claims: Sequence[Claim], overruled: Mapping[str, str]) -> Finding:
         outcome = outcomes.get(claim.verdict, claim.verdict)
         where = "" if claim.of_the_paper else " in our own match"
         grounds = f" ({claim.grounds})" if claim.grounds else ""
-        if claim in ours[1:]:  # the first has said how large the match is
+        if where and claim is not ours[0]:  # the first has said how large the match is
             where, grounds = " there", ""
-        parts.append(overruled.get(claim.statement, f"{_quoted(claim)} {outcome}{where}{grounds}."))
+        parts.append(overruled.get(claim.name, f"{_quoted(claim)} {outcome}{where}{grounds}."))
     return Finding("The central claim", " ".join(parts), "claims")
 
 
 def _statement(claim: Claim) -> str:
-    return sentence(claim.statement.rstrip(".") + " (in reduced runs)" * claim.reduced)
+    return sentence(claim.statement + " (in reduced runs)" * claim.reduced)
 
 
-def _of_others(claims: Sequence[Claim]) -> list[Claim]:
-    """Those that neither the error-free paper makes, nor we."""
-    return [claim for claim in claims if not claim.of_the_paper and claim.source != "ours"]
-
-
-def _holds(claims: Sequence[Claim], cells: Sequence[Mapping[str, object]]) -> Finding:
-    others = _of_others(claims)
-    held = [claim for claim in claims if claim.verdict == "holds" and claim not in others]
-    parts = list(map(_statement, sorted(held, key=lambda claim: not claim.of_the_paper)))
-    if count := sum(claim.verdict == "holds" for claim in others):
-        verb = "holds" if count == 1 else "hold"
-        parts.append(f"Among the claims of the {others[0].source}, {count} {verb}.")
-    text = " ".join([*parts, *_beyond(cells)])
+def _holds(claims: Sequence[Claim], rows: Sequence[Mapping[str, object]]) -> Finding:
+    held = [claim for claim in claims if claim.verdict == "holds"]
+    held.sort(key=lambda claim: not claim.of_the_paper)
+    parts = [_statement(claim) for claim in held if claim.source != SLIDES]
+    if count := len(held) - len(parts):
+        parts.append(f"Among the claims of the {SLIDES}, {count} hold{'s' * (count == 1)}.")
+    text = " ".join([*parts, *_beyond(rows)])
     return Finding("What holds", text or "No further claim has been shown to hold.", "claims")
 
 
-def _beyond(cells: Sequence[Mapping[str, object]]) -> list[str]:
+def _beyond(rows: Sequence[Mapping[str, object]]) -> list[str]:
     leads = [
-        (ours - best, ours, best, problem_name(dict(cell)))
-        for cell in cells
-        if isinstance(ours := cell.get("acc_em"), float)
-        and isinstance(best := cell.get("published_best_em"), float)
+        (ours - best, ours, best, problem_name(dict(row)))
+        for row in rows
+        if isinstance(ours := row.get("acc_em"), float)
+        and isinstance(best := row.get("published_best_em"), float)
     ]
     if not (ahead := sum(lead > 0 for lead, *_ in leads)):
         return []
@@ -170,7 +164,7 @@ def _beyond(cells: Sequence[Mapping[str, object]]) -> list[str]:
 
 
 def _fails(claims: Sequence[Claim]) -> Finding:
-    published = [claim for claim in claims if claim.source != "ours"]
+    published = [claim for claim in claims if claim.source != OURS]
     refuted = [
         f"{_quoted(claim)} ({claim.source}{', in reduced runs' * claim.reduced})"
         for claim in published
@@ -184,11 +178,11 @@ def _fails(claims: Sequence[Claim]) -> Finding:
     return Finding("What does not hold", " ".join(parts), "claims")
 
 
-def _needs_gpu(slots: Sequence[Slot], campaign: Campaign) -> Finding:
-    waiting = [slot for slot in slots if not slot.judged]
+def _needs_gpu(cells: Sequence[PaperCell], profile: ProfileResults) -> Finding:
+    waiting = [cell for cell in cells if not cell.judged]
     # A run on fragments takes an hour or so of one core at full length, and the others take days.
-    light = [slot for slot in waiting if is_fragments(slot.settings)]
-    heavy = [slot for slot in waiting if not is_fragments(slot.settings)]
+    light = [cell for cell in waiting if is_fragments(cell.settings)]
+    heavy = [cell for cell in waiting if not is_fragments(cell.settings)]
     parts = ["Nothing."]
     if heavy:
         parts = [
@@ -196,6 +190,6 @@ def _needs_gpu(slots: Sequence[Slot], campaign: Campaign) -> Finding:
         ]
     if light:
         parts.append(f"For {len(light)} of {_tables(light)}, more hours on a CPU would do.")
-    if not any(record.hardware.get("gpu") for record in campaign.records.values()):
+    if not any(record.hardware.get("gpu") for record in profile.records.values()):
         parts.append("None of these results comes from a GPU.")
     return Finding("What still needs a GPU", " ".join(parts), "coverage")

@@ -1,30 +1,66 @@
-"""The commits, versions, hardware, data and compute behind the results."""
+"""What has been run: how much, at what cost, and with which code, machines and data."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from sortsweep.data.catalog import sampled_from
-from sortsweep.report.campaign import Campaign, compute_seconds
-from sortsweep.report.document import Row, Table, row
+from sortsweep.experiments.kind import size_departures
+from sortsweep.report.evidence.learning import NOT_LEARNED
+from sortsweep.report.evidence.published import paper_tables
+from sortsweep.report.evidence.reproduction import fills_paper_table
+from sortsweep.report.rendering.document import DASH, Row, Section, Table, TableEntry, row
+from sortsweep.report.results import ProfileResults, compute_seconds
+from sortsweep.store.departures import in_words
 from sortsweep.store.records import Record
 from sortsweep.text import duration, plural
 
+_STATUSES = ("measured", "reduced", "partial", "diverged", "out_of_date", "not_run")
+_AGREEMENTS = ("reproduced", "lower", "higher", "not comparable")
 _PRECISIONS: dict[object, str] = {True: "mixed precision, with bfloat16", False: "float32"}
 
 
-def tables(campaign: Campaign) -> list[Table]:
-    records = list(campaign.records.values())
-    return [_compute(campaign), _origins(records)] if records else []
+def section(profile: ProfileResults, cells: Sequence[Mapping[str, object]]) -> Section:
+    records = list(profile.records.values())
+    origins = [_compute(profile), _origins(records)] if records else []
+    return Section("Coverage and provenance", [_coverage(profile, cells), *origins])
 
 
-def _compute(campaign: Campaign) -> Table:
+def _coverage(profile: ProfileResults, cells: Sequence[Mapping[str, object]]) -> Table:
+    titles = {study.name: study.title for study in profile.studies}
+    of_the_paper = {study.name for study in profile.studies if fills_paper_table(study)}
+    counts: dict[tuple[str, str], Counter[object]] = {}  # by name and link
+    for cell in cells:
+        name, link = titles.get(str(cell.get("study")), ""), ""
+        if paper := paper_tables().get(str(cell["table"])):
+            name, link = f"Table {paper.number}. {paper.title}", f"table{paper.number}"
+        elif cell["study"] in of_the_paper:
+            name = f"Further cells: {name}"
+        count = counts.setdefault((name, link), Counter())
+        count.update([cell["status"], cell.get("verdict")])
+        count[NOT_LEARNED] += cell.get("learned") is False
+    known = (*_STATUSES, NOT_LEARNED, *_AGREEMENTS)
+    keys = [key for key in known if any(count[key] for count in counts.values())]
+    rows = [
+        row(
+            TableEntry(name, link=link),
+            str(sum(count[status] for status in _STATUSES)),
+            *(str(count[key]) if count[key] else DASH for key in keys),
+        )
+        for (name, link), count in counts.items()
+    ]
+    header = ["Table or study", "Cells", *(key.replace("_", " ").capitalize() for key in keys)]
+    caption = "Cells by status and, for those that were run, by how they compare with the paper."
+    folded = "The cells of each table, by status."
+    return Table("coverage", "What has been run", caption, header, rows, folded=folded)
+
+
+def _compute(profile: ProfileResults) -> Table:
     def spent(runs: Iterable[str]) -> tuple[str, str]:
-        records = [campaign.records[run] for run in dict.fromkeys(runs) if run in campaign.records]
+        records = [profile.records[run] for run in dict.fromkeys(runs) if run in profile.records]
         seconds = sum(map(compute_seconds, records))
         return f"{len(records):,}", duration(seconds) if records else "–"
 
     rows, all_final, all_tuning = [], [], []
-    for study in campaign.studies:
+    for study in profile.studies:
         cells = study.manifest.cells
         final = [run for cell in cells for run in cell.runs]
         tuning = [trial.run for cell in cells if cell.search for trial in cell.search.trials]
@@ -50,12 +86,9 @@ def _hardware(record: Record) -> str:
 def _data(record: Record) -> str:
     if not record.data:
         return ""
-    name, facts = record.data["name"], record.data.get("facts", {})
-    if whole := sampled_from(name, facts):
-        name += (
-            f" ({facts['train']:,} of {whole.train:,} training and "
-            f"{facts['test']:,} of {whole.test:,} test {whole.noun})"
-        )
+    name = record.data["name"]
+    if sizes := size_departures(name, record.data.get("facts", {})):
+        name += f" ({'; '.join(in_words(sizes))})"
     return f"{name}, SHA-256 {record.data['digest'][:16]}"
 
 

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
-from sortsweep.report.campaign import Campaign, StudyResults
-from sortsweep.report.document import Block, Dot, Entry, Section, Table, row
+from sortsweep.report.evidence.trials import FEWEST_FOR_IMPORTANCE, SearchHistory, searches
 from sortsweep.report.names import key_name, listed
+from sortsweep.report.rendering.document import DASH, Content, Dot, Section, Table, TableEntry, row
+from sortsweep.report.results import ProfileResults, StudyResults
 from sortsweep.report.sections.overview.search_plots import trials_figure
-from sortsweep.report.trials import FEWEST_FOR_IMPORTANCE, Search, searches
 from sortsweep.store.manifests import SearchSummary
 from sortsweep.text import plural, setting_text
 
@@ -25,12 +25,12 @@ _INTRODUCTION = (
 )
 
 
-def section(campaign: Campaign) -> Section:
-    blocks: list[Block] = []
-    for study in campaign.studies:
-        if found := searches(study, campaign):
-            blocks += [_table(study, found), *trials_figure(study, found)]
-    return Section("Searches", [_INTRODUCTION, *blocks] if blocks else [])
+def section(profile: ProfileResults) -> Section:
+    contents: list[Content] = []
+    for study in profile.studies:
+        if found := searches(study, profile):
+            contents += [_table(study, found), *trials_figure(study, found)]
+    return Section("Searches", [_INTRODUCTION, *contents] if contents else [])
 
 
 def at_edge(value: Any, extent: dict[str, list[Any]]) -> bool:
@@ -55,7 +55,7 @@ def _budget_text(summary: SearchSummary) -> str:
     return f"{text}, to maximise {summary.objective}"
 
 
-def _table(study: StudyResults, found: list[Search]) -> Table:
+def _table(study: StudyResults, found: list[SearchHistory]) -> Table:
     ranges: dict[str, set[str]] = {}
     for search in found:
         for key, extent in search.summary.space.items():
@@ -84,20 +84,20 @@ def _table(study: StudyResults, found: list[Search]) -> Table:
     )
 
 
-def _winner(summary: SearchSummary, key: str, *, show_range: bool) -> Entry:
+def _winner(summary: SearchSummary, key: str, *, show_range: bool) -> TableEntry:
     if key not in summary.space:
-        return Entry("–", faint=True)
+        return DASH
     details = [_range_text(summary.space[key])] if show_range else []
     if key in summary.importance:
         details.append(f"importance {summary.importance[key]:.0%}")
     if summary.winner is None:
-        return Entry("no winner yet", details, faint=True)
+        return TableEntry("no winner yet", details, faint=True)
     value = summary.winner[key]
     edge = _AT_THE_EDGE if at_edge(value, summary.space[key]) else ""
-    return Entry(setting_text(value), details, verdict=edge)
+    return TableEntry(setting_text(value), details, verdict=edge)
 
 
-def _trials(search: Search) -> Entry:
+def _trials(search: SearchHistory) -> TableEntry:
     summary = search.summary
     counts = {
         "stopped early": sum(t.stopped for t in summary.trials),
@@ -106,20 +106,16 @@ def _trials(search: Search) -> Entry:
     details = [f"{count} {what}" for what, count in counts.items() if count]
     details.append(f"{sum(trial.steps for trial in summary.trials):,} steps")
     done = len(search.scored) + len(search.diverged)
-    return Entry(f"{done} of {summary.budget}", details, chart=_dots(search))
+    return TableEntry(f"{done} of {summary.budget}", details, chart=_dots(search))
 
 
-def _dots(search: Search) -> list[Dot]:
+def _dots(search: SearchHistory) -> list[Dot]:
     scores = [trial.score for trial in search.scored] or [0.0]
     low, span = min(scores), max(scores) - min(scores) or 1.0
     last = max(search.summary.budget - 1, 1)
     dots = [Dot((number - 1) / last, 0, "diverged") for number in search.diverged]
     for trial in search.scored:
         x, y = (trial.number - 1) / last, (trial.score - low) / span
-        if trial.whole:
-            dots.append(
-                Dot(x, y, "winner" if trial.values == search.summary.winner else "finished")
-            )
-        else:
-            dots.append(Dot(x, y, "stopped"))
+        won = trial.values == search.summary.winner
+        dots.append(Dot(x, y, "stopped" if not trial.whole else "winner" if won else "finished"))
     return dots

@@ -1,17 +1,16 @@
-"""The verdicts, the evidence behind them, and the state of each table."""
+"""The verdicts, and the evidence behind them."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from sortsweep.report.campaign import Campaign
-from sortsweep.report.document import Block, Claim, Entry, Section, Table, row
-from sortsweep.report.learning import FLOOR_RULE, NOT_LEARNED, RULE
-from sortsweep.report.published import paper_tables
-from sortsweep.report.reproduction import fills_paper_table
-from sortsweep.report.summary import Summary
+from sortsweep.report.evidence.claims import OURS, Claim, Hypothesis, Sample
+from sortsweep.report.evidence.learning import FLOOR_RULE, RULE
+from sortsweep.report.findings import Conclusions
+from sortsweep.report.names import listed, sentence
+from sortsweep.report.rendering.document import DASH, Row, Section, Table, TableEntry, row
+from sortsweep.report.results import grouped
+from sortsweep.store.departures import in_words
+from sortsweep.text import plural
 
-_STATUSES = ("measured", "reduced", "partial", "diverged", "out_of_date", "not_run")
-_AGREEMENTS = ("reproduced", "lower", "higher", "not comparable")
 _METHOD = (
     "A difference is taken between runs with the same seed and averaged over the lengths that were "
     "run. It gets Student's 95% interval over the seeds. Folds of a cross-validation share "
@@ -28,14 +27,14 @@ _LEFT_OUT = (
 )
 
 
-def summary(claims: Sequence[Claim], shipped: Summary | None) -> Section:
+def summary(claims: Sequence[Claim], shipped: Conclusions | None) -> Section:
     rows = [
         row(
-            Entry(claim.statement, link=claim.evidence.name if claim.evidence else ""),
+            TableEntry(claim.statement, link=claim.name if claim.samples else ""),
             claim.source,
-            Entry(verdict=claim.verdict),
+            TableEntry(verdict=claim.verdict),
             *([_shipped(claim, shipped)] if shipped else []),
-            Entry(claim.finding, [claim.protocol] if claim.protocol else []),
+            TableEntry(claim.finding, [claim.protocol] if claim.protocol else []),
         )
         for claim in sorted(claims, key=_place)
     ]
@@ -55,49 +54,51 @@ def summary(claims: Sequence[Claim], shipped: Summary | None) -> Section:
     return Section("Claims", [Table("claims", "Verdicts", caption, header, rows, prose=prose)])
 
 
-def _shipped(claim: Claim, shipped: Summary) -> Entry:
-    theirs = shipped.claims.get(claim.statement)
+def _shipped(claim: Claim, shipped: Conclusions) -> TableEntry:
+    theirs = shipped.claims.get(claim.name)
     if theirs is None:
-        return Entry("–", faint=True)
+        return DASH
     differs = claim.decided and theirs.verdict not in (claim.verdict, "not run")
     note = f"Shipped: {theirs.finding} {theirs.protocol}" if differs else ""
-    return Entry(verdict=theirs.verdict, note=note.strip())
+    return TableEntry(verdict=theirs.verdict, note=note.strip())
 
 
 def _place(claim: Claim) -> tuple[int, str]:
     """The paper's claims by section, then those of other sources, then our own."""
-    return (0, claim.source) if claim.of_the_paper else (1 + (claim.source == "ours"), "")
-
-
-def coverage(campaign: Campaign, cells: Sequence[Mapping[str, object]]) -> Table:
-    titles = {study.name: study.title for study in campaign.studies}
-    of_the_paper = {study.name for study in campaign.studies if fills_paper_table(study)}
-    counts: dict[tuple[str, str], Counter[object]] = {}  # by name and link
-    for cell in cells:
-        name, link = titles.get(str(cell.get("study")), ""), ""
-        if paper := paper_tables().get(str(cell["table"])):
-            name, link = f"Table {paper.number}. {paper.title}", f"table{paper.number}"
-        elif cell["study"] in of_the_paper:
-            name = f"Further cells: {name}"
-        count = counts.setdefault((name, link), Counter())
-        count.update([cell["status"], cell.get("verdict")])
-        count[NOT_LEARNED] += cell.get("learned") is False
-    known = (*_STATUSES, NOT_LEARNED, *_AGREEMENTS)
-    keys = [key for key in known if any(count[key] for count in counts.values())]
-    rows = [
-        row(
-            Entry(name, link=link),
-            str(sum(count[status] for status in _STATUSES)),
-            *(str(count[key]) if count[key] else Entry("–", faint=True) for key in keys),
-        )
-        for (name, link), count in counts.items()
-    ]
-    header = ["Table or study", "Cells", *(key.replace("_", " ").capitalize() for key in keys)]
-    caption = "Cells by status and, for those that were run, by how they compare with the paper."
-    folded = "The cells of each table, by status."
-    return Table("coverage", "What has been run", caption, header, rows, folded=folded)
+    return (0, claim.source) if claim.of_the_paper else (1 + (claim.source == OURS), "")
 
 
 def evidence(claims: Sequence[Claim]) -> Section:
-    tables: list[Block] = [claim.evidence for claim in claims if claim.evidence]
+    tables = [_evidence(c.hypothesis, c.samples) for c in claims if c.hypothesis and c.samples]
     return Section("Evidence for the verdicts", [_METHOD, _LEFT_OUT, *tables] if tables else [])
+
+
+def _evidence(test: Hypothesis, samples: Sequence[Sample]) -> Table:
+    caption = (
+        f"{sentence(test.difference)} The claim needs it above {test.threshold:g} in "
+        f"{'at least one' if test.somewhere else 'every'} row."
+    )
+    if (counted := sum(bool(sample.verdict) for sample in samples)) > 1:
+        caption += (
+            f" One row can decide the claim, so “{test.decisive}” needs a wider interval than the "
+            f"one shown, corrected for {counted} comparisons."
+        )
+    replicates = f"{test.measure.replicate.title()}s"
+    header = ["Comparison", "Averaged over", "Protocol", replicates, "Mean [95%]", "Verdict"]
+    rows = [_evidence_row(test, sample) for sample in samples]
+    return Table(test.name, test.statement, caption, header, rows, prose={0: 0.32, 1: 0.18})
+
+
+def _evidence_row(test: Hypothesis, sample: Sample) -> Row:
+    reasons = grouped(sample.left_out, sample.left_out.get)
+    without = [f"without {', '.join(names)} ({reason})" for reason, names in reasons.items()]
+    departures = listed(in_words(sample.departures))
+    diverged = [f"{plural(sample.diverged, 'run')} diverged"] if sample.diverged else []
+    return row(
+        sample.label,
+        TableEntry(", ".join(sample.used), without),
+        TableEntry("reduced" if departures else "full", note=departures) if sample.used else "–",
+        TableEntry(str(len(sample.values)), diverged),
+        sample.estimate(test.measure),
+        TableEntry(verdict=sample.verdict or "left out"),
+    )

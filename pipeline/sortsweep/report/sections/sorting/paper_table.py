@@ -1,16 +1,21 @@
 """One of Tables 1-3 and 14-20, with our results beside the published ones."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from sortsweep.report.document import Entry, Figure, Table, row
-from sortsweep.report.entries import accuracy_entry, cell_row, not_run, why_not_run, why_unchecked
+from sortsweep.report.evidence.reproduction import MARGIN, PaperCell, Reproduction
 from sortsweep.report.names import key_name, label, listed, problem_name, size, value_name
-from sortsweep.report.published import WITHIN, PaperTable, Place
-from sortsweep.report.recipes import Recipe
-from sortsweep.report.reproduction import MARGIN, Reproduction, Slot
-from sortsweep.report.sections.architectures import Size
+from sortsweep.report.rendering.document import Figure, Table, TableEntry
+from sortsweep.report.results import grouped, runs_of
+from sortsweep.report.sections.contribution import cell_row
 from sortsweep.report.sections.curves import learning_curves
+from sortsweep.report.sections.entries import fold_reason, score_entry
+from sortsweep.report.sections.layouts import grid
+from sortsweep.report.sections.sorting import protocol_notes
+from sortsweep.store.departures import in_words
+from sortsweep.store.records import Record
+from sortsweep.store.results import CellResult
+from sortsweep.store.rows import Row
 
 HOW_TO_READ = (
     "A cell gives the test accuracies acc_em (acc_ew) in percent, as mean ± deviation over seeds: "
@@ -29,115 +34,93 @@ _ATTENTION = (
 )
 
 
-def table(reproduction: Reproduction, sizes: Mapping[tuple[str, str], Size]) -> Table:
-    paper, slots = reproduction.table, reproduction.slots
-    places, columns = paper.axes(list(slots))
-    tasks = list(dict.fromkeys(slot.settings["task"] for slot in slots.values()))
-    recipe = Recipe(reproduction.started())
-    rows = [
-        row(
-            _row_name(paper, place),
-            *(_entry(slots.get(place + column), recipe) for column in columns),
-            group=_model(place[0], reproduction, tasks, sizes) if "scorer" in paper.rows else "",
+def table(reproduction: Reproduction, models: Mapping[tuple[str, str], Record]) -> Table:
+    """`models` are the measured architectures, by task and scorer."""
+    paper, started = reproduction.table, reproduction.started()
+    *group_keys, row_key = paper.rows
+    cells = list(reproduction.cells.values())
+    groups = grouped(cells, lambda cell: (*map(cell.settings.get, group_keys),))
+    headings = {key: _model(found, models) if key else "" for key, found in groups.items()}
+    columns = {}
+    for column in paper.axes(list(reproduction.cells))[1]:
+        settings = dict(zip(paper.columns, column, strict=True))
+        columns[column] = (
+            problem_name(settings) if "task" in settings else label(settings, settings)
         )
-        for place in places
-    ]
+
+    def place(cell: PaperCell) -> tuple[str, list[str], str]:
+        values = paper.place(cell.settings)
+        name = value_name(row_key, cell.settings[row_key])
+        name = name.replace("-", "−") if row_key == "log10_lr" else name
+        return headings[values[: len(group_keys)]], [name], columns[values[len(paper.rows) :]]
+
     fixed = {key: value for key, value in paper.fixed().items() if key != "n"}
     setup = f"{label(fixed, fixed)}." if "method" in fixed else ""
     caption = [setup, "Test acc_em (acc_ew).", paper.remark, _ONE_SEED if paper.seeds == 1 else ""]
-    runs = (record for result in reproduction.started() for record in result.finished.values())
-    if any(record.details.get("bfloat16") for record in runs):
+    if any(record.details.get("bfloat16") for record in runs_of(started)):
         caption.append("Our runs include training in mixed precision, with bfloat16.")
-    notes = recipe.notes(["lr"] if "log10_lr" in paper.rows else [])
-    if any("attention" in result.cell.settings for result in reproduction.started()):
+    notes = protocol_notes.notes(started, ["lr"] if row_key == "log10_lr" else [])
+    if any("attention" in result.cell.settings for result in started):
         notes.append(_ATTENTION)
-    reasons = [slot.reason for slot in slots.values()]
     return Table(
         f"table{paper.number}",
         f"Table {paper.number}. {paper.title}",
         " ".join(filter(None, caption)),
-        [key_name(paper.rows[-1]), *(_column_name(paper, column) for column in columns)],
-        rows,
-        folded=why_not_run(reasons) if all(s.status == "not_run" for s in slots.values()) else "",
+        [key_name(row_key), *columns.values()],
+        grid(cells, columns.values(), place, lambda cell: _entry(cell, started)),
+        folded=fold_reason([cell.result for cell in cells]),
         notes=notes,
         data=cell_rows(reproduction),
     )
 
 
-def _row_name(paper: PaperTable, place: Place) -> str:
-    return value_name(paper.rows[-1], place[-1]).replace("-", "−" if paper.seeds == 1 else "-")
-
-
-def _column_name(paper: PaperTable, column: Place) -> str:
-    settings = dict(zip(paper.columns, column, strict=True))
-    return problem_name(settings) if "task" in settings else label(settings, paper.columns)
-
-
-def _model(
-    rows: str, reproduction: Reproduction, tasks: list[str], sizes: Mapping[tuple[str, str], Size]
-) -> str:
-    scorer = rows.removesuffix(WITHIN)
-    slots = [slot for place, slot in reproduction.slots.items() if place[0] == rows]
-    kinds = [s.settings.get("attention") for s in [s for s in slots if s.started] or slots]
-    attention = listed((value_name("attention", kind) for kind in kinds if kind), " or ")
-    found = [sizes[task, scorer] for task in tasks if (task, scorer) in sizes]
+def _model(cells: Sequence[PaperCell], models: Mapping[tuple[str, str], Record]) -> str:
+    """The heading of one scorer's rows."""
+    scorer = cells[0].settings["scorer"]
+    shown = [cell for cell in cells if cell.result.started] or cells
+    attention = listed(filter(None, (label(c.settings, ["attention"]) for c in shown)), " or ")
     name = ", ".join(filter(None, [value_name("scorer", scorer), attention]))
-    if not found:
+    tasks = dict.fromkeys(cell.settings["task"] for cell in cells)
+    if not (found := [models[task, scorer] for task in tasks if (task, scorer) in models]):
         return name
-    flops = " and ".join(size(model.flops) for model in found)
-    parameters = " and ".join(size(model.parameters) for model in found)
+    flops, parameters = (
+        " and ".join(size(model.metrics[key]) for model in found) for key in ("flops", "parameters")
+    )
     return f"{name} (at full width: {flops} FLOPs, {parameters} parameters)"
 
 
-def _entry(slot: Slot | None, recipe: Recipe) -> Entry:
-    if slot is None:
-        return Entry("–", faint=True)
-    result, value = slot.result, slot.published
-    beside = [f"paper {value.acc_em:.1f} ({value.acc_ew:.1f})"] if value else []
-    entry = accuracy_entry(result) if result else not_run(slot.reason)
-    if not (result and result.started):
-        return replace(entry, details=beside)
-    # An interval under the paper's value would be read as the paper's.
-    details = [*entry.details[:-1], *beside, recipe.detail(result), entry.verdict * slot.judged]
-    shortfall = result.reason.removesuffix("; ".join(result.cell.reductions)).removesuffix("; ")
-    notes = [recipe.footnote(result), shortfall, *slot.departures(), why_unchecked(result)]
-    return replace(
-        entry,
-        details=list(filter(None, details)),
-        verdict=str(slot.agreement()) if slot.judged else entry.verdict,
-        note=listed(filter(None, notes)),
-    )
+def _entry(cell: PaperCell, table: Sequence[CellResult]) -> TableEntry:
+    result, beside = cell.result, f"paper {cell.published.text()}" if cell.published else ""
+    if not result.started:
+        return score_entry(result, [beside])
+    notes = [protocol_notes.footnote(result, table), result.shortfall, *in_words(cell.departures())]
+    details = [beside, protocol_notes.detail(result, table)]
+    entry = score_entry(result, details, reason=listed(filter(None, notes)))
+    if not cell.judged:
+        return entry
+    details = list(filter(None, [*entry.details, entry.verdict]))
+    return replace(entry, details=details, verdict=str(cell.agreement()))
 
 
 def curves(reproduction: Reproduction) -> list[Figure]:
     paper = reproduction.table
-    panel_keys, line_keys = list(paper.columns), [*paper.rows[::-1], "attention"]
+    keys = list(paper.columns), list(dict.fromkeys([paper.rows[-1], *paper.rows, "attention"]))
     if paper.rows == ("log10_lr",):
-        panel_keys, line_keys = ["lr"], ["steepness"]
-    figures = learning_curves(
-        f"curves_table{paper.number}",
-        f"Learning curves of Table {paper.number}",
-        reproduction.started(),
-        panel_keys,
-        line_keys,
-    )
+        keys = ["lr"], ["steepness"]
+    name, title = f"curves_table{paper.number}", f"Learning curves of Table {paper.number}"
+    figures = learning_curves(name, title, reproduction.started(), *keys)
     return [replace(figure, folded=True) for figure in figures]
 
 
-def cell_rows(reproduction: Reproduction) -> list[dict[str, object]]:
-    rows, number = [], reproduction.table.number
-    for slot in reproduction.slots.values():
-        ours = cell_row(number, slot.study or "", slot.result) if slot.result else {"seeds": 0}
-        rows.append(
-            slot.settings
-            | ours
-            | {
-                "table": number,
-                "status": slot.status,
-                "reason": slot.reason,
-                "verdict": slot.agreement(),
-                "published_em": slot.published and slot.published.acc_em,
-                "published_ew": slot.published and slot.published.acc_ew,
-            }
-        )
-    return rows
+def cell_rows(reproduction: Reproduction) -> list[Row]:
+    return [
+        cell.settings
+        | cell_row(reproduction.table.number, cell.study, cell.result)
+        | {
+            "reason": listed(filter(None, [cell.result.reason, *in_words(cell.departures())])),
+            "verdict": cell.agreement(),
+            "published_em": cell.published and cell.published.acc_em,
+            "published_ew": cell.published and cell.published.acc_ew,
+        }
+        for cell in reproduction.cells.values()
+    ]

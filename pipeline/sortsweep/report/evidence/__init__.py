@@ -1,0 +1,1 @@
+"""What the records say: intervals, comparisons, claims and departures from the paper."""

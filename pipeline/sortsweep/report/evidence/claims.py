@@ -1,0 +1,220 @@
+"""Judge a claim from comparisons of cells."""
+
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from sortsweep.report.evidence.comparing import ACCURACY, Comparison, Contrast, Measure
+from sortsweep.report.evidence.intervals import signed
+from sortsweep.report.evidence.learning import NOT_LEARNED, at_the_floor, has_learned
+from sortsweep.store.departures import Departure
+from sortsweep.text import plural
+
+Verdict = Literal["holds", "does not hold", "cannot tell", "not run"]
+# Who makes a claim. Any other source is a section of the error-free paper.
+OURS, SLIDES = "ours", "Fast Sort slides"
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """The claim that a difference in `measure` is above `threshold`.
+
+    Attributes:
+        name: Of the claim, and of its table of evidence.
+        difference: What is subtracted from what, in words.
+        somewhere: One comparison is enough. Otherwise the claim is about all of them.
+        central: It bears on which sorter is best, so the opening gives it whatever its verdict.
+    """
+
+    name: str
+    statement: str
+    source: str
+    difference: str
+    measure: Measure = ACCURACY
+    threshold: float = 0.0
+    somewhere: bool = False
+    central: bool = False
+
+    @property
+    def decisive(self) -> Verdict:
+        """The verdict that one comparison can force on the whole claim."""
+        return "holds" if self.somewhere else "does not hold"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What the runs say of one comparison.
+
+    Attributes:
+        used: The contrasts that are evidence, and `values` each seed's mean over them.
+        left_out: For each contrast that has results but is no evidence, the reason.
+        failed: A cell that the claim favours has not learned where one of its rivals has.
+        verdict: None if the comparison does not count.
+    """
+
+    label: str
+    used: dict[str, Contrast]
+    values: list[float]
+    diverged: int
+    left_out: dict[str, str]
+    failed: bool
+    verdict: Verdict | None = None
+
+    @property
+    def departures(self) -> list[Departure]:
+        return [each for c in self.used.values() for _, r in c for each in r.cell.departures]
+
+    def estimate(self, measure: Measure) -> str:
+        if interval := measure.interval(self.values):
+            return interval.text(measure.metric.digits)
+        if self.values:
+            return f"{signed(self.values[0], measure.metric.digits)} from one {measure.replicate}"
+        return f"no {measure.replicate} in common" if self.used else "–"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A statement with the verdict that the records give it.
+
+    Attributes:
+        finding: The figures behind the verdict, in a sentence.
+        protocol: What was run to get them.
+        hypothesis, samples: Its evidence, if it was judged from comparisons of cells.
+        grounds: The finding and the protocol in a few words, for the opening.
+        partial: It was reduced, or some of its comparisons are missing.
+    """
+
+    name: str
+    statement: str
+    source: str
+    verdict: Verdict = "not run"
+    finding: str = "The runs that it needs have no results."
+    protocol: str = ""
+    hypothesis: Hypothesis | None = None
+    samples: Sequence[Sample] = ()
+    grounds: str = ""
+    reduced: bool = False
+    partial: bool = False
+
+    @property
+    def decided(self) -> bool:
+        return self.verdict in ("holds", "does not hold")
+
+    @property
+    def central(self) -> bool:
+        return bool(self.hypothesis and self.hypothesis.central)
+
+    @property
+    def of_the_paper(self) -> bool:
+        return self.source not in (OURS, SLIDES)
+
+    def checked(self, holds: bool, finding: str, protocol: str) -> "Claim":
+        """For a statement that needs no interval."""
+        verdict: Verdict = "holds" if holds else "does not hold"
+        return replace(self, verdict=verdict, finding=finding, protocol=protocol)
+
+
+def judge(test: Hypothesis, comparisons: Sequence[Comparison]) -> Claim:
+    claim = partial(Claim, test.name, test.statement, test.source, hypothesis=test)
+    tried = [_sample(each, test.measure) for each in comparisons if any(each.contrasts.values())]
+    among = sum(bool(sample.used or sample.failed) for sample in tried)
+    tried = [replace(sample, verdict=_verdict(test, sample, among)) for sample in tried]
+    samples = [sample for sample in tried if sample.verdict]
+    if not tried:
+        return claim()
+    if not any(sample.used for sample in samples):
+        return claim("cannot tell", "Its cells have learned too little to compare.", samples=tried)
+
+    verdicts = {sample.verdict for sample in samples if sample.verdict}
+    agreed: Verdict = next(iter(verdicts)) if len(verdicts) == 1 else "cannot tell"
+    reduced = any(sample.departures for sample in samples)
+    used = sum(len(sample.used) for sample in samples)
+    wanted = sum(len(comparison.contrasts) for comparison in comparisons)
+    finding, brief = _finding(test, samples)
+    counts = [len(sample.values) for sample in samples if sample.used]
+    seeds = plural(max(counts), test.measure.replicate)
+    seeds = seeds if min(counts) == max(counts) else f"{min(counts)} to {seeds}"
+    protocol = "Reduced" if reduced else "Full"
+    return claim(
+        test.decisive if test.decisive in verdicts else agreed,
+        finding,
+        f"{protocol} protocol, {seeds}, {used} of {plural(wanted, 'difference')}.",
+        samples=tried,
+        grounds=f"{brief}; {seeds}{', reduced runs' * reduced}",
+        reduced=reduced,
+        partial=reduced or used < wanted,
+    )
+
+
+def _sample(comparison: Comparison, measure: Measure) -> Sample:
+    ran = {name: contrast for name, contrast in comparison.contrasts.items() if contrast}
+    diverged = {r.run for c in ran.values() for _, cell in c for r in cell.diverged.values()}
+    by_seed = {name: measure.differences(contrast) for name, contrast in ran.items()}
+    # A length that has one seed must not cut the others down to one.
+    by_seed = {name: found for name, found in by_seed.items() if len(found) > 1} or by_seed
+    left_out = {name: why for name in by_seed if (why := _why_no_evidence(ran[name], measure))}
+    failed = any(_fails_alone(ran[name]) for name in left_out)
+    usable = [name for name in by_seed if name not in left_out]
+    reduced = [name for name in usable if any(r.cell.departures for _, r in ran[name])]
+    # Short runs lie close together, so averaging them in would dilute a gap at full length.
+    if len(reduced) < len(usable):
+        left_out |= dict.fromkeys(reduced, "reduced")
+    by_seed = {name: found for name, found in by_seed.items() if name not in left_out}
+    seeds = sorted(set.intersection(*map(set, by_seed.values()))) if by_seed else []
+    values = [statistics.fmean(found[seed] for found in by_seed.values()) for seed in seeds]
+    used = {name: ran[name] for name in by_seed}
+    return Sample(comparison.label, used, values, len(diverged), left_out, failed)
+
+
+def _why_no_evidence(contrast: Contrast, measure: Measure) -> str:
+    results = [result for _, result in contrast]
+    if False in map(has_learned, results):
+        return NOT_LEARNED
+    return "acc_em near 0" if measure == ACCURACY and at_the_floor(results) else ""
+
+
+def _fails_alone(contrast: Contrast) -> bool:
+    """Leaving such a contrast out in silence would flatter the claim."""
+    outcomes = {(weight > 0, has_learned(result)) for weight, result in contrast}
+    return {(True, False), (False, True)} <= outcomes
+
+
+def _verdict(test: Hypothesis, sample: Sample, among: int) -> Verdict | None:
+    if not (sample.used or sample.failed):
+        return None
+    plain, strict = (test.measure.interval(sample.values, count) for count in (1, among))
+    # Judging from the seeds that did not diverge would flatter the method that did.
+    if plain is None or strict is None or sample.diverged:
+        return "cannot tell"
+    # The outcome that one comparison can force on the claim needs the corrected interval.
+    to_hold, to_fail = (strict, plain) if test.somewhere else (plain, strict)
+    if to_hold.low > test.threshold:
+        return "cannot tell" if sample.failed else "holds"
+    return "does not hold" if to_fail.high < test.threshold else "cannot tell"
+
+
+def _finding(test: Hypothesis, samples: list[Sample]) -> tuple[str, str]:
+    """In a sentence, and in a few words."""
+    pick, word = (max, "Most") if test.somewhere else (min, "Least")
+    # One seed's difference is mostly noise, and the most extreme of many even more so.
+    telling = pick(
+        [s for s in samples if len(s.values) > 1] or [s for s in samples if s.values] or samples,
+        key=lambda sample: statistics.fmean(sample.values or [0]),
+    )
+    estimate = telling.estimate(test.measure)
+    finding = f"{estimate} ({telling.label})."
+    if any(sample.diverged for sample in samples):
+        finding += " Some runs diverged."
+    if len(samples) == 1:
+        return finding, estimate
+    counts = Counter(sample.verdict for sample in samples)
+    tally = (
+        f"{len(samples)} comparisons, {counts['holds']} for it, {counts['does not hold']} against "
+        f"and {counts['cannot tell']} open"
+    )
+    if alone := sum(len(sample.values) == 1 for sample in samples):
+        tally += f", {alone} of them for having one {test.measure.replicate}"
+    return f"Of {tally}. {word} favourable: {finding}", f"of {tally}"

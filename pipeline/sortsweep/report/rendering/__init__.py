@@ -1,0 +1,1 @@
+"""The parts of a report, and how each format writes them."""

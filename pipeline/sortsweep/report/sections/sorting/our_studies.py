@@ -1,0 +1,236 @@
+"""The studies that answer our own questions. Each is a comparison table with its own columns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sortsweep.parts.tasks.lengths import at_length, other_lengths
+from sortsweep.report.evidence import own_claims
+from sortsweep.report.evidence.comparing import Contest, changes, contests, counterpart
+from sortsweep.report.evidence.published import published_for
+from sortsweep.report.names import IDENTITY, joined, label, paper_order, size
+from sortsweep.report.rendering.document import DASH, Content, Section, Table, TableEntry
+from sortsweep.report.results import StudyResults, cpu_minutes, grouped, mean_seconds, varying
+from sortsweep.report.sections.contribution import Contribution, cell_row, combined, study_rows
+from sortsweep.report.sections.curves import learning_curves
+from sortsweep.report.sections.layouts import TIME, Columns, comparison_table
+from sortsweep.report.sections.sorting.sorters import accuracy_against_time
+from sortsweep.store.results import CellResult
+
+_TABLES = ("match", "match_control", "attention", "beyond", "beyond_ablation")
+_MATCH = (
+    "Every sorter trains the same small scorer of ours, with the same search budget and the same "
+    "seeds. This is no reproduction: the runs are short, and none can be compared with the paper. "
+    "The sentences below allow for all of a sorter's rivals at once, so they are more cautious "
+    "than the tables' intervals."
+)
+_ATTENTION = (
+    "By the paper's text a tile attends to the other tiles of its image. In its released code it "
+    "attends to tiles of the other images in the batch, and never to its own. We do not know which "
+    "of the two gave the published table."
+)
+_BEYOND = (
+    "These scorers and recipes are ours. Like the paper's, they learn from the true order of each "
+    "sequence alone. Unlike the paper's, they are told something of the task, so a lead shows what "
+    "that knowledge is worth, and not that one sorter is better than another. FLOPs are the "
+    "multiply-adds of matrix products and convolutions for one sequence. CPU-minutes are for one "
+    "run, with its validation and tests."
+)
+_KNOWLEDGE = {
+    "digit_cells": "It is told where the four digits lie, and that they form a positional numeral. "
+    "It learns which end counts most, what each digit is worth, and a base, which is enlarged for "
+    "the test. Equal numbers get equal scores, so the strict score counts their tie as right",
+    "jigsaw": "It is told that the tiles fill a square grid, one in each place, counted row by "
+    "row, and that neighbours meet along an edge",
+}
+_COSTS: Columns = {
+    "FLOPs": lambda result: size(result.means["flops"]) if result.means.get("flops") else DASH,
+    "CPU-minutes": lambda r: DASH if (minutes := cpu_minutes(r)) is None else f"{minutes:.1f}",
+}
+
+
+def is_ours(study: StudyResults) -> bool:
+    """A study that extends a match enters it. One that extends any other is a user's own."""
+    table = study.manifest.table
+    return (
+        table in _TABLES
+        and bool(study.results)
+        and (table == "match" or not study.manifest.extends)
+    )
+
+
+def contribute(studies: Sequence[StudyResults]) -> Contribution:
+    matches, controls, attention, scorers, ablations = (
+        [study for study in studies if study.manifest.table == table] for table in _TABLES
+    )
+    return combined(
+        _match(matches, controls) if matches or controls else Contribution(),
+        _attention(attention) if attention else Contribution(),
+        _beyond(scorers, ablations) if scorers or ablations else Contribution(),
+    )
+
+
+def _match(matches: Sequence[StudyResults], controls: Sequence[StudyResults]) -> Contribution:
+    decided = [
+        contest
+        for contest in contests(*matches)
+        # With any other axis, its sorters no longer meet on equal terms.
+        if set(contest.axes) <= {"method", "sigmoid"}
+        and own_claims.is_over(contest)
+        and len(contest.measure.ranked(contest.results)) > 1
+    ]
+    times = [(c, [(mean_seconds(r), r) for r in c.results if r.finished]) for c in decided]
+    contents: list[Content] = [
+        _MATCH,
+        *map(_outcome, decided),
+        *accuracy_against_time("match", "The match: accuracy against time", times),
+        *map(_match_table, matches),
+        *(comparison_table(f"study_{s.name}", s.title, "", contests(s)) for s in controls),
+    ]
+    claims = own_claims.match_claims(decided, contests(*controls))
+    return Contribution(
+        [Section("A match of all sorters", contents)], claims, study_rows(*controls, *matches)
+    )
+
+
+def _outcome(contest: Contest) -> str:
+    best, *rivals = contest.measure.ranked(contest.results)
+    leads = {
+        f"“{contest.label(rival)}”": lead
+        for rival in rivals
+        if (lead := contest.measure.lead(best, rival, among=len(rivals)))
+    }
+    sides = grouped(leads, lambda name: leads[name].side())
+    text = (
+        f"On {contest.name}, the best on validation is “{contest.label(best)}”, with a test acc_em "
+        f"of {best.means['test_em']:.1f}. It is ahead of {len(sides.get(1, []))} of its "
+        f"{len(rivals)} rivals."
+    )
+    if close := sides.get(0):
+        largest = max(max(-leads[name].low, leads[name].high) for name in close)
+        text += f" It cannot be told from {joined(close)}: no gap is above {largest:.1f} points."
+    return f"{text} On test it is behind {joined(sides[-1])}." if -1 in sides else text
+
+
+def _match_table(study: StudyResults) -> Table:
+    def best_first(contest: Contest) -> Contest:
+        unscored = [r for r in contest.results if contest.measure.metric.valid not in r.means]
+        return replace(contest, results=[*contest.measure.ranked(contest.results), *unscored])
+
+    return comparison_table(
+        f"study_{study.name}",
+        study.title,
+        "The gaps are to the best on validation, which comes first. The time is that of one whole "
+        "run, with its scorer, validation and test.",
+        list(map(best_first, contests(study))),
+        against=lambda contest, _: contest.results[0],
+        columns={"Tuned to": _tuned, **TIME},
+    )
+
+
+def _tuned(result: CellResult) -> TableEntry | str:
+    winner = (result.cell.search.winner if result.cell.search else None) or {}
+    rounded = {k: float(f"{v:.3g}") if isinstance(v, float) else v for k, v in winner.items()}
+    return label(rounded, rounded) or DASH
+
+
+def _attention(studies: Sequence[StudyResults]) -> Contribution:
+    def published(result: CellResult) -> TableEntry | str:
+        found = published_for(result.cell.settings, [*IDENTITY, "attention"])
+        return found[0].text() if found else DASH
+
+    contents: list[Content] = [_ATTENTION]
+    for study in studies:
+        table = comparison_table(
+            f"study_{study.name}",
+            study.title,
+            "The gaps are to the released attention. We did not measure the paper's value.",
+            contests(study),
+            against=lambda contest, r: counterpart(r, contest.results, attention="released"),
+            columns={"The paper": published},
+        )
+        name, title = f"curves_{study.name}", f"Learning curves: {study.title}"
+        panels = ["task", "n", "method"]
+        contents += [table, *learning_curves(name, title, study.results, panels, ["attention"])]
+    section = Section("What the Transformer attends to", contents)
+    claim = own_claims.attention_claim(contests(*studies))
+    return Contribution([section], [claim], study_rows(*studies))
+
+
+def _beyond(scorers: Sequence[StudyResults], ablations: Sequence[StudyResults]) -> Contribution:
+    tested = sorted(
+        ((s.name, view) for s in scorers for result in s.results for view in _each_length(result)),
+        key=lambda pair: [paper_order(key, pair[1].cell.settings[key]) for key in ("task", "n")],
+    )
+    contents: list[Content] = [_BEYOND]
+    if tested:
+        together = StudyResults(scorers[0].manifest, [view for _, view in tested])
+        table = comparison_table(
+            "beyond",
+            "Our scorers",
+            "The paper's best is the highest acc_em of any row of its Tables 1 to 3, which we did "
+            "not measure.",
+            contests(together),
+            label=_scorer,
+            columns={"The paper's best": lambda r: f"{_best(r) or '–'}", **_COSTS},
+        )
+        trained = [result for study in scorers for result in study.results]
+        title, panels = "Learning curves of our scorers", ["task", "n"]
+        contents += [table, *learning_curves("curves_beyond", title, trained, panels, ["scorer"])]
+    contents += map(_ablation_table, ablations)
+    cells = [
+        cell_row("beyond", name, view) | {"published_best_em": _best(view)} for name, view in tested
+    ]
+    claim = own_claims.ablation_claim(contests(*ablations))
+    section = Section("Beyond the paper", contents)
+    return Contribution([section], [claim], [*cells, *study_rows(*ablations)])
+
+
+def _each_length(result: CellResult) -> Iterator[CellResult]:
+    """The cell, and then its model's results on each further length as a cell of its own."""
+    cell, trained_n = result.cell, result.cell.settings["n"]
+    others = other_lengths(cell.settings)
+    foreign = tuple(at_length("", n) for n in others)
+
+    def viewed(n: int, figures: dict[str, float]) -> dict[str, float]:
+        own = {metric: x for metric, x in figures.items() if not metric.endswith(foreign)}
+        if n == trained_n:
+            return own
+        # Validation was on the length that it was trained on.
+        kept = (metric for metric in own if not metric.startswith("valid_"))
+        return {metric: figures.get(at_length(metric, n), own[metric]) for metric in kept}
+
+    for n in (trained_n, *others):
+        settings = cell.settings | {"n": n, "trained_n": trained_n}
+        yield replace(
+            result,
+            cell=replace(cell, settings=settings, axes=cell.axes | {"n": n}),
+            means=viewed(n, result.means),
+            deviations=viewed(n, result.deviations),
+        )
+
+
+def _scorer(contest: Contest, result: CellResult) -> TableEntry:
+    settings = result.cell.settings
+    name = label(settings, dict.fromkeys(["scorer", *varying(contest.results, result.cell.axes)]))
+    shared = [f"one model, trained at n = {settings['trained_n']}"] * bool(other_lengths(settings))
+    return TableEntry(name, shared, note=_KNOWLEDGE.get(settings["scorer"], ""))
+
+
+def _best(result: CellResult) -> float | None:
+    return max((v.acc_em for v in published_for(result.cell.settings, ["task", "n"])), default=None)
+
+
+def _ablation_table(study: StudyResults) -> Table:
+    def change(contest: Contest, result: CellResult) -> str:
+        keys = changes(result, contest.results[0])
+        return label(result.cell.settings, keys) or "The whole recipe"
+
+    return comparison_table(
+        f"study_{study.name}",
+        study.title,
+        "Each row changes what it names in the whole recipe, and nothing is tuned again.",
+        contests(study),
+        against=lambda contest, _: contest.results[0],
+        label=change,
+        columns=_COSTS,
+    )
