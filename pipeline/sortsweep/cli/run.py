@@ -5,11 +5,11 @@ from argparse import Namespace
 from dataclasses import replace
 
 from sortsweep.cli.selection import select
-from sortsweep.cli.study_table import text_table
 from sortsweep.errors import UserError
 from sortsweep.files import locked, write_atomically
 from sortsweep.planning import Plan, datasets
 from sortsweep.planning.bundle import write_bundle
+from sortsweep.planning.study_table import text_table
 from sortsweep.running.job_queue import JobQueue
 from sortsweep.running.provenance import commit_of
 from sortsweep.store.rows import runs_csv

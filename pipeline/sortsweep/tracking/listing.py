@@ -7,7 +7,7 @@ from typing import Literal
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.planning.snapshot import snapshots
 from sortsweep.settings.values import Settings
-from sortsweep.store.manifests import Manifest, ManifestCell
+from sortsweep.store.manifests import Manifest
 from sortsweep.store.naming import digest
 from sortsweep.store.progress import RunProgress, running_now
 from sortsweep.store.records import Record
@@ -15,6 +15,7 @@ from sortsweep.store.results import CellResult, summarise
 from sortsweep.studies.project import Project
 from sortsweep.text import describe, setting_text
 from sortsweep.tracking.description import description
+from sortsweep.tracking.tags import DESCRIPTION
 from sortsweep.tracking.views import saved_views
 
 _FORMAT = 1  # raise it when the same listing is to be logged in another way
@@ -133,18 +134,18 @@ def _listing(
     running: Mapping[str, RunProgress],
 ) -> Listing:
     listing = Listing()
-    tables = [
-        (manifest, summarise(manifest, records))
+    begun = [
+        manifest
         for manifest in manifests
         if _has_begun(manifest.run_names(), records, running)
         or any(cell.out_of_date for cell in manifest.cells)
     ]
-    for manifest, results in tables:
+    for manifest in begun:
         varying = _varying_axes(manifest)
-        for result in results:
+        for result in summarise(manifest, records):
             cell = result.cell
             label = describe({key: cell.axes[key] for key in varying if key in cell.axes})
-            label = " ".join([manifest.profile] * (len(tables) > 1) + [label or manifest.study])
+            label = " ".join([manifest.profile] * (len(begun) > 1) + [label or manifest.study])
             tags = {"profile": manifest.profile, "cell": label}
             for trial in cell.search.trials if cell.search else []:
                 if _has_begun([trial.run], records, running):
@@ -163,9 +164,9 @@ def _listing(
                     now = records.get(run), running.get(run)
                     listing.runs[run] = ListedRun(name, "final", parent, *now, tags, has_model)
 
-    axes = list(dict.fromkeys(key for manifest, _ in tables for key in _varying_axes(manifest)))
-    cells = [cell for manifest, _ in tables for cell in manifest.cells if not cell.skipped]
-    listing.experiment_tags = description(manifests[0], tables, axes)
+    axes = list(dict.fromkeys(key for manifest in begun for key in _varying_axes(manifest)))
+    cells = [cell for manifest in begun for cell in manifest.cells if not cell.skipped]
+    listing.experiment_tags = {DESCRIPTION: description(manifests[0], begun, records)}
     listing.experiment_tags |= saved_views(KINDS[manifests[0].kind], cells, axes)
     return listing
 
@@ -173,11 +174,7 @@ def _listing(
 def _varying_axes(manifest: Manifest) -> list[str]:
     """The axes on which the cells that are not skipped differ."""
     cells = [cell for cell in manifest.cells if not cell.skipped]
-    return [key for key in manifest.axes if len({_shown(cell, key) for cell in cells}) > 1]
-
-
-def _shown(cell: ManifestCell, key: str) -> str:
-    return setting_text(cell.axes.get(key))
+    return [key for key in manifest.axes if len({setting_text(c.axes.get(key)) for c in cells}) > 1]
 
 
 def _has_begun(

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 from invented_store import DIVERGED, MISSING, SHORT, InventedStore, skipped
 
-from sortsweep.cli.study_table import text_table
 from sortsweep.experiments.catalog import KINDS
+from sortsweep.planning.study_table import text_table
 from sortsweep.store.results import summarise
 from sortsweep.store.rows import runs_csv
 

@@ -9,6 +9,8 @@ import pytest
 from mlflow.entities import ViewType
 from tracking_support import GRID, OWN, SHORT
 
+from sortsweep.tracking import description as descriptions
+
 SEARCH = "search: {trials: 2, fraction: 0.5, space: {lr: {log: [1e-3, 1e-2]}}}\n"
 HEAVY = (
     "import sys; from sortsweep.cli import main; main(['track']);"
@@ -99,7 +101,7 @@ def test_an_edit_supersedes_runs_before_anything_is_trained_again(tracked):
     tracked.track()
     assert tracked.roles()["superseded own:linear seed=42"] == "superseded"
     assert {"cnn", "cnn seed=42"} < set(tracked.roles())
-    assert re.search(r"Out of date \(1 cell\): .*own\.py", tracked.description())
+    assert re.search(r"(?s)Out of date: 1 cell.*own\.py", tracked.description())
 
     (tracked.root / "sweeps" / "mine.yaml").rename(tracked.root / "sweeps" / "renamed.yaml")
     tracked.write(
@@ -124,10 +126,19 @@ def test_what_a_user_has_done_in_mlflow_stays(tracked):
     tracked.track()
 
     assert tracked.description().endswith("below.\n\nMine.")
-    assert tracked.description().count("3 of 3 cells") == 1
+    assert tracked.description().count("reduced") == 3
     assert set(tracked.runs(view=ViewType.DELETED_ONLY)) == {"steepness=5", "steepness=5 seed=42"}
     assert {"by hand", "steepness=7 seed=42"} < set(tracked.runs())
     assert "steepness=5" not in tracked.runs()
+
+
+def test_a_long_table_loses_rows_and_keeps_its_notes(tracked, monkeypatch):
+    monkeypatch.setattr(descriptions, "_MOST_CHARACTERS", 500)
+    tracked.train(tracked.study(GRID.replace("5, 20", "1, 2, 3, 4, 5, 6")))
+    tracked.track()
+
+    assert 1 <= tracked.description().count("reduced") < 6
+    assert "test digits" in " ".join(tracked.description().split())
 
 
 def test_a_copy_for_a_dvc_experiment_adds_its_runs_and_changes_nothing(tracked, monkeypatch):
