@@ -30,7 +30,7 @@ LIGHT = [
     *("tabulate", "threadpoolctl", "tqdm"),
 ]
 WITHOUT_THEIR_TORCH = ["diffsort"]
-PROJECT = ["params.yaml", "sweeps/*.yaml", "tests/gpu/*.py", "docs/gpu.md", "LICENSE"]
+PROJECT = ["params.yaml", "sweeps/*.yaml", "tests/gpu/*.py", "docs/machines.md", "LICENSE"]
 
 
 def add_dependencies(pack: Path, python: str, machine: str) -> None:

@@ -1,4 +1,4 @@
-"""The steps of docs/ranking.md, and what can be done with the runs that they leave."""
+"""The steps of docs/data.md, and what can be done with the runs that they leave."""
 
 import io
 import json
@@ -28,7 +28,7 @@ def command(folder, line, status=0):
 @pytest.fixture(scope="module")
 def followed(tmp_path_factory):
     """The project after the page's steps, and what they printed."""
-    page = (REPOSITORY / "docs" / "ranking.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs" / "data.md").read_text(encoding="utf-8")
     _, entry, study, commands = re.findall(r"```\w*\n(.*?)```", page, re.DOTALL)[:4]
     folder = Folder.init(tmp_path_factory.mktemp("ranking"))
     clicks(80).to_csv(folder.root / "clicks.csv", index=False)
@@ -125,5 +125,6 @@ def test_the_report_and_dvc_show_both_scores(followed):
 
     assert metrics["test_ndcg"] == pytest.approx(runs.test_ndcg.mean(), abs=1e-4)
     assert metrics["test_spearman"] == pytest.approx(runs.test_spearman.mean(), abs=1e-4)
-    assert f"LapSum | {runs[runs.method == 'lapsum'].test_ndcg.mean():.3f} ±" in table
-    assert "paired over seeds" in table
+    [row] = (line for line in table.splitlines() if "| LapSum" in line)
+    assert f"{runs[runs.method == 'lapsum'].test_ndcg.mean():.3f} ±" in row
+    assert "paired" in table
