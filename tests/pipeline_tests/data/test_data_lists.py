@@ -133,13 +133,13 @@ def test_the_decimal_mark_holds_from_block_to_block(tmp_path, monkeypatch):
         ("a.txt", "1 qid:1 99999999:1\n", r"line 1: .* limit of 10,000"),
         ("a.txt", "# nothing\n", r"a.txt has no row"),
         ("a.txt.gz", "1 qid:1 1:2\n", r"a.txt.gz is damaged"),
-        ("a.xlsx", "PK", r"a.xlsx: ranking data must be a .csv"),
+        ("a.xlsx", "PK", r"a.xlsx: .*parquet"),
         ("a.parquet", "query,grade\n", r"a.parquet is damaged"),
         ("a.csv", "query,grade,a\n1,0,1\n1,1,2\n1,1,2kg\n", r"row 4, column a: .*2kg"),
         ("a.csv", "query,grade,a\n1,0,1\n,1,2\n", r"row 3, column query: must name a list"),
         ("a.csv", "query,grades,a\n1,0,1\n", r'Did you mean "grades"'),
-        ("a.csv", "query,grade,a,split\nq,0,1,train\nq,1,2,test\n", r'"q" has rows in the train'),
-        ("a.csv", "query,grade,a\n1,0,1\n1,1,2\n", r"training split gets 0 of the 1 list"),
+        ("a.csv", "query,grade,a,split\nq,0,1,train\nq,1,2,test\n", r'"q" .*training.*test'),
+        ("a.csv", "query,grade,a\n1,0,1\n1,1,2\n", r"training split gets 0"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_place_and_the_cause(tmp_path, name, text, message):

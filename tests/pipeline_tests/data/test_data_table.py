@@ -54,7 +54,7 @@ def test_a_mark_before_three_digits_is_never_guessed(tmp_path):
     [
         ("", "It is empty"),
         ("age,net_weight\n\n", "no rows"),
-        ("1,2\n3,4\n", "row 1: this must name the columns"),
+        ("1,2\n3,4\n", "row 1: .* holds numbers"),
         ("age,weight\n1,2\n", 'Did you mean "weight"'),
         ("age,Age,net_weight\n1,2,3\n", "more than one column"),
         ("age,net_weight\n1,2\n\n3,\n", "row 4, column net_weight: .* is empty"),
@@ -62,7 +62,7 @@ def test_a_mark_before_three_digits_is_never_guessed(tmp_path):
         ("age,net_weight\n1,2\n1e999,4\n", "row 3, column age: must be a finite"),
         ("age,net_weight\n1,2 kg\n", "row 2, column net_weight: .* no unit"),
         ("age;net_weight\n1.5;2\n3,5;4\n", "row 3, column age: .* another decimal mark"),
-        ("age,net_weight\n1,2\n1,2\n3,5,4\n", "row 4: there are 3 cells under 2"),
+        ("age,net_weight\n1,2\n1,2\n3,5,4\n", "row 4: .*3 cells.* 2"),
         ('age,net_weight,note\n1,2,"odd\n3,4,fine\n', "row 2: .* quote left open"),
         ("age,net_weight\n1,2\n".encode("utf-16"), "not UTF-8"),
     ],

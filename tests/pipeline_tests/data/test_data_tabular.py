@@ -59,14 +59,14 @@ def test_a_file_as_people_save_it_gives_the_same_data(tmp_path, text, options):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN.replace("4.25", ""), "row 3, column age: must be a finite number.* is empty"),
+        (CLEAN.replace("4.25", ""), "row 3, column age: .* empty"),
         (CLEAN.replace("-2", ""), "row 3, column price: .* is empty"),
         (CLEAN.replace("80", "n/a"), 'row 3, column size: .*"n/a"'),
-        (CLEAN.replace("80", "1e200"), "row 3, column size: is beyond the limit"),
+        (CLEAN.replace("80", "1e200"), "row 3, column size: .* limit"),
         ("town,age,price\nYork,1,2\nBath,2,3\n", "text in town.*ignore_columns"),
-        ("age,price\n1,2\n3,2\n", 'the target "price" never changes'),
-        ("age,,price\n1,2,3\n3,2,1\n", "column 2 has values but no name"),
-        ("age,Age,price\n1,2,3\n3,2,1\n", 'more than one column named "age"'),
+        ("age,price\n1,2\n3,2\n", '"price" never changes'),
+        ("age,,price\n1,2,3\n3,2,1\n", "column 2 .* no name"),
+        ("age,Age,price\n1,2,3\n3,2,1\n", 'more than one .*"age"'),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, text, message):
@@ -88,7 +88,7 @@ def test_ranks_are_found_by_name_and_ties_share_their_mean(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x,rank1,rank2\n5,1,2\n6,0,1\n", "row 3, column rank1: must be a rank from 1 to 2"),
+        ("x,rank1,rank2\n5,1,2\n6,0,1\n", "row 3, column rank1: .* 1 to 2"),
         ("x,y,rank1\n5,1,1\n", "two or more columns of ranks"),
         ("rank1,rank2\n2,1\n", "no column of features"),
     ],

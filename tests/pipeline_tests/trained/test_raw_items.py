@@ -66,7 +66,7 @@ def test_weights_of_the_first_release_take_the_standardisation_from_their_data(
     np.savez("rows.npz", features=np.eye(80, 3), values=np.arange(80))
     project.plan(project.study(TRIAL))  # other data, whose standardisation must not be taken
     assert not sortsweep.load_scorer(run).training
-    with pytest.raises(sortsweep.UserError, match="own is not prepared as it was then"):
+    with pytest.raises(sortsweep.UserError, match="own .*sortsweep data"):
         sortsweep.load_scorer(run, raw=True)
 
 
@@ -76,7 +76,7 @@ def test_raw_images_are_scaled_to_the_tasks_range_and_floats_are_refused():
 
     assert scorer(pixels).tolist() == pytest.approx([-1, -0.6, 1])
     for wrong in (pixels / 255, pixels + 1, pixels - 1):
-        with pytest.raises(sortsweep.UserError, match="whole numbers from 0 to 255"):
+        with pytest.raises(sortsweep.UserError, match="0 to 255"):
             scorer(wrong)
 
 

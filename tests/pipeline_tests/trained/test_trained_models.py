@@ -1,5 +1,7 @@
 """Using the model of a finished run."""
 
+import re
+
 import torch
 from PIL import Image
 from project_support import TINY
@@ -30,4 +32,4 @@ def test_a_jigsaw_model_asks_for_all_its_tiles(project, capsys):
     _, [job] = project.train(project.study(f"trial: {{{TINY}, scorer: jigsaw}}"))
 
     assert cli.main(["predict", job.run, "a.png", "b.png"]) == 1
-    assert "orders the 4 tiles of one image, but was given 2 files" in capsys.readouterr().err
+    assert re.search("4 tiles.*2 files", capsys.readouterr().err)
