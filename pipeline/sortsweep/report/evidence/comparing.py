@@ -8,7 +8,14 @@ from sortsweep.parts.tasks.task import Metric
 from sortsweep.report.evidence.intervals import Interval, t_interval
 from sortsweep.report.evidence.learning import has_learned
 from sortsweep.report.names import label, problem_name
-from sortsweep.report.results import StudyResults, grouped, metrics_of, settings_of, telling_keys
+from sortsweep.report.results import (
+    StudyResults,
+    grouped,
+    metrics_of,
+    settings_of,
+    telling_keys,
+    varying,
+)
 from sortsweep.store.results import CellResult
 
 # A sum of cells with weights: [(1, a), (-1, b)] is a - b.
@@ -100,7 +107,8 @@ class Contest:
 
     @property
     def name(self) -> str:
-        return problem_name(self.results[0].cell.settings)
+        settings = self.results[0].cell.settings
+        return label(settings, ["task"]) if varying(self.results, ["n"]) else problem_name(settings)
 
     def label(self, result: CellResult) -> str:
         return label(settings_of(result), telling_keys(self.results, self.axes))

@@ -53,7 +53,7 @@ def image_interval(result: CellResult) -> tuple[Interval, int] | None:
     Only a cell whose sequences are one image's tiles, and whose test repeats images, has one.
     """
     record = next(iter(result.finished.values()), None)
-    if not (record and record.data and is_fragments(record.settings)):
+    if not (record and record.data and is_fragments(record.settings) and "test_em" in result.means):
         return None
     images, percent = record.data["facts"]["test"], result.means["test_em"]
     if images >= record.settings["test_sequences"]:

@@ -77,7 +77,7 @@ def comparison_table(
             *([contest.measure.gap(result, against(contest, result)) or DASH] if against else []),
             *(column(result) for column in columns.values()),
             result.count(),
-            group=contest.name if len(contests) > 1 else "",
+            group=contest.name,
         )
         for contest in contests
         for result in contest.results

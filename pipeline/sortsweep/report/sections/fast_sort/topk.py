@@ -1,7 +1,9 @@
 """The report's part for the kind `topk`."""
 
+from dataclasses import replace
+
 from sortsweep.parts.tasks.task import Metric
-from sortsweep.report.evidence.comparing import Contest, Measure, counterpart
+from sortsweep.report.evidence.comparing import Measure, contests, counterpart
 from sortsweep.report.names import listed
 from sortsweep.report.rendering.document import Content
 from sortsweep.report.results import ProfileResults, StudyResults
@@ -19,14 +21,15 @@ def contribute(profile: ProfileResults) -> Contribution:
 
 
 def _contents(study: StudyResults, name: str) -> list[Content]:
-    results, axes = study.started, study.manifest.axes
+    results = study.started
+    tasks = contests(StudyResults(study.manifest, results), same=["task"])
     problems = listed("{task}, k = {k}".format_map(result.cell.settings) for result in results)
     table = comparison_table(
         name,
         f"{study.title} ({problems})",
         "The gaps are to cross-entropy. The times are the fastest seen of a training step, and of "
         "the loss's own forward and backward pass; other runs may share the machine.",
-        [Contest(results, axes, Measure(_METRICS[0]))],
+        [replace(contest, measure=Measure(_METRICS[0])) for contest in tasks],
         against=lambda _, result: counterpart(result, results, method="cross_entropy"),
         columns={
             "Step (ms)": lambda result: _fastest(result, "step_ms"),
