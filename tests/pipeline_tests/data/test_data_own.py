@@ -154,7 +154,7 @@ def test_feature_vectors_are_standardised_by_the_training_split_alone(tmp_path, 
     np.testing.assert_allclose(restored, features[arrays["test_keys"].astype(int)], atol=1)
     task = tasks.make_sequences("mine", arrays, 3, "cpu")
     assert task.pictures(task.train_batch(2, torch.Generator())[0]) is None
-    with pytest.raises(Invalid, match="valid .* mine .* 10"):
+    with pytest.raises(Invalid, match=r"valid .* mine .* 10"):
         tasks.task_of({"task": "mine", "n": 11}).check_data(prepared.facts)
 
 

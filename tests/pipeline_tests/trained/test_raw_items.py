@@ -66,7 +66,7 @@ def test_weights_of_the_first_release_take_the_standardisation_from_their_data(
     np.savez("rows.npz", features=np.eye(80, 3), values=np.arange(80))
     project.plan(project.study(TRIAL))  # other data, whose standardisation must not be taken
     assert not sortsweep.load_scorer(run).training
-    with pytest.raises(sortsweep.UserError, match="own .*sortsweep data"):
+    with pytest.raises(sortsweep.UserError, match=r"own .*sortsweep data"):
         sortsweep.load_scorer(run, raw=True)
 
 
