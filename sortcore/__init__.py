@@ -3,11 +3,10 @@
 from sortcore._lists.matrix_losses import hard_loss, soft_loss
 from sortcore.fast_sort import FastSort
 from sortcore.lap_sum import LapSum
-from sortcore.losses import spearman, spearman_loss, topk_loss, trimmed_mean
-from sortcore.metrics import acc_em, acc_ew
+from sortcore.losses import ndcg_loss, spearman_loss, topk_loss, trimmed_mean
+from sortcore.metrics import acc_em, acc_ew, ndcg, spearman
 from sortcore.networks import DiffSort, ErrorFreeSort
 from sortcore.neural_sort import NeuralSort
-from sortcore.ranking_quality import ndcg, ndcg_loss
 from sortcore.sinkhorn_sort import SinkhornSort
 from sortcore.soft_sort import SoftSort
 from sortcore.sorter import Sorter

@@ -1,17 +1,101 @@
-"""How often scores put a list in the right order."""
+"""How well scores order their lists."""
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from sortcore._lists.groups import Groups
-from sortcore._lists.layout import Lists, as_exact_tensor
+from sortcore._lists.groups import lists_of
+from sortcore._lists.padding import lengths, without_padding
 from sortcore._lists.ties import Ties
-from sortcore._runtime.precision import widened
+from sortcore._runtime.advice import warn_once
+from sortcore._runtime.checks import whole
+from sortcore._runtime.execution import is_eager
+from sortcore._runtime.precision import as_exact_tensor, cast, result_type, widened
+from sortcore.fast_sort import FastSort
+from sortcore.sorter import Sorter
 
-# From scores, keys and a mask, each (batch, n): how much is right in each list, and out of what.
-_Tally = Callable[[Tensor, Tensor, Tensor, bool], tuple[Tensor, Tensor]]
+# Soft ranks that vary by less than this, in ranks squared, count as constant.
+_LEAST_SPREAD = 1e-12
+_LONGEST_WHEN_EXACT = 32
+_FAST_SORT = FastSort()
+
+# From the orders of scores and keys, and a mask: how much is right in each list, and out of what.
+_Tally = Callable[[Ties, Ties, Tensor, bool], tuple[Tensor, Tensor]]
+
+
+def spearman(
+    scores: Tensor,
+    targets: Tensor,
+    *,
+    sorter: Sorter | None = None,
+    dim: int = -1,
+    mask: Tensor | None = None,
+    groups: Tensor | None = None,
+) -> Tensor:
+    """Spearman's correlation of each list, of shape (*other dims), differentiable in ``scores``.
+
+    It is Pearson's correlation between the soft ranks of ``scores`` and the exact ranks of
+    ``targets``, in which equal targets share their mean rank. It is 0 if either is constant.
+
+    Args:
+        scores, targets: Of one shape, with the lists along ``dim``.
+        sorter: Ranks the scores. By default ``FastSort()``.
+        mask: True at real items.
+        groups: An id for each item of flat scores. The lists come in ascending order of the ids.
+
+    >>> spearman(torch.tensor([10.0, 30.0, 20.0]), torch.tensor([1, 2, 3]))
+    tensor(0.5000)
+    """
+
+    def correlations(rows: Tensor, mask: Tensor | None, targets: Tensor) -> Tensor:
+        soft, exact = (_centred(ranks, mask) for ranks in both_ranks(rows, mask, targets, sorter))
+        spreads = soft.square().sum(1) * exact.square().sum(1)
+        # A network gives equal scores different ranks, so the scores themselves are asked too.
+        highest = without_padding(rows, mask, -math.inf).amax(1)
+        lowest = without_padding(rows, mask, math.inf).amin(1)
+        constant = (spreads < _LEAST_SPREAD) | ((highest == lowest) & ~spreads.isnan())
+        values = (soft * exact).sum(1) * spreads.masked_fill(constant, 1).rsqrt()
+        return values.clamp(-1, 1).masked_fill(constant, 0)
+
+    lists = lists_of(scores, dim, mask, groups).non_empty()
+    return cast(lists.by_list(correlations, lists.paired("targets", targets)), lists.rank_type)
+
+
+def ndcg(
+    scores: Tensor,
+    relevance: Tensor,
+    k: int | None = 10,
+    *,
+    dim: int = -1,
+    mask: Tensor | None = None,
+    groups: Tensor | None = None,
+) -> Tensor:
+    """The exact NDCG of each list, in [0, 1] and of shape (*other dims). It has no gradient.
+
+    The highest score comes first. An item's gain is ``2 ** relevance - 1``, and place ``r``
+    counts ``1 / log2(1 + r)``. Items with equal scores share their places' discounts. The sum is
+    divided by that of the best order, and is 0 for a list with nothing relevant.
+
+    Args:
+        scores, relevance: Of one shape, with the lists along ``dim``. Relevance is at least 0.
+        k: How many places count. ``None`` counts them all.
+        mask: True at real items.
+        groups: An id for each item of flat scores. The lists come in ascending order of the ids.
+
+    >>> ndcg(torch.tensor([0.9, 0.5, 0.1]), relevance=torch.tensor([0, 0, 1]))
+    tensor(0.5000)
+    """
+
+    def values(rows: Tensor, mask: Tensor | None, relevance: Tensor) -> Tensor:
+        gains, places = normalised_gains(relevance, mask, k), Ties(-rows, mask)
+        before = torch.nn.functional.pad(_discounts(gains, k).cumsum(0), (1, 0))
+        sums = (gains * (before[places.stop] - before[places.first]) / places.size).sum(1)
+        return sums.clamp(0, 1).masked_fill(without_padding(rows, mask).isnan().any(1), math.nan)
+
+    lists = lists_of(scores, dim, mask, groups).non_empty()
+    return cast(lists.by_list(values, lists.paired("relevance", relevance)), lists.rank_type)
 
 
 def acc_em(
@@ -33,6 +117,9 @@ def acc_em(
             accuracy that putting them in a random order has on average.
         mask: True at real items. A list with none is left out.
         groups: An id for each item of flat scores. The items with one id are a list.
+
+    >>> acc_em(torch.tensor([[1.0, 2.0], [2.0, 1.0]]), keys=torch.tensor([[5, 7], [5, 7]]))
+    tensor(0.5000)
     """
     return _share(_right_lists, scores, keys, strict, dim, mask, groups)
 
@@ -46,8 +133,70 @@ def acc_ew(
     mask: Tensor | None = None,
     groups: Tensor | None = None,
 ) -> Tensor:
-    """The share of positions that hold the right item, in [0, 1] (Eq. 20). See ``acc_em``."""
+    """The share of positions that hold the right item, in [0, 1] (Eq. 20). See ``acc_em``.
+
+    >>> acc_ew(torch.tensor([1.0, 2.0, 4.0, 3.0]), keys=torch.arange(4))
+    tensor(0.5000)
+    """
     return _share(_right_positions, scores, keys, strict, dim, mask, groups)
+
+
+def checked_sorter(sorter: Sorter | None, ranked: Tensor | None = None) -> Sorter:
+    """``sorter``, or ``FastSort()``. Give the lists as ``ranked`` if a loss is built on ranks."""
+    if sorter is None:
+        return _FAST_SORT
+    if not isinstance(sorter, Sorter):
+        raise TypeError(f"sorter must be a Sorter, such as FastSort(), but is {sorter!r}.")
+    is_trained = (
+        ranked is not None and ranked.requires_grad and ranked.shape[1] > _LONGEST_WHEN_EXACT
+    )
+    if is_trained and sorter._gives_exact_results and not sorter._standardizes:
+        warn_once(
+            sorter,
+            f"A loss on the ranks of {type(sorter).__name__} trains badly on long lists. Its ranks "
+            "are exact however close the scores are, so nothing stops the gradient from drawing "
+            "the scores together. Give it standardize=True, or use LapSum(standardize=True).",
+        )
+    return sorter
+
+
+def both_ranks(
+    rows: Tensor, mask: Tensor | None, targets: Tensor, sorter: Sorter | None
+) -> tuple[Tensor, Tensor]:
+    """The scores' soft ranks and the targets' exact ones, each of shape (batch, n)."""
+    result_type(targets.dtype)  # Refuses complex numbers.
+    exact = Ties(targets, mask).mean_ranks(rows.dtype)
+    soft = checked_sorter(sorter, rows).rank(rows, mask=mask)
+    return soft, exact.masked_fill(targets.isnan(), math.nan)
+
+
+def normalised_gains(relevance: Tensor, mask: Tensor | None, k: int | None) -> Tensor:
+    """Each item's gain over the best order's sum, (batch, n). It is 0 at padding."""
+    result_type(relevance.dtype)  # Refuses complex numbers.
+    grades = without_padding(widened(relevance.detach()), mask)
+    is_bad = (grades < 0) | grades.isinf()
+    if grades.is_cpu and is_eager(grades) and is_bad.any():
+        raise ValueError(
+            f"relevance must be finite and at least 0, but one is {grades[is_bad][0].item():g}. "
+            "Leave an item out with mask."
+        )
+    # Relative to the list's highest gain, so that no power overflows.
+    gains = -(grades * -math.log(2)).expm1() * (grades - grades.amax(1, keepdim=True)).exp2()
+    gains = gains.masked_fill(is_bad, math.nan)
+    best = (gains.sort(descending=True).values * _discounts(gains, k)).sum(1, keepdim=True)
+    return gains / best.masked_fill(best == 0, 1)
+
+
+def _discounts(like: Tensor, k: int | None) -> Tensor:
+    places = torch.arange(1, like.shape[1] + 1, dtype=like.dtype, device=like.device)
+    discounts = 1 / (1 + places).log2()
+    return discounts if k is None else discounts.where(places <= whole("k", k), 0)
+
+
+def _centred(ranks: Tensor, mask: Tensor | None) -> Tensor:
+    # In float32, the spreads' product overflows from a few million items.
+    ranks = widened(without_padding(ranks, mask))
+    return without_padding(ranks - ranks.sum(1, keepdim=True) / lengths(ranks, mask), mask)
 
 
 def _share(
@@ -59,46 +208,33 @@ def _share(
     mask: Tensor | None,
     groups: Tensor | None,
 ) -> Tensor:
-    scores = as_exact_tensor(scores).detach()
-    keys = as_exact_tensor(keys, scores.device)
-    if scores.shape != keys.shape:
-        raise ValueError(
-            "scores and keys must have one shape, but have shapes "
-            f"{tuple(scores.shape)} and {tuple(keys.shape)}."
-        )
-
-    def counts(scores: Tensor, keys: Tensor, mask: Tensor | None, dim: int = -1) -> Tensor:
-        lists = Lists(scores, dim, mask)
-        scores, keys = lists.paired("scores", scores), lists.paired("keys", keys)
-        real = torch.ones_like(scores, dtype=torch.bool) if lists.mask is None else lists.mask
-        right, total = tally(scores, keys, real, strict)
+    # The scores come twice, since even float64 would merge the largest integers.
+    def counts(_: Tensor, mask: Tensor | None, scores: Tensor, keys: Tensor) -> Tensor:
+        real = torch.ones_like(scores, dtype=torch.bool) if mask is None else mask
+        given, true = (Ties(x, real, "stable" if strict else "any") for x in (scores, keys))
+        right, total = tally(given, true, real, strict)
         # A list with a NaN has no order, and must not score by luck.
         spoiled = ((scores.isnan() | keys.isnan()) & real).any(1)
         return torch.stack([right.masked_fill(spoiled, 0), widened(total)], dim=1)
 
-    if groups is None:
-        sums = counts(scores, keys, mask, dim).sum(0)
-    else:
-        sums = Groups(groups, scores, dim, mask, keys=keys).by_group(counts).sum(0)
+    scores = as_exact_tensor(scores).detach()
+    lists = lists_of(scores, dim, mask, groups)
+    sums = lists.by_list(counts, scores, lists.paired("keys", keys)).reshape(-1, 2).sum(0)
     return (sums[0] / sums[1]).to(torch.get_default_dtype())
 
 
-def _right_positions(
-    scores: Tensor, keys: Tensor, real: Tensor, strict: bool
-) -> tuple[Tensor, Tensor]:
-    given, true = (Ties(x, real, "stable" if strict else "any") for x in (scores, keys))
+def _right_positions(given: Ties, true: Ties, real: Tensor, strict: bool) -> tuple[Tensor, Tensor]:
     overlap = (given.stop.minimum(true.stop) - given.first.maximum(true.first)).clamp(min=0)
     return (widened(overlap * real) / given.size).sum(1), real.sum(1)
 
 
-def _right_lists(scores: Tensor, keys: Tensor, real: Tensor, strict: bool) -> tuple[Tensor, Tensor]:
-    given, true = (Ties(x, real, "stable" if strict else "any") for x in (scores, keys))
+def _right_lists(given: Ties, true: Ties, real: Tensor, strict: bool) -> tuple[Tensor, Tensor]:
     counted = real.any(1)
     if strict:
         return widened((given.first == true.first).all(1) & counted), counted
     # Fill the positions in turn, as luckily as the scores allow. At each, the chance of a right
     # item is those left with this score and this key, over those left with this score.
-    lucky = Ties(given.first * scores.shape[1] + true.first)
+    lucky = Ties(given.first * real.shape[1] + true.first)
     position = lucky.order.argsort(dim=1)
     chances = widened(lucky.stop - position) / (given.stop - position)
     is_right = (true.first <= position) & (position < true.stop)

@@ -24,9 +24,13 @@ class NeuralSort(Sorter):
         temperature: The paper's tau. Scores much further apart than this are sorted almost
             exactly.
         standardize: Give each list a standard deviation of ``sqrt(8 / n)``.
+
+    >>> NeuralSort().rank(torch.tensor([2.0, 1.0]))
+    tensor([1.7311, 1.2689])
     """
 
     _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
+    _shortcuts = ("columns",)
 
     def __init__(self, temperature: float | Tensor = 1.0, *, standardize: bool = False) -> None:
         super().__init__(standardize=standardize)
@@ -44,8 +48,6 @@ class NeuralSort(Sorter):
         return -likelihoods.where(true.size < keys.shape[1], 0).mean()
 
     def _leading_columns(self, x: Tensor, k: int) -> Tensor:
-        if not self._has_stock_hooks:
-            return super()._leading_columns(x, k)
         # As _logits, with each item's summed distance from running sums in place of all pairs.
         change, n, ties = x - x.detach(), x.shape[1], Ties(x)
         before = pad(change.gather(1, ties.order).cumsum(1), (1, 0))
@@ -53,7 +55,7 @@ class NeuralSort(Sorter):
         distances = change * (ties.first + ties.stop - n) - lower + higher
         slopes = torch.arange(1 - n, n, 2, dtype=x.dtype, device=x.device)[:k]
         logits = _shortfalls(x.detach(), k) + (change[:, :, None] * slopes - distances[:, :, None])
-        return (logits / self._current_sharpness("temperature")).softmax(dim=1)
+        return (logits / self._sharpness("temperature")).softmax(dim=1)
 
     def _standard_deviation(self, output: str, n: Any) -> Any:
         # The logits steepen as a list grows, and sharp ones give its items uneven weight.
@@ -70,7 +72,7 @@ class NeuralSort(Sorter):
         signs = (fixed[:, :, None] - fixed[:, None]).sign()
         distances = (signs * (change[:, :, None] - change[:, None])).sum(-1, keepdim=True)
         logits = _shortfalls(fixed, n) + (change[:, :, None] * slopes - distances)
-        return logits / self._current_sharpness("temperature")
+        return logits / self._sharpness("temperature")
 
 
 def _shortfalls(x: Tensor, k: int) -> Tensor:

@@ -19,23 +19,24 @@ class SoftSort(Sorter):
         temperature: The paper's tau. Scores much further apart than this are sorted almost
             exactly.
         standardize: Measure the temperature in halves of each list's standard deviation.
+
+    >>> SoftSort().sort(torch.tensor([2.0, 1.0]))
+    tensor([1.2689, 1.7311])
     """
 
     _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
+    _shortcuts = ("columns",)
 
     def __init__(self, temperature: float | Tensor = 1.0, *, standardize: bool = False) -> None:
         super().__init__(standardize=standardize)
         self.temperature = temperature
 
     def batch_permutation(self, x: Tensor) -> Tensor:
-        return self._columns(x, x.shape[1])
+        return self._leading_columns(x, x.shape[1])
 
     def _leading_columns(self, x: Tensor, k: int) -> Tensor:
-        return self._columns(x, k) if self._has_stock_hooks else super()._leading_columns(x, k)
-
-    def _columns(self, x: Tensor, k: int) -> Tensor:
         distances = (x[:, :, None] - x.sort().values[:, None, :k]).abs()
-        return (-distances / self._current_sharpness("temperature")).softmax(dim=1)
+        return (-distances / self._sharpness("temperature")).softmax(dim=1)
 
     def _standard_deviation(self, output: str, n: Any) -> Any:
         return 2.0

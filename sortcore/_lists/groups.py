@@ -1,21 +1,129 @@
-"""A flat tensor with a group id for each item, as padded batches of lists."""
+"""The lists of a flat tensor that has a group id for each item, as padded batches."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from sortcore._lists.layout import Lists, as_exact_tensor
+from sortcore._lists.layout import Lists, OnBatch
+from sortcore._runtime.bridge import Kernel
+from sortcore._runtime.checks import whole
+from sortcore._runtime.cpu import imported
+from sortcore._runtime.execution import has_cpu_kernels, is_plain_cpu
+from sortcore._runtime.memory import require_room
+from sortcore._runtime.precision import WORKING_TYPES, as_exact_tensor, cast
 
 # Past this many slots for each item, groups of very different sizes go into separate batches.
-MOST_SLOTS_AN_ITEM = 4
+_MOST_SLOTS_AN_ITEM = 4
+_PACKING = "sortcore._lists.packing_cpu"
 
-OnLists = Callable[..., Tensor]  # takes tensors (lists, width, ...) and mask=
+
+def lists_of(x: Tensor, dim: int, mask: Tensor | None, groups: Tensor | None) -> Lists:
+    """The lists that the arguments of a public function describe."""
+    return Lists(x, dim, mask) if groups is None else Groups(x, mask, _checked_ids(groups, x, dim))
 
 
-def checked_ids(groups: Tensor, x: Tensor, dim: int) -> Tensor:
-    """``groups`` as a tensor of ids beside the flat ``x``."""
+class _Batch(NamedTuple):
+    """Groups of like sizes, each in a row that it fills from the start."""
+
+    groups: Tensor | None  # (lists,): counted in ascending order of their ids. None for all.
+    items: Tensor | None  # the indices of their items in the flat tensor. None for all.
+    places: Tensor  # where each of those items lies in the flattened rows
+    filled: Tensor  # (lists, width): False beyond a group's end
+
+
+class Groups(Lists):
+    """The places that a group holds in the flat tensor are its positions."""
+
+    def __init__(self, x: Tensor, mask: Tensor | None, ids: Tensor) -> None:
+        super().__init__(x, 0, mask)
+        self._ids, self._batches = ids, _batches(ids)
+        self.dim = 1  # as in the batches
+
+    @property
+    def n(self) -> int:
+        return max(len(self._ids), 1)
+
+    @property
+    def outer(self) -> tuple[int, ...]:
+        return (sum(len(batch.filled) for batch in self._batches),)
+
+    def by_item(self, function: OnBatch, *others: Tensor) -> Tensor:
+        results = [
+            _Move(batch, to_rows=False)(function(*self._arguments(batch, others)))
+            for batch in self._batches
+        ]
+        return _joined(results, [batch.items for batch in self._batches])
+
+    def by_list(self, function: OnBatch, *others: Tensor) -> Tensor:
+        results = [function(*self._arguments(batch, others)) for batch in self._batches]
+        return _joined(results, [batch.groups for batch in self._batches])
+
+    def by_pair(self, function: OnBatch, *others: Tensor) -> Tensor:
+        """One matrix over all items, which is 0 between groups."""
+        require_room(self.scores[None])
+        total = self.shape[0]
+        indices, matrix = torch.arange(total).to(self._ids.device), self.scores.new_zeros(total**2)
+        for batch in self._batches:
+            *arguments, items = self._arguments(batch, (*others, indices))
+            pairs = batch.filled[:, :, None] & batch.filled[:, None]
+            places = (items[:, :, None] * total + items[:, None])[pairs]
+            matrix = matrix.index_put((places,), function(*arguments)[pairs])
+        return matrix.view(total, total)
+
+    def mean(self, function: OnBatch, *others: Tensor) -> Tensor:
+        means, counts = [], []
+        for batch in self._batches:
+            rows, mask, *rest = self._arguments(batch, others)
+            means.append(cast(function(rows, mask, *rest), self.rank_type))
+            counts.append((batch.filled if mask is None else mask).any(1).sum())
+        weights = torch.stack(counts)
+        return (torch.stack(means) * weights).sum() / weights.sum().clamp(min=1)
+
+    def repeated(self, values: Tensor) -> Tensor:
+        return values[self._ids.unique(return_inverse=True)[1]]
+
+    def checked_k(self, k: int, least: int) -> int:
+        return whole("k", k, least)
+
+    def _arguments(self, batch: _Batch, others: tuple[Tensor, ...]) -> list[Any]:
+        def rows(x: Tensor) -> Tensor:
+            return _Move(batch, to_rows=True)(x if batch.items is None else x[batch.items])
+
+        mask = None if batch.places.numel() == batch.filled.numel() else batch.filled
+        mask = mask if self._mask is None else rows(self._mask)
+        return [rows(self.scores), mask, *map(rows, others)]
+
+
+@dataclass
+class _Move(Kernel):
+    """A batch's items to their places in its rows, with zeros between them; or back."""
+
+    batch: _Batch
+    to_rows: bool
+
+    def runs_on(self, x: Tensor) -> bool:
+        is_scores = x.dtype in WORKING_TYPES and x.ndim == 2 - self.to_rows
+        return is_scores and has_cpu_kernels(x)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Any]:
+        layout = self.batch.places.numpy(), self.batch.filled.shape
+        return self.backward(x, layout), layout
+
+    def backward(self, grad: Tensor, state: Any) -> Any:
+        return imported(_PACKING).moved(grad, *state)
+
+    def by_operators(self, x: Tensor) -> Tensor:
+        _, _, places, filled = self.batch
+        if not self.to_rows:
+            return x.flatten(0, 1).index_select(0, places)
+        rows = x.new_zeros((filled.numel(), *x.shape[1:])).index_put((places,), x)
+        return rows.view(*filled.shape, *x.shape[1:])
+
+
+def _checked_ids(groups: Tensor, x: Tensor, dim: int) -> Tensor:
+    x = torch.as_tensor(x)
     if x.ndim != 1 or dim not in (0, -1):
         raise ValueError(
             "With groups, the scores must be one flat tensor and dim is not used, "
@@ -38,97 +146,30 @@ def checked_ids(groups: Tensor, x: Tensor, dim: int) -> Tensor:
     return ids
 
 
-class _Batch(NamedTuple):
-    groups: Tensor  # (lists,): which groups these are, counted in ascending order of their ids
-    items: Tensor  # (lists, width): indices into the flat tensor
-    filled: Tensor  # (lists, width): False beyond a group's end
-
-
-class Groups:
-    """Runs a function of padded lists on the groups of flat scores.
-
-    The function is given the scores, then the tensors in ``others``, then ``mask=``.
-
-    Args:
-        others: Tensors with a row for each item, by the names that an error should use.
-        least_width: The lists are padded to at least this length.
-    """
-
-    def __init__(
-        self,
-        groups: Tensor,
-        x: Tensor,
-        dim: int,
-        mask: Tensor | None,
-        *,
-        least_width: int = 1,
-        **others: Tensor,
-    ) -> None:
-        x = as_exact_tensor(x)
-        ids, members = checked_ids(groups, x, dim).sort(stable=True)
-        self._tensors = [x, *(as_exact_tensor(other, x.device) for other in others.values())]
-        for name, other in zip(others, self._tensors[1:], strict=True):
-            if other.shape[:1] != x.shape:
-                raise ValueError(
-                    f"{name} must have a row for each of the {len(x)} scores, "
-                    f"but has shape {tuple(other.shape)}."
-                )
-        mask = None if mask is None else Lists(x, 0, mask).mask
-        self._mask = None if mask is None else mask[0]
-        sizes = ids.unique_consecutive(return_counts=True)[1]
-        self.count, self.device = len(sizes), x.device
-        self._batches = list(_batches(members, sizes, least_width))
-
-    def _results(self, function: OnLists, *per_group: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        for groups, items, filled in self._batches:
-            mask = filled if self._mask is None else filled & self._mask[items]
-            arguments = [tensor[items] for tensor in self._tensors]
-            arguments += [tensor[groups] for tensor in per_group]
-            yield function(*arguments, mask=None if mask.all() else mask), mask
-
-    def by_item(self, function: OnLists) -> Tensor:
-        """A flat result. Each group's row of results goes to the places of its own items."""
-        pairs = zip(self._batches, self._results(function), strict=True)
-        results = torch.cat([result[batch.filled] for batch, (result, _) in pairs])
-        return _placed(results, [batch.items[batch.filled] for batch in self._batches])
-
-    def by_group(self, function: OnLists) -> Tensor:
-        """One result for each group, in ascending order of the ids."""
-        results = torch.cat([result for result, _ in self._results(function)])
-        return _placed(results, [batch.groups for batch in self._batches])
-
-    def by_pair(self, function: OnLists) -> Tensor:
-        """A matrix over all items, which holds each group's own matrix and is 0 between groups."""
-        total, entries, places = len(self._tensors[0]), [], []
-        for (_, items, filled), (result, _) in zip(
-            self._batches, self._results(function), strict=True
-        ):
-            pairs = filled[:, :, None] & filled[:, None]
-            entries.append(result[pairs])
-            places.append((items[:, :, None] * total + items[:, None])[pairs])
-        matrix = entries[0].new_zeros(total * total)
-        return matrix.index_put((torch.cat(places),), torch.cat(entries)).view(total, total)
-
-    def mean(self, function: OnLists, *per_group: Tensor) -> Tensor:
-        """The mean over the groups that have a real item, from each batch's own mean."""
-        means, masks = zip(*self._results(function, *per_group), strict=True)
-        counts = torch.stack([mask.any(1).sum() for mask in masks])
-        return (torch.stack(means) * counts).sum() / counts.sum().clamp(min=1)
-
-
-def _batches(members: Tensor, sizes: Tensor, least_width: int) -> Iterator[_Batch]:
-    starts = sizes.cumsum(0) - sizes
-    parts = [torch.arange(len(sizes), device=sizes.device)]
-    if len(sizes) and len(sizes) * int(sizes.max()) > MOST_SLOTS_AN_ITEM * len(members):
+def _batches(ids: Tensor) -> list[_Batch]:
+    most_slots = _MOST_SLOTS_AN_ITEM * ids.shape[0]
+    has_kernel = is_plain_cpu(ids) and not ids.is_floating_point() and ids.dtype != torch.uint64
+    if has_kernel and (found := imported(_PACKING).places_of_groups(ids, most_slots)):
+        return [_Batch(None, None, *found)]
+    ascending, members = ids.sort(stable=True)
+    sizes = ascending.unique_consecutive(return_counts=True)[1]
+    starts, parts = sizes.cumsum(0) - sizes, [torch.arange(len(sizes), device=ids.device)]
+    if len(sizes) and len(sizes) * int(sizes.max()) > most_slots:
         octaves = sizes.float().log2().ceil()
         parts = [parts[0][octaves == octave] for octave in octaves.unique()]
+    batches = []
     for groups in parts:
-        longest = int(sizes[groups].max()) if len(groups) else 0
-        columns = torch.arange(max(longest, least_width), device=sizes.device)
+        columns = torch.arange(int(sizes[groups].max()) if len(groups) else 1, device=ids.device)
         filled = columns < sizes[groups, None]
-        yield _Batch(groups, members[starts[groups, None] + columns * filled], filled)
+        items = members[(starts[groups, None] + columns)[filled]]
+        batches.append(_Batch(groups, items, filled.flatten().nonzero()[:, 0], filled))
+    return batches
 
 
-def _placed(rows: Tensor, destinations: list[Tensor]) -> Tensor:
+def _joined(results: list[Tensor], destinations: list[Any]) -> Tensor:
+    """The batches' rows of results, each at its destination."""
+    if destinations[0] is None:
+        return results[0]
     places = torch.cat(destinations)
-    return rows[places.scatter(0, places, torch.arange(len(places), device=places.device))]
+    sources = places.scatter(0, places, torch.arange(len(places), device=places.device))
+    return torch.cat(results)[sources]

@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy
 
 from sortcore._lists import non_finite
-from sortcore._lists.layout import as_exact_tensor, cast, working_type
 from sortcore._lists.ties import Ties
 from sortcore._runtime.checks import tie_rule, whole
 from sortcore._runtime.execution import without_autocast
+from sortcore._runtime.precision import as_exact_tensor, cast, working_type
 
 BLOCK = 4  # items, as in the paper's Appendix C
 
@@ -39,6 +39,9 @@ def soft_loss(permutation: Tensor, keys: Tensor, *, ties: str = "any") -> Tensor
         keys: Shape (..., n). Their ascending order is the true one.
         ties: With ``any``, the rows of items with equal keys are added up and judged as one.
             With ``stable``, as in the paper, those items must keep the order given.
+
+    >>> soft_loss(torch.full((2, 2), 0.5), torch.tensor([7, 3]))  # log 2
+    tensor(0.6931)
     """
     permutation, keys = _checked(permutation, keys)
     tie_rule("ties", ties)
@@ -85,6 +88,9 @@ def hard_loss(
         block: Items in a block. With ``n`` or more, the list is not split.
         ties: With ``any``, items with equal keys are right in the order that ``P`` gives them.
             With ``stable``, as in the paper, they must keep the order given.
+
+    >>> hard_loss(torch.eye(2), torch.tensor([7, 3]), items=torch.tensor([5.0, 2.0]))
+    tensor(9.)
     """
     permutation, keys = _checked(permutation, keys)
     block = whole("block", block, least=2)

@@ -1,12 +1,16 @@
 """Keeps NaN and infinities away from a sorter's own code, without waiting for a GPU."""
 
 import math
+import sys
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sortcore._runtime.execution import is_eager
+from sortcore._lists.padding import real_positions
+from sortcore._runtime.cpu import imported
+from sortcore._runtime.execution import has_cpu_kernels, is_eager
 
 # How far beyond a list's finite items an infinity is usually taken to lie, as a factor.
 INFINITY_DISTANCE = 1000.0
@@ -14,8 +18,17 @@ INFINITY_DISTANCE = 1000.0
 
 def known_finite(x: Tensor) -> bool:
     """True if ``x`` is finite and finding that out costs next to nothing."""
-    # NumPy, since PyTorch's threads would still be spinning when a kernel's threads start.
-    return x.is_cpu and is_eager(x) and bool(np.isfinite(x.numpy(force=True)).all())
+    return x.is_cpu and is_eager(x) and is_finite(x)
+
+
+def is_finite(x: Tensor) -> bool:
+    """Whether a float32 or float64 tensor on a CPU is finite."""
+    # Not PyTorch, whose threads would still be spinning when a kernel's threads start. Numba is
+    # several times as quick as NumPy on short lists, but not worth loading for this alone.
+    values = x.numpy(force=True)
+    if "numba" in sys.modules and has_cpu_kernels(x):
+        return bool(imported("sortcore._lists.finite_cpu").all_finite(values.ravel("K")))
+    return bool(np.isfinite(values).all())
 
 
 def with_stand_ins(x: Tensor, distance: float) -> Tensor:
@@ -29,19 +42,33 @@ def with_stand_ins(x: Tensor, distance: float) -> Tensor:
     return torch.where(x == finite, x, stand_in)
 
 
-def with_infinities(values: Tensor, x: Tensor, mask: Tensor | None) -> Tensor:
+def of_any_scores(
+    compute: Callable[[Tensor], Tensor], output: str, x: Tensor, mask: Tensor | None, far: float
+) -> Tensor:
+    """A sorter's output for lists that may not be finite, from one for finite lists.
+
+    An infinity is taken to lie ``far`` times beyond the rest, and a NaN spoils its own list.
+    """
+    if mask is not None and known_finite(x := x.where(mask, 0)):
+        return compute(x)
+    if output == "sort":
+        # Soft values are averages, which a distant stand-in would drag along.
+        result = _with_infinities(compute(with_stand_ins(x, 2.0)), x, mask)
+    else:
+        result = compute(with_stand_ins(x, far))
+    spoiled = x.isnan().any(dim=1).reshape(-1, *[1] * (result.ndim - 1))
+    if mask is not None:
+        spoiled = spoiled & (real_positions(mask) if output == "sort" else mask)
+    return result.masked_fill(spoiled, math.nan)
+
+
+def _with_infinities(values: Tensor, x: Tensor, mask: Tensor | None) -> Tensor:
     """Put the infinities of ``x`` back at the ends of its sorted ``values``."""
     positions = torch.arange(x.shape[1], device=x.device)
     n = x.shape[1] if mask is None else mask.sum(1, keepdim=True)
     values = values.masked_fill(positions < x.isneginf().sum(1, keepdim=True), -math.inf)
     is_last = (positions >= n - x.isposinf().sum(1, keepdim=True)) & (positions < n)
     return values.masked_fill(is_last, math.inf)
-
-
-def with_nan_rows(result: Tensor, x: Tensor) -> Tensor:
-    """Make the whole result of a list NaN if ``x`` has a NaN in it."""
-    spoiled = x.isnan().any(dim=1).reshape(-1, *[1] * (result.ndim - 1))
-    return result.masked_fill(spoiled, math.nan)
 
 
 def with_nan_of(loss: Tensor, x: Tensor) -> Tensor:

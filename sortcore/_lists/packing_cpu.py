@@ -1,60 +1,57 @@
 """Moves the items of masked or grouped lists to the starts of rows, where kernels expect them."""
 
-from typing import NamedTuple
-
 import numpy as np
+import torch
 from numpy import uint64
 from torch import Tensor
 
-from sortcore._lists.groups import MOST_SLOTS_AN_ITEM
 from sortcore._runtime.cpu import Array, array_of, kernel
 
+FULL = np.empty(0, np.int64)  # as the lengths of rows that have no padding
 
-class Packing(NamedTuple):
-    """Where each item goes in an array of ``len(lengths)`` rows and ``width`` columns."""
 
-    # In the shape of the scores: an index into the flattened rows. None if nothing moves.
-    places: Array | None
-    lengths: Array
-    width: int
-    mask: Tensor | None  # None for groups, whose padding is never read
+class Packing:
+    """Masked lists with the padding last in each row. It moves nothing if that is so already."""
 
-    @classmethod
-    def of_mask(cls, mask: Tensor) -> "Packing":
-        """Each list keeps its row, with its padding last."""
-        real = array_of(mask).view(np.uint8)
-        lengths, is_packed = _lengths(real)
-        places = None if is_packed else _places_by_mask(real, lengths)
-        return cls(places, lengths, mask.shape[1], mask)
-
-    @classmethod
-    def of_groups(cls, ids: Tensor) -> "Packing | None":
-        """A row for each distinct id. None if the rows would be mostly padding."""
-        if ids.is_floating_point() or not 0 < len(ids) < 2**28:
-            return None
-        places, lengths, width = _places_by_id(array_of(ids).astype(np.int64, copy=False))
-        if len(lengths) * width > MOST_SLOTS_AN_ITEM * len(ids):
-            return None
-        return cls(places, lengths, width, None)
+    def __init__(self, mask: Tensor | None) -> None:
+        self.lengths, self._places = FULL, None
+        if mask is not None:
+            real = array_of(mask).view(np.uint8)
+            self.lengths, is_packed = _lengths(real)
+            self._places = None if is_packed else _places_by_mask(real, self.lengths)
 
     def pack(self, values: Array) -> Array:
-        if self.places is None:
+        if self._places is None:
             return values
-        rows = np.empty((len(self.lengths), self.width), values.dtype)
-        _scatter(values, self.places, rows)
+        _scatter(values, self._places, rows := np.empty_like(values))
         return rows
 
-    def unpack(self, rows: Array) -> Array:
-        if self.places is None:
+    def unpack(self, rows: Array, output: str) -> Array:
+        """A kernel's result with its padding filled in, and each item back in its own place."""
+        if len(self.lengths):
+            _fill(rows, self.lengths, int(output == "rank"))
+        if self._places is None or output == "sort":
             return rows
-        values = np.empty(self.places.shape, rows.dtype)
-        _gather(rows, self.places, values)
+        _gather(rows, self._places, values := np.empty_like(rows))
         return values
 
-    def fill_padding(self, rows: Array, *, with_ranks: bool) -> None:
-        """Give the padding its positions from 1, or else 0."""
-        if self.mask is not None:
-            _fill(rows, self.lengths, int(with_ranks))
+
+def places_of_groups(ids: Tensor, most_slots: int) -> tuple[Tensor, Tensor] | None:
+    """Each item's place in rows that each hold a group, and a mask of those. None if too many."""
+    if not 0 < most_slots < 2**30:
+        return None
+    places, filled = _places_by_id(array_of(ids).astype(np.int64, copy=False), most_slots)
+    return (torch.from_numpy(places), torch.from_numpy(filled)) if len(filled) else None
+
+
+def moved(x: Tensor, places: Array, shape: tuple[int, ...]) -> Tensor:
+    """A flat ``x`` at ``places`` in zeros of the given shape; or rows ``x`` read at ``places``."""
+    given = array_of(x)
+    if given.ndim == 1:
+        _scatter(given, places, result := np.zeros(shape, given.dtype))
+    else:
+        _gather(given, places, result := np.empty(len(places), given.dtype))
+    return torch.from_numpy(result)
 
 
 @kernel
@@ -85,32 +82,45 @@ def _places_by_mask(mask: Array, lengths: Array) -> Array:
 
 
 @kernel
-def _places_by_id(ids: Array) -> tuple[Array, Array, int]:
-    """The groups are numbered as they first appear, by a hash table that stays half empty."""
-    places, bits, count = np.empty(len(ids), np.int32), 1, 0
+def _places_by_id(ids: Array, most_slots: int) -> tuple[Array, Array]:
+    """A counting sort by id, into rows. There are no rows if they would take too many slots."""
+    least = most = ids[0]
+    for item in range(len(ids)):
+        least, most = min(least, ids[item]), max(most, ids[item])
+    if uint64(most) - uint64(least) >= len(ids):
+        ids, least, most = _numbered(ids), 0, len(ids)
+    lengths, places = np.zeros(most - least + 1, np.int32), np.empty(len(ids), np.int32)
+    for item in range(len(ids)):
+        lengths[uint64(ids[item] - least)] += 1
+    used, width = lengths.nonzero()[0], np.int64(lengths.max())
+    if len(used) * width > most_slots:
+        return places, np.zeros((0, 0), np.bool_)
+    filled, next_places = np.zeros((len(used), width), np.bool_), lengths
+    for row, group in enumerate(used):
+        filled[row, : lengths[group]], next_places[group] = True, row * width
+    for item in range(len(ids)):
+        own = uint64(ids[item] - least)
+        places[item] = place = next_places[own]
+        next_places[own] = place + 1
+    return places, filled
+
+
+@kernel
+def _numbered(ids: Array) -> Array:
+    """The ids as 0, 1, ... in their own order, by a hash table that stays half empty."""
+    numbers, known, bits, count = np.empty_like(ids), np.empty_like(ids), 1, 0
     while 1 << bits < 2 * len(ids):
         bits += 1
-    known, lengths = np.empty(len(ids), np.int64), np.empty(len(ids), np.int64)
     table = np.full(1 << bits, -1, np.int32)
     for item in range(len(ids)):
         slot = (uint64(ids[item]) * uint64(0x9E3779B97F4A7C15)) >> uint64(64 - bits)
         while table[slot] >= 0 and known[uint64(table[slot])] != ids[item]:
             slot = (slot + uint64(1)) & uint64(len(table) - 1)
         if table[slot] < 0:
-            table[slot], known[count], lengths[count] = count, ids[item], 0
+            table[slot], known[count] = count, ids[item]
             count += 1
-        places[item] = table[slot]
-        lengths[uint64(table[slot])] += 1
-    width, next_places = 0, known
-    for group in range(count):
-        width = max(width, lengths[group])
-    for group in range(count):
-        next_places[group] = group * width
-    for item in range(len(ids)):
-        own = uint64(places[item])
-        places[item] = next_places[own]
-        next_places[own] += 1
-    return places, lengths[:count].copy(), width
+        numbers[item] = table[slot]
+    return known[:count].argsort().argsort()[numbers]
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""Two ways to keep padding from a sorter: regroup the lists by length, or move it far away."""
+"""Keeps the padding of masked lists (batch, n) out of a result."""
+
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -7,12 +10,42 @@ from torch.nn.functional import pad
 from sortcore._runtime.precision import widened
 
 
+def without_padding(rows: Tensor, mask: Tensor | None, filler: float = 0) -> Tensor:
+    """``rows`` with ``filler`` in place of the padding."""
+    return rows if mask is None else rows.masked_fill(~mask, filler)
+
+
+def lengths(rows: Tensor, mask: Tensor | None) -> Tensor | int:
+    """The number of real items in each list, (batch, 1), as a divisor: at least 1."""
+    return rows.shape[1] if mask is None else mask.sum(1, keepdim=True).clamp(min=1)
+
+
+def mean_over_lists(values: Tensor, mask: Tensor | None) -> Tensor:
+    """The mean of one value for each list, over the lists that have a real item; or 0."""
+    if mask is None:
+        return values.sum() / max(values.shape[0], 1)
+    counted = mask.any(1)
+    return values.where(counted, 0).sum() / counted.sum().clamp(min=1)
+
+
 def set_apart(rows: Tensor, mask: Tensor, gap: float | Tensor, *, above: bool = True) -> Tensor:
     """``rows`` with the padding in its own order beyond the real items, over ``gap`` apart."""
     rows = widened(rows).where(mask, 0)
     size = rows.detach().abs().amax(1, keepdim=True)
     far = (size + (size + gap) * (~mask).cumsum(1)).detach()
     return rows.where(mask, far if above else -far)
+
+
+def with_padding_apart(
+    function: Callable[[Tensor], Tensor], output: str, x: Tensor, mask: Tensor | None, gap: Any
+) -> Tensor:
+    """The output of a sorter whose items do not affect each other across ``gap``."""
+    if mask is None:
+        return function(x).to(x.dtype)
+    result = function(set_apart(x, mask, gap, above=output != "topk_weights")).to(x.dtype)
+    if output == "rank":
+        return result.where(mask, result.detach())
+    return result.where(real_positions(mask) if output == "sort" else mask, 0)
 
 
 def real_positions(mask: Tensor) -> Tensor:

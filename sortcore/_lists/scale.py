@@ -1,18 +1,65 @@
 """Lists shifted and scaled to a mean of 0 and a given deviation, with the way back."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from sortcore._lists.non_finite import known_finite
+from sortcore._lists.padding import real_positions
+from sortcore._runtime.bridge import Kernel
+from sortcore._runtime.cpu import imported
+from sortcore._runtime.execution import has_cpu_kernels
 
-def least_spread(dtype: torch.dtype) -> float:
+
+@dataclass
+class StandardScores(Kernel):
+    """The real, finite items of lists (batch, n) at a mean of 0 and a deviation of ``spread``."""
+
+    mask: Tensor | None
+    spread: float | Tensor
+
+    def runs_on(self, x: Tensor) -> bool:
+        return has_cpu_kernels(x) and known_finite(x)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Any]:
+        # A copy, since autograd would not notice if the caller reused the mask before backward.
+        state = x, None if self.mask is None else self.mask.clone()
+        return self.backward(None, state), state
+
+    def backward(self, grad: Tensor | None, state: Any) -> Any:
+        (x, mask), kernel = state, imported("sortcore._lists.scale_cpu").standardize
+        return kernel(x, mask, self.spread, _least_spread(x.dtype), grad)
+
+    def by_operators(self, x: Tensor) -> Tensor:
+        counted = x.isfinite() if self.mask is None else x.isfinite() & self.mask
+        return _Standardized(x, counted).scores(self.spread, for_values=False).where(counted, x)
+
+
+def standardized_sort(
+    sort: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor | None, spread: float | Tensor
+) -> Tensor:
+    """``sort`` of the standard scores, in the lists' own units again."""
+    if mask is None and known_finite(x):
+        lists = _Standardized(x, None)
+        return lists.restored(sort(lists.scores(spread, for_values=True)), spread)
+    counted = x.isfinite() if mask is None else x.isfinite() & mask
+    lists = _Standardized(x, counted)
+    values = sort(lists.scores(spread, for_values=True).where(counted, x))
+    is_value = values.isfinite() if mask is None else values.isfinite() & real_positions(mask)
+    return lists.restored(values.where(is_value, 0), spread).where(is_value, values)
+
+
+def _least_spread(dtype: torch.dtype) -> float:
     """A list whose range is below about this counts as constant, or its gradient would overflow."""
     limits = torch.finfo(dtype)
     return limits.tiny / limits.eps
 
 
-class Standardized:
+class _Standardized:
     """The standard scores of lists (batch, n), taken over the items at which ``counted`` is True.
 
     The gradient passes through the mean and the deviation, so nothing that is computed from the
@@ -29,7 +76,7 @@ class Standardized:
         self._top = kept(rows.detach(), -math.inf).amax(1, keepdim=True).nan_to_num(0, 0, 0) / 2
         halves = kept(rows / 2 - self._top)
         size = -halves.detach().amin(1, keepdim=True)
-        self._varies = size > least_spread(rows.dtype)
+        self._varies = size > _least_spread(rows.dtype)
         self._size = size.where(self._varies, 0.5)
         shrunk = halves / self._size
         self._mean = shrunk.sum(1, keepdim=True) / self._count

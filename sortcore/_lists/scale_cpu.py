@@ -1,47 +1,25 @@
 """Standard scores and their gradient on a CPU, where plain PyTorch takes twenty small steps."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sortcore._lists.scale import Standardized, least_spread
 from sortcore._runtime.cpu import Array, array_of, kernel
-from sortcore._runtime.execution import is_eager
-from sortcore._runtime.torch_internals import is_forward_mode
 
 _NO_MASK = np.empty((0, 0), np.bool_)
 
 
-class StandardScores(torch.autograd.Function):
-    """``Standardized(x, mask).scores(spread, for_values=False)`` of finite lists (batch, n)."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, mask: Tensor | None, spread: float | Tensor) -> Tensor:
-        ctx.save_for_backward(x, mask)
-        ctx.spread = spread
-        return _run(x, mask, spread, None)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
-        x, mask = ctx.saved_tensors
-        wants_graph = torch.is_grad_enabled()
-        if not wants_graph and is_eager(grad) and not is_forward_mode():
-            return _run(x, mask, ctx.spread, grad), None, None
-        with torch.enable_grad():
-            x = x.view_as(x)  # Or a hook on x would run here, and again outside.
-            scores = Standardized(x, mask).scores(ctx.spread, for_values=False)
-        return torch.autograd.grad(scores, x, grad, create_graph=wants_graph)[0], None, None
-
-
-def _run(x: Tensor, mask: Tensor | None, spread: float | Tensor, grad: Tensor | None) -> Tensor:
+def standardize(
+    x: Tensor, mask: Tensor | None, spread: float | Tensor, least: float, grad: Tensor | None
+) -> Tensor:
+    """The standard scores of finite lists or, given their ``grad``, the gradient at ``x``."""
     lists, spreads = array_of(x), np.empty((len(x), 1))
     spreads[:] = spread.numpy() if isinstance(spread, Tensor) else spread
     result, real = np.empty_like(lists), _NO_MASK if mask is None else array_of(mask)
     incoming = lists if grad is None else array_of(grad)
-    _standardize(lists, real, spreads, least_spread(x.dtype), incoming, grad is not None, result)
+    _standardize(lists, real, spreads, least, incoming, grad is not None, result)
     return torch.from_numpy(result)
 
 

@@ -1,7 +1,7 @@
 """The first step of FastSort and LapSum on a CPU: a stable sort of each row.
 
 Row ``r`` of an array holds a list in its first ``lengths[r]`` columns, or in all of them if
-``lengths`` is ``FULL``. The order goes into ``slots``: twice the index of each position's item,
+``lengths`` is empty. The order goes into ``slots``: twice the index of each position's item,
 which leaves a bit for the caller.
 """
 
@@ -13,8 +13,6 @@ import numpy as np
 from numpy import uint64
 
 from sortcore._runtime.cpu import Array, kernel
-
-FULL = np.empty(0, np.int64)
 
 # Beyond this, an index leaves too few of 32 bits to tell neighbours apart.
 _LONGEST_FOR_SHORT_KEYS = 8192
@@ -137,9 +135,8 @@ def _gather(
 # Both sorters go on to take the exponential of each gap.
 
 _SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-_ROUNDER = (
-    1.5 * 2.0**52 + 1023
-)  # Adding it leaves a whole number's biased exponent in the low bits.
+# Adding it leaves a whole number's biased exponent in the low bits.
+_ROUNDER = 1.5 * 2.0**52 + 1023
 
 
 @partial(kernel, fastmath={"contract"})

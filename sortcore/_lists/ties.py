@@ -52,3 +52,18 @@ class Ties:
         """True at ``[..., i, j]`` if item ``i`` may take position ``j``."""
         positions = torch.arange(self.order.shape[-1], device=self.order.device)
         return (self.first[..., None] <= positions) & (positions < self.stop[..., None])
+
+
+def rank_errors(ranks: Tensor, keys: Tensor, mask: Tensor | None, ties: str) -> Tensor:
+    """How far each rank lies above the true one. It is 0 at padding.
+
+    Items with equal keys get the mean of their errors, which is 0 exactly when they hold their
+    stretch of ranks in some order. Pulling each to the middle would pull their scores together.
+    """
+    true = Ties(keys, mask, ties)
+    errors = ranks - true.mean_ranks(ranks.dtype)
+    if ties == "stable":
+        return errors if mask is None else errors.where(mask, 0)
+    if mask is None:
+        return true.means(errors).where(true.size < keys.shape[1], 0)
+    return true.means(errors).where(mask & (true.size < mask.sum(1, keepdim=True)), 0)

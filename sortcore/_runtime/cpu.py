@@ -4,6 +4,7 @@ Threads come from a pool of our own. Numba's ``parallel=True`` takes several tim
 to compile, and its threading layers abort after a fork or when two threads call at once.
 """
 
+import importlib
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,12 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Waking a thread takes tens of microseconds, so it must be given more work than that.
 _NANOSECONDS_WORTH_A_THREAD = 150_000
 _MOST_THREADS = 1024  # the pool starts them only as they are needed
+
+
+@cache
+def imported(module: str) -> Any:
+    """A module of kernels, imported on first use because Numba and Triton load slowly."""
+    return importlib.import_module(module)
 
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -70,7 +77,8 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def array_of(x: Tensor) -> Array:
     """``x`` as a contiguous array, in its own memory if possible."""
-    return np.ascontiguousarray(x.numpy(force=True))
+    # Forcing takes four calls into PyTorch, which inside a kernel's pass have nothing to do.
+    return np.ascontiguousarray(x.numpy(force=torch.is_grad_enabled() or x.is_neg()))
 
 
 def bits_of(x: Tensor) -> Bits:
@@ -81,14 +89,6 @@ def bits_of(x: Tensor) -> Bits:
 def reordering_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A kernel whose sums may be taken in any order, so that they vectorise."""
     return kernel(function, fastmath={"reassoc", "contract"})
-
-
-@reordering_kernel
-def all_finite(values: Array) -> bool:
-    flat, total = values.ravel(), values.dtype.type(0)
-    for index in range(len(flat)):
-        total += flat[index] - flat[index]  # NaN for NaN and for infinities
-    return bool(total == 0)
 
 
 @cache

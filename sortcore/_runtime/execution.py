@@ -7,8 +7,14 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
-from sortcore._runtime.torch_internals import dispatch_modes, is_forward_mode, transforms_are_active
+from sortcore._runtime.torch_internals import (
+    dispatch_modes,
+    is_forward_mode,
+    is_jit_tracing_quickly,
+    transforms_are_active,
+)
 
 _Result = TypeVar("_Result")
 
@@ -27,9 +33,9 @@ def is_eager(x: Tensor) -> bool:
 
     Only then may Python branch on its values, or hand its memory straight to a kernel.
     """
-    if torch.compiler.is_compiling() or type(x) not in _ORDINARY:
+    if is_dynamo_compiling() or type(x) not in _ORDINARY:
         return False
-    if transforms_are_active() or dispatch_modes() or is_jit_tracing():
+    if transforms_are_active() or dispatch_modes() or is_jit_tracing_quickly():
         return False
     try:
         x.data_ptr()
@@ -84,9 +90,13 @@ def casts_to_bfloat16(x: Tensor) -> bool:
     return casts and torch.get_autocast_dtype("cpu") == torch.bfloat16
 
 
+def has_autocast(x: Tensor) -> bool:
+    if x.is_cpu:
+        return torch.is_autocast_enabled("cpu")
+    device = x.device.type
+    return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+
+
 def without_autocast(x: Tensor) -> AbstractContextManager[object]:
     """A context in which operations on ``x``'s device keep their inputs' precision."""
-    device = "cpu" if x.is_cpu else x.device.type
-    if (x.is_cpu or torch.amp.is_autocast_available(device)) and torch.is_autocast_enabled(device):
-        return torch.autocast(device, enabled=False)
-    return _NOTHING
+    return torch.autocast(x.device.type, enabled=False) if has_autocast(x) else _NOTHING

@@ -11,10 +11,6 @@ from torch import Tensor
 
 Comparison = Callable[[], Iterable[tuple[Tensor, Tensor]]]
 
-# The code for tl.gather grows with the square of the axis, and at thousands of entries the
-# assembler runs out of memory.
-LONGEST_GATHER = 128
-
 HAS_TRITON = importlib.util.find_spec("triton") is not None
 _verdicts: dict[Hashable, bool] = {}
 
@@ -31,11 +27,11 @@ def passes_self_check(
             called on first use only, which is the one time that the host waits.
     """
     key = (name, device, variant)
-    if HAS_TRITON and key not in _verdicts:
+    if key not in _verdicts:
         if is_capturing(device):
             raise needs_warm_up(name)
         _verdicts[key] = _agrees(name, device, compare)
-    return HAS_TRITON and _verdicts[key]
+    return _verdicts[key]
 
 
 def forget_self_checks() -> None:

@@ -11,7 +11,7 @@ from sortcore._runtime.execution import untraced
 
 # The matrix, its gradient, and a working copy of each.
 _COPIES = 4
-ALWAYS_FITS = 2**28  # bytes
+_ALWAYS_FITS = 2**28  # bytes
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
@@ -29,9 +29,9 @@ def require_room(x: Tensor, working_bytes: int = 0, columns: int | None = None) 
     """Raise ``MemoryError`` if the matrices for ``x`` (batch, n) cannot fit on its device."""
     batch, n = x.shape
     columns = n if columns is None else columns
-    size = batch * n * columns * x.element_size()
+    size = batch * n * columns * x.itemsize
     needed = _COPIES * size + working_bytes
-    if needed > ALWAYS_FITS and needed > (capacity := untraced(_capacity, x.device)):
+    if needed > _ALWAYS_FITS and needed > (capacity := untraced(_capacity, x.device)):
         raise MemoryError(
             f"A permutation matrix of shape ({batch}, {n}, {columns}) takes {size / 1e9:,.1f} GB, "
             f"and working with it about {needed / 1e9:,.1f} GB, but {x.device} has "

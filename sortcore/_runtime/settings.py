@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from sortcore._runtime.checks import Check, flag, sharpness
-from sortcore._runtime.execution import is_eager
 
 # What other sorters, other libraries and the papers call their settings.
 _FOREIGN_SETTINGS = frozenset(
@@ -24,6 +23,7 @@ _FOREIGN_SETTINGS = frozenset(
         "regularization_strength",
         "distribution",
         "sharpness",
+        "standardize",
         "alpha",
         "beta",
         "tau",
@@ -32,31 +32,19 @@ _FOREIGN_SETTINGS = frozenset(
 )
 
 
-def is_ours(thing: Any) -> bool:
-    """Whether a class or function was defined in this package, and not by a user."""
-    return str(getattr(thing, "__module__", "")).startswith("sortcore.")
-
-
 class WithSettings(nn.Module):
-    """The settings are the attributes named in ``_checks``, and ``standardize``."""
+    """The settings are the attributes named in ``_checks``, and ``standardize`` if it is given."""
 
     _checks: ClassVar[dict[str, Check]] = {}
-    # Apart from `standardize`, which a user's subclass may use for something of its own.
-    _standardizes: bool = False
     _offers_standardize: bool = False
-    standardize: bool
+    _standardizes: bool = False  # apart from `standardize`, which may be a subclass's own
+    standardize: bool = False
 
-    def __init__(self, *, standardize: bool = False) -> None:
+    def __init__(self, *, standardize: bool | None = None) -> None:
         super().__init__()
-        is_asked = flag("standardize", standardize)
-        if is_asked or not hasattr(type(self), "standardize"):
-            self._offers_standardize = is_asked or is_ours(type(self).__init__)
+        if standardize is not None:
+            self._offers_standardize = True
             self.standardize = standardize
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if is_ours(type(self)):  # pickled by version 0.1, perhaps
-            state = {"standardize": False, "_offers_standardize": True} | state
-        super().__setstate__(state)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "standardize" and self._offers_standardize:
@@ -65,7 +53,8 @@ class WithSettings(nn.Module):
             value = self._checks[name](name, value)
             if name in self._parameters and not isinstance(value, nn.Parameter):
                 delattr(self, name)
-        elif self._checks and not name.startswith("_") and is_ours(type(self)):
+        # A subclass that only inherits its settings is free to name attributes as it likes.
+        elif vars(type(self)).get("_checks") and not name.startswith("_"):
             self._refuse_lookalike(name)
         super().__setattr__(name, value)
 
@@ -79,7 +68,10 @@ class WithSettings(nn.Module):
     def _setting_names(self) -> list[str]:
         return [*self._checks, *["standardize"] * self._offers_standardize]
 
-    def _current_sharpness(self, name: str) -> float | Tensor:
+    def _learns_a_setting(self) -> bool:
+        return any(isinstance(getattr(self, name), Tensor) for name in self._checks)
+
+    def _sharpness(self, name: str) -> float | Tensor:
         """A setting as a float or, if it is being learned or traced, a tensor of shape ()."""
         value: float | Tensor = getattr(self, name)
         if not isinstance(value, Tensor):
@@ -119,7 +111,7 @@ class WithSettings(nn.Module):
             if name in self._parameters:
                 assert current is not None
                 state_dict[key] = state_dict.get(key, current).reshape(current.shape)
-            elif name in vars(self) and key in state_dict:  # Version 0.1 saved no settings.
+            elif name in vars(self) and key in state_dict:
                 self._restore_setting(name, current, state_dict.pop(key))
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
@@ -130,13 +122,3 @@ class WithSettings(nn.Module):
             setattr(self, name, type(current)(saved.item()))
         elif current.is_leaf:  # Any other is computed from a parameter, which is loaded itself.
             current.detach().copy_(saved.reshape(current.shape))
-
-
-def frozen(setting: Tensor, x: Tensor) -> tuple[float | Tensor, Tensor]:
-    """A learned setting as a constant for a kernel, and a factor of exactly 1 with its gradient.
-
-    Changing a sharpness is the same as scaling the scores, so the kernel needs no derivative for
-    it: the caller multiplies or divides ``x`` by the factor.
-    """
-    constant = setting.detach()
-    return constant.item() if is_eager(x) else constant, setting / constant

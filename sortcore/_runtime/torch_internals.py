@@ -1,6 +1,6 @@
 """The private names of PyTorch that sortcore reads. No other file may use one.
 
-Each says whether a CPU kernel may be handed a tensor's memory, and has no public equivalent.
+Each says whether a CPU kernel may be handed a tensor's memory, and has no cheap public twin.
 If a release of PyTorch moves one, the answer becomes "it may not": results stay right, and
 calls take the slower route that ``vmap`` takes.
 """
@@ -21,6 +21,9 @@ transforms_are_active = _probe("_are_functorch_transforms_active")
 
 # A mode such as make_fx or FlopCounterMode sees operators only, and leaves tensors as they are.
 dispatch_modes = _probe("_len_torch_dispatch_stack")
+
+# torch.jit.is_tracing says the same through two Python calls, on the way to every kernel.
+is_jit_tracing_quickly = _probe("_is_tracing")
 
 
 def is_forward_mode() -> bool:

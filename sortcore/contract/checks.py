@@ -117,7 +117,6 @@ def topk_weights_sum_to_k(subject: Subject) -> None:
 @_check
 def topk_gives_the_items_of_the_largest(subject: Subject) -> None:
     sorter = subject.sorter
-    subject.require_stock("topk", "reorder")
     for n, k in [(1, 1), (5, 0), (5, 2), (5, 5), (19, 2)]:
         x, items = subject.scores(2, n), subject.scores(2, n, 3)
         top = sorter.topk(x, k, items)
@@ -204,7 +203,6 @@ def padding_changes_nothing_and_gets_no_gradient(subject: Subject) -> None:
 @_check
 def each_group_gets_what_it_would_get_alone(subject: Subject) -> None:
     sorter = subject.sorter
-    subject.require_stock("sort", "rank", "topk_weights", "permutation", "quantile", "loss")
     ids = subject.tensor([7, -2, 7, 7, 10**12, -2, 7, -2, 7], torch.int64)
     x, members = subject.scores(9), [ids == each for each in ids.unique()]
     for name, call in subject.calls().items():
@@ -351,8 +349,8 @@ def descending_the_loss_learns_the_order(subject: Subject) -> None:
 @_check
 def equal_keys_may_come_in_any_order(subject: Subject) -> None:
     sorter = subject.sorter
-    if not (sorter._batch_loss_takes_ties and sorter._loss_takes_ties):
-        raise NotApplicable("its own loss takes no ties argument")
+    if not sorter._batch_loss_takes_ties:
+        raise NotApplicable("its batch_loss takes no ties argument")
     keys = subject.tensor([0, 0, 0, 1])
     losses = {order: sorter.loss(subject.tensor(order), keys) for order in permutations(range(4))}
     right = max(loss for order, loss in losses.items() if order[3] == 3)

@@ -51,12 +51,6 @@ class Subject:
         }
         return calls | ({"permutation": sorter.permutation} if sorter.has_permutation else {})
 
-    def require_stock(self, *methods: str) -> None:
-        """Skip a check if the sorter replaces one of these, which may then mean something else."""
-        for name in methods:
-            if getattr(getattr(self.sorter, name), "__func__", None) is not getattr(Sorter, name):
-                raise NotApplicable(f"it has a {name} of its own")
-
     def is_straight_through(self) -> bool:
         """Whether the ranks are exact, so that their gradient can only be a surrogate."""
         ranks = self.sorter.rank(1e-3 * self.scores(4, 5))

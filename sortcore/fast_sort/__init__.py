@@ -5,13 +5,17 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from sortcore._lists.long_lists import SHORTCUTS
+from sortcore._lists.padding import mean_over_lists
+from sortcore._lists.ties import rank_errors
 from sortcore._runtime.checks import Check, one_of, sharpness
-from sortcore.batch_sorter import rank_errors
-from sortcore.long_list_sorter import LongListSorter
-from sortcore.plain_long_lists import ListCall
+from sortcore.fast_sort.kernels import EntropicKernel, L2Kernel
+from sortcore.sorter import Sorter
+
+_KERNELS = {"l2": L2Kernel, "kl": EntropicKernel}
 
 
-class FastSort(LongListSorter):
+class FastSort(Sorter):
     """Soft sorting and ranking in O(n log n) time and O(n) memory (Blondel et al., 2020).
 
     ``rank`` is the point nearest to ``x / strength`` among all averages of permutations of
@@ -27,12 +31,13 @@ class FastSort(LongListSorter):
             ``topk_weights`` always uses ``l2``, which keeps the weights in [0, 1].
         standardize: Measure the strength in each list's standard deviations. For ``l2`` ranks
             the unit is ``4 / n`` deviations, since the ranks spread out as a list grows.
+
+    >>> FastSort().rank(torch.tensor([0.3, 0.1, 5.0]))
+    tensor([1.6000, 1.4000, 3.0000])
     """
 
-    _checks: ClassVar[dict[str, Check]] = {
-        "strength": sharpness,
-        "regularizer": one_of(("l2", "kl")),
-    }
+    _checks: ClassVar[dict[str, Check]] = {"strength": sharpness, "regularizer": one_of(_KERNELS)}
+    _shortcuts = SHORTCUTS
 
     def __init__(
         self, strength: float | Tensor = 1.0, *, regularizer: str = "l2", standardize: bool = False
@@ -41,26 +46,29 @@ class FastSort(LongListSorter):
         self.strength = strength
         self.regularizer = regularizer
 
-    def batch_sort(self, x: Tensor) -> Tensor:
+    def batch_sort(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        sort = _KERNELS[self.regularizer]("sort", self._sharpness("strength"), mask)
         if self.regularizer == "l2":
-            return super().batch_sort(x)
+            return sort(x)
         # The paper sorts descending, and only the L2 projection is symmetric.
-        return -super().batch_sort(-x).flip(-1)
-
-    def _with_padding(self, output: str, x: Tensor, mask: Tensor, k: int) -> Tensor:
-        if output != "sort" or self.regularizer == "l2":
-            return super()._with_padding(output, x, mask, k)
+        if mask is None:
+            return -sort(-x).flip(-1)
         mirrored = mask.sum(1, keepdim=True) - 1 - torch.arange(x.shape[1], device=x.device)
-        values = super()._with_padding(output, -x, mask, k)
-        return (-values.gather(1, mirrored.clamp(min=0))).where(mirrored >= 0, 0)
+        return (-sort(-x).gather(1, mirrored.clamp(min=0))).where(mirrored >= 0, 0)
 
-    def _loss_with_padding(self, scores: Tensor, keys: Tensor, mask: Tensor, ties: str) -> Tensor:
-        errors = rank_errors(self._with_padding("rank", scores, mask, 0), keys, mask, ties)
-        return (errors.square().sum(1) / mask.sum(1).clamp(min=1)).sum()
+    def batch_rank(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        return _KERNELS[self.regularizer]("rank", self._sharpness("strength"), mask)(x)
 
-    def _list_call(self, output: str, k: int = 0) -> ListCall:
-        kind = "l2" if output == "topk_weights" else self.regularizer
-        return ListCall(kind, output, k, self._current_sharpness("strength"))
+    def batch_topk_weights(self, x: Tensor, k: int, mask: Tensor | None = None) -> Tensor:
+        return L2Kernel("topk_weights", self._sharpness("strength"), mask, k)(x)
+
+    def batch_loss(
+        self, scores: Tensor, keys: Tensor, ties: str = "stable", mask: Tensor | None = None
+    ) -> Tensor:
+        if mask is None:
+            return super().batch_loss(scores, keys, ties)
+        errors = rank_errors(self.batch_rank(scores, mask), keys, mask, ties)
+        return mean_over_lists(errors.square().sum(1) / mask.sum(1).clamp(min=1), mask)
 
     def _standard_deviation(self, output: str, n: Any) -> Any:
         if output not in ("rank", "loss"):

@@ -10,17 +10,21 @@ dz = (z - z[last]) / strength and dw = w - w[last], its level is
     z[last] / strength - w[last] + log(numerator / denominator)    entropic: Σ exp(dz) and Σ exp(dw)
 """
 
+from collections.abc import Iterator
+
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
+from sortcore._runtime.gpu import passes_self_check
+from sortcore.fast_sort import definition
 from sortcore.fast_sort.definition import Projection
 
 MOST_LANES = 512
 
 
-def lanes_for(n: int) -> int:
+def _lanes_for(n: int) -> int:
     """The lanes of the variant that takes lists of ``n`` items."""
     return 32 if n <= 256 else MOST_LANES
 
@@ -34,7 +38,7 @@ def find_blocks(ascending: Tensor, projection: Projection) -> Tensor:
     sums = lists.new_empty((batch, 2, n))
     # Triton would round a float argument to float32.
     strength = lists.new_full((1,), float(projection.strength))
-    lanes = lanes_for(n)
+    lanes = _lanes_for(n)
     with torch.cuda.device_of(lists):
         pool[(batch,)](
             lists,
@@ -50,6 +54,30 @@ def find_blocks(ascending: Tensor, projection: Projection) -> Tensor:
             num_warps=lanes // 32,
         )
     return ends
+
+
+def variant_works(device: torch.device, n: int, entropic: bool, sorts: bool) -> bool:
+    """Whether the variant for lists of ``n`` items finds the definition's blocks."""
+    variant = (_lanes_for(n), entropic, sorts)
+    return passes_self_check("FastSort", device, variant, lambda: _compare(device, *variant))
+
+
+def _compare(
+    device: torch.device, lanes: int, entropic: bool, sorts: bool
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """The kernel's blocks beside the definition's, on lists that have many of each size."""
+    n = 2 * lanes + 75  # more seams than lanes
+    assert _lanes_for(n) == lanes
+    generator = torch.Generator().manual_seed(0)
+    gaps = torch.rand(2, n, dtype=torch.float64, device="cpu", generator=generator)
+    ascending = (2 * gaps).cumsum(-1)
+    if entropic and not sorts:
+        ascending = ascending.log()
+    projection = Projection(1.0, entropic, sorts)
+    yield (
+        find_blocks(ascending.to(device), projection),
+        definition.find_blocks(ascending, projection),
+    )
 
 
 @triton.jit

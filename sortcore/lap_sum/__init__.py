@@ -4,14 +4,13 @@ from typing import ClassVar
 
 from torch import Tensor
 
+from sortcore._lists.long_lists import SHORTCUTS, LongListKernel
 from sortcore._runtime.checks import Check, sharpness
-from sortcore.kernels import long_lists
-from sortcore.lap_sum.definition import LaplaceSum
-from sortcore.long_list_sorter import LongListSorter
-from sortcore.plain_long_lists import ListCall
+from sortcore.lap_sum.definition import LaplaceSum, plain_loss, plain_output
+from sortcore.sorter import Sorter
 
 
-class LapSum(LongListSorter):
+class LapSum(Sorter):
     """Soft sorting by a sum of Laplace distributions (Struski et al., 2025).
 
     With ``F`` the Laplace distribution function, ``S(b) = sum_i F((b - x_i) / temperature)`` is
@@ -27,30 +26,47 @@ class LapSum(LongListSorter):
         temperature: The paper's alpha. Scores much further apart than this are sorted almost
             exactly.
         standardize: Measure the temperature in each list's standard deviations.
+
+    >>> LapSum(1.0).rank(torch.tensor([3.0, 1.0, 2.0]))
+    tensor([2.7484, 1.2516, 2.0000])
     """
 
     _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
     _works_through_matrix = False
+    _shortcuts = (*SHORTCUTS, "columns")
 
     def __init__(self, temperature: float | Tensor = 0.1, *, standardize: bool = False) -> None:
         super().__init__(standardize=standardize)
         self.temperature = temperature
 
     def batch_permutation(self, x: Tensor) -> Tensor:
-        return self._columns(x, x.shape[1])
+        return self._leading_columns(x, x.shape[1])
 
-    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
-        return long_lists.loss(scores, keys, None, self._list_call("loss"), ties, len(scores))
+    def batch_sort(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        return LapSumKernel("sort", self._sharpness("temperature"), mask)(x)
+
+    def batch_rank(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        return LapSumKernel("rank", self._sharpness("temperature"), mask)(x)
+
+    def batch_topk_weights(self, x: Tensor, k: int, mask: Tensor | None = None) -> Tensor:
+        return LapSumKernel("topk_weights", self._sharpness("temperature"), mask, k)(x)
+
+    def batch_loss(
+        self, scores: Tensor, keys: Tensor, ties: str = "stable", mask: Tensor | None = None
+    ) -> Tensor:
+        return LapSumKernel("loss", self._sharpness("temperature"), mask, 0, keys, ties)(scores)
 
     def _leading_columns(self, x: Tensor, k: int) -> Tensor:
-        return self._columns(x, k) if self._has_stock_hooks else super()._leading_columns(x, k)
+        return LaplaceSum(x, self._sharpness("temperature")).columns(k).to(x.dtype).contiguous()
 
-    def _columns(self, x: Tensor, k: int) -> Tensor:
-        columns = LaplaceSum(x, self._current_sharpness("temperature")).columns(k)
-        return columns.to(x.dtype).contiguous()
 
-    def _list_call(self, output: str, k: int = 0) -> ListCall:
-        return ListCall("laplace", output, k, self._current_sharpness("temperature"))
+class LapSumKernel(LongListKernel):
+    cpu_module = "sortcore.lap_sum.cpu"
 
-    def _loss_with_padding(self, scores: Tensor, keys: Tensor, mask: Tensor, ties: str) -> Tensor:
-        return long_lists.loss(scores, keys, mask, self._list_call("loss"), ties, 1)
+    def definition(self, x: Tensor) -> Tensor:
+        if self.keys is not None:
+            return plain_loss(x, self.keys, self.mask, self.sharpness, self.ties)
+        return plain_output(self.output, x, self.mask, self.sharpness, self.k)
+
+    def planes_kept(self) -> tuple[int, bool]:
+        return 1 if self.output in ("rank", "loss") else 2, self.output != "loss"

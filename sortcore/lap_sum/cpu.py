@@ -4,68 +4,75 @@ For the gradient it keeps the order and each gap's decay and, except for ranks, 
 """
 
 import numpy as np
+from torch import Tensor
 
 from sortcore._lists import sorting_cpu
-from sortcore._runtime.cpu import Array, run_in_threads
-from sortcore.lap_sum import numba_kernels as laplace_numba
-from sortcore.plain_long_lists import ListCall
+from sortcore._lists.long_lists import LongListKernel
+from sortcore._lists.packing_cpu import Packing
+from sortcore._runtime.cpu import Array, array_of, run_in_threads
+from sortcore.lap_sum import numba_kernels
 
-_RANK_NANOSECONDS = 8
-_THRESHOLD_NANOSECONDS = 30
-
-
-def _work(x: Array, output: str) -> int:
-    return int(x.shape[1]) * (_RANK_NANOSECONDS if output == "rank" else _THRESHOLD_NANOSECONDS)
+_NANOSECONDS_AN_ITEM = {"rank": 8, "sort": 30, "topk_weights": 30, "loss": 60}
 
 
 def forward(
-    x: Array, lengths: Array, slots: Array, kept: Array, result: Array, call: ListCall
+    call: LongListKernel, x: Array, packing: Packing, slots: Array, kept: Array, out: Array
 ) -> None:
     """Fill in the result for x, (batch, n), and what its gradient needs."""
+    lengths, temperature = packing.lengths, call.sharpness
+    if call.keys is not None:
+        keys, key_slots, losses = (
+            packing.pack(_sortable(call.keys)),
+            np.empty_like(slots),
+            np.empty(len(x)),
+        )
+        share = 1 / max(np.count_nonzero(lengths) if len(lengths) else len(x), 1)
 
     def work(start: int, stop: int) -> None:
         for rows in sorting_cpu.chunks(np.arange(start, stop), x.shape[1]):
             first, last = int(rows[0]), int(rows[-1]) + 1
             ascending = sorting_cpu.sort(x, lengths, rows, slots)
-            sorting_cpu.decays(ascending, lengths, rows, call.setting, kept[0, first:last])
+            decays = np.empty_like(ascending) if call.output == "loss" else kept[0, first:last]
+            sorting_cpu.decays(ascending, lengths, rows, temperature, decays)
             if call.output == "rank":
-                laplace_numba.rank(first, last, lengths, slots, kept, result)
+                numba_kernels.rank(first, last, lengths, slots, kept, out)
+            elif call.output == "loss":
+                sorted_keys = sorting_cpu.sort(keys, lengths, rows, key_slots)
+                numba_kernels.loss(
+                    x, lengths, rows, ascending, decays, slots, sorted_keys, key_slots,
+                    temperature, call.ties == "stable", share, losses, kept[0],
+                )  # fmt: skip
             else:
                 kept[1, first:last] = ascending
-                settings = (call.setting, call.k, False)
-                laplace_numba.by_thresholds(first, last, x, lengths, slots, kept, result, *settings)
+                settings = (temperature, call.k, False)
+                numba_kernels.by_thresholds(first, last, x, lengths, slots, kept, out, *settings)
 
-    run_in_threads(work, len(x), _work(x, call.output))
+    run_in_threads(work, len(x), x.shape[1] * _NANOSECONDS_AN_ITEM[call.output])
+    if call.output == "loss":
+        out[()] = losses.sum()
 
 
 def backward(
-    grad: Array, lengths: Array, slots: Array, kept: Array, result: Array, call: ListCall
+    call: LongListKernel, grad: Array, packing: Packing, slots: Array, kept: Array, out: Array
 ) -> None:
     """Fill in the gradient at x, given `grad` at the result of `forward`."""
-    arguments = (len(grad), _work(grad, call.output), grad, lengths, slots, kept, result)
+    work = grad.shape[1] * _NANOSECONDS_AN_ITEM[call.output]
+    arguments = (len(grad), work, grad, packing.lengths, slots, kept, out, call.sharpness)
     if call.output == "rank":
-        run_in_threads(laplace_numba.rank_gradient, *arguments, call.setting)
+        run_in_threads(numba_kernels.rank_gradient, *arguments)
     else:
-        run_in_threads(laplace_numba.by_thresholds, *arguments, call.setting, call.k, True)
+        run_in_threads(numba_kernels.by_thresholds, *arguments, call.k, True)
 
 
-def loss(
-    x: Array, keys: Array, lengths: Array, temperature: float, stable: bool, divisor: int
-) -> tuple[float, Array]:
-    """The sum of the lists' losses over `divisor`, and its gradient."""
-    slots, key_slots = np.empty((2, *x.shape), np.int32)
-    losses, grad = np.empty(len(x)), np.empty_like(x)
-
-    def work(start: int, stop: int) -> None:
-        for rows in sorting_cpu.chunks(np.arange(start, stop), x.shape[1]):
-            ascending = sorting_cpu.sort(x, lengths, rows, slots)
-            decays = np.empty_like(ascending)
-            sorting_cpu.decays(ascending, lengths, rows, temperature, decays)
-            sorted_keys = sorting_cpu.sort(keys, lengths, rows, key_slots)
-            laplace_numba.loss(
-                x, lengths, rows, ascending, decays, slots, sorted_keys, key_slots,
-                temperature, stable, 1 / divisor, losses, grad,
-            )  # fmt: skip
-
-    run_in_threads(work, len(x), 2 * _work(x, "loss"))
-    return float(losses.sum()), grad
+def _sortable(keys: Tensor) -> Array:
+    """Finite floats in the keys' order. They are float32, which sorts fastest, if that will do."""
+    if keys.is_complex():
+        raise TypeError(f"Complex numbers have no order, but the keys are {keys.dtype}.")
+    given = array_of(keys.float() if keys.itemsize < 4 else keys)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for dtype in (np.float32, np.float64):
+            floats = given.astype(dtype, copy=False)
+            is_exact = floats is given or (floats.astype(given.dtype) == given).all()
+            if is_exact and np.isfinite(floats).all():
+                return floats
+    return np.unique(given, return_inverse=True)[1].reshape(given.shape).astype(np.float64)

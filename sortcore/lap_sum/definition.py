@@ -16,8 +16,37 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from sortcore._lists.padding import lengths, mean_over_lists, set_apart, with_padding_apart
 from sortcore._lists.ties import Ties
 from sortcore._runtime.precision import widened
+
+_OUT_OF_REACH = 800  # temperatures, at which exp(-distance) is 0 in float64
+
+
+def plain_output(
+    output: str, x: Tensor, mask: Tensor | None, temperature: float | Tensor, k: int
+) -> Tensor:
+    """The ``sort``, ``rank`` or ``topk_weights`` of finite lists (batch, n)."""
+
+    def unpadded(x: Tensor) -> Tensor:
+        sums = LaplaceSum(x, temperature)
+        if output == "topk_weights":
+            return sums.topk_weights(k)
+        return sums.ranks() if output == "rank" else sums.values()
+
+    return with_padding_apart(unpadded, output, x, mask, _OUT_OF_REACH * temperature)
+
+
+def plain_loss(
+    scores: Tensor, keys: Tensor, mask: Tensor | None, temperature: float | Tensor, ties: str
+) -> Tensor:
+    """Minus the items' mean log-likelihood, as a mean over the lists."""
+    x = scores if mask is None else set_apart(scores, mask, _OUT_OF_REACH * temperature)
+    true, n = Ties(keys, mask, ties), lengths(x, mask)
+    logarithms = LaplaceSum(x, temperature).log_likelihoods(true)
+    if mask is not None:
+        logarithms = logarithms.where(mask & (true.size < n), 0)
+    return -mean_over_lists((logarithms / n).sum(1), mask).to(scores.dtype)
 
 
 class _Thresholds(NamedTuple):

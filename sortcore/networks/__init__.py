@@ -1,21 +1,19 @@
 """The sorters that are networks of comparators."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
-from sortcore._lists.layout import working_type
 from sortcore._lists.matrix_losses import hard_loss, soft_loss
 from sortcore._lists.non_finite import known_finite
 from sortcore._runtime.advice import is_first_time, warn_if_slow, warn_once
+from sortcore._runtime.bridge import frozen
 from sortcore._runtime.checks import Check, one_of, sharpness, tie_rule
 from sortcore._runtime.execution import is_eager, is_plain_cpu
-from sortcore._runtime.memory import ALWAYS_FITS
-from sortcore._runtime.settings import frozen
+from sortcore._runtime.precision import WORKING_TYPES
 from sortcore.networks.definition import NetworkCall
-from sortcore.networks.kernels import directly, fused_network
+from sortcore.networks.kernels import LossKernel, NetworkKernel
 from sortcore.networks.sigmoids import SIGMOIDS
 from sortcore.networks.wiring import NETWORKS
 from sortcore.sorter import Sorter
@@ -23,14 +21,11 @@ from sortcore.sorter import Sorter
 # Up to this length no call is checked for being too soft or too slow.
 _SHORT = 128
 _MOST_BLUR = 0.25  # of a list's deviation
+_CHECKS = {"steepness": sharpness, "sigmoid": one_of(SIGMOIDS), "network": one_of(NETWORKS)}
 
 
 class _SwapNetwork(Sorter):
-    _checks: ClassVar[dict[str, Check]] = {
-        "steepness": sharpness,
-        "sigmoid": one_of(SIGMOIDS),
-        "network": one_of(NETWORKS),
-    }
+    _shortcuts = ("columns", "objective")
 
     def __init__(
         self,
@@ -45,38 +40,62 @@ class _SwapNetwork(Sorter):
         self.sigmoid = sigmoid
         self.network = network
 
+    def batch_permutation(self, x: Tensor) -> Tensor:
+        return self._run_network(x, "permutation")
+
+    def batch_sort(self, x: Tensor) -> Tensor:
+        return self._run_network(x, "sort")
+
+    def batch_rank(self, x: Tensor) -> Tensor:
+        return self._run_network(x, "rank")
+
+    def batch_topk_weights(self, x: Tensor, k: int) -> Tensor:
+        return self._run_network(x, "topk_weights", k)
+
+    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
+        scores, call, _ = self._prepared(scores, "loss")
+
+        def definition(x: Tensor) -> Tensor:
+            return soft_loss(NetworkKernel(call)(x), keys, ties=ties)
+
+        return LossKernel(call, keys, ties, definition)(scores)
+
+    def _leading_columns(self, x: Tensor, k: int) -> Tensor:
+        # A column costs a sweep through the network, and the matrix about n / 8 sweeps.
+        if 8 * k < x.shape[1]:
+            return self._columns_from_topk_weights(x, k)
+        return super()._leading_columns(x, k)
+
+    def _standard_deviation(self, output: str, n: Any) -> Any:
+        # The more layers, the sharper each must be. The loss needs softer weights than the rest,
+        # since one that rounds to 0 or 1 has no gradient.
+        return n / 64 if output == "loss" else n / 16
+
+    def _run_network(self, x: Tensor, output: str, k: int = 0) -> Tensor:
+        x, call, factor = self._prepared(x, output, k)
+        result = NetworkKernel(call)(x)
+        return result / factor if factor is not None and output == "sort" else result
+
     def _prepared(
-        self, x: Tensor, output: str, exact: bool, k: int = 0
+        self, x: Tensor, output: str, k: int = 0
     ) -> tuple[Tensor, NetworkCall, Tensor | None]:
         """The scores and the call for a kernel, and the factor by which the scores were scaled."""
-        steepness, factor = self._current_sharpness("steepness"), None
+        steepness, factor = self._sharpness("steepness"), None
         if isinstance(steepness, Tensor):
             steepness, factor = frozen(steepness, x)
             # That sigmoid takes the gap to the power of 3/4.
             factor = factor ** (4 / 3) if self.sigmoid == "logistic_art" else factor
             x = x * factor
-        return x, NetworkCall(output, k, self.network, self.sigmoid, exact, steepness), factor
-
-    def _through(self, x: Tensor, output: str, k: int = 0) -> Tensor:
-        x, call, factor = self._prepared(x, output, self._gives_exact_results, k)
-        is_long = not torch.compiler.is_compiling() and x.shape[1] > _SHORT
-        if is_long:
-            self._warn_if_slow(x, output)
-        result = fused_network(x, call)
-        if is_long and not call.exact:
-            self._warn_if_unsorted(x, call)
-        return result / factor if factor is not None and output == "sort" else result
-
-    def _by_cpu_kernel(self, output: str, x: Tensor, ids: Tensor | None) -> Tensor | None:
-        batch, n = x.shape if ids is None else (0, 0)
-        if not 0 < n <= _SHORT or batch * n * n > ALWAYS_FITS // 32:
-            return None
-        if isinstance(self.steepness, Tensor):
-            return None
-        exact = self._gives_exact_results
-        return directly(
-            x, NetworkCall(output, 0, self.network, self.sigmoid, exact, self.steepness)
+        # The loss is that of the soft network's matrix, even where the results are exact.
+        wanted, exact = (
+            ("permutation", False) if output == "loss" else (output, self._gives_exact_results)
         )
+        call = NetworkCall(wanted, k, self.network, self.sigmoid, exact, steepness)
+        if not torch.compiler.is_compiling() and x.shape[1] > _SHORT:
+            self._warn_if_slow(x, wanted)
+            if not exact and output != "loss":
+                self._warn_if_unsorted(x, call)
+        return x, call, factor
 
     def _warn_if_slow(self, x: Tensor, output: str) -> None:
         batch, n = x.shape
@@ -92,7 +111,7 @@ class _SwapNetwork(Sorter):
         if not is_eager(x) or x.is_meta or not is_first_time(self, x.shape[1].bit_length()):
             return
         sample = x.detach()[:1]
-        blur = fused_network(sample, call._replace(output="sort")) - sample.sort().values
+        blur = NetworkKernel(call._replace(output="sort"))(sample) - sample.sort().values
         if blur.square().mean() > (_MOST_BLUR * sample.std()) ** 2:
             warn_once(
                 self,
@@ -100,58 +119,6 @@ class _SwapNetwork(Sorter):
                 "many soft layers draw the values towards their mean. LapSum and FastSort do, and "
                 "standardize=True makes the steepness follow the length.",
             )
-
-    def batch_permutation(self, x: Tensor) -> Tensor:
-        return self._through(x, "permutation")
-
-    def batch_sort(self, x: Tensor) -> Tensor:
-        return self._through(x, "sort")
-
-    def batch_rank(self, x: Tensor) -> Tensor:
-        return self._through(x, "rank")
-
-    def batch_topk_weights(self, x: Tensor, k: int) -> Tensor:
-        return self._through(x, "topk_weights", k)
-
-    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
-        scores, call, _ = self._prepared(scores, "permutation", exact=False)
-        if not torch.compiler.is_compiling() and scores.shape[1] > _SHORT:
-            self._warn_if_slow(scores, "permutation")
-
-        def definition(x: Tensor) -> Tensor:
-            return soft_loss(fused_network(x, call), keys, ties=ties)
-
-        if _trains(scores):
-            return _fused_loss(scores, keys, call, ties, definition)
-        return definition(scores)
-
-    def _leading_columns(self, x: Tensor, k: int) -> Tensor:
-        # A column costs a sweep through the network, and the matrix about n / 8 sweeps.
-        if self._has_stock_hooks and 8 * k < x.shape[1]:
-            return self._columns_from_topk_weights(x, k)
-        return super()._leading_columns(x, k)
-
-    def _standard_deviation(self, output: str, n: Any) -> Any:
-        # The more layers, the sharper each must be. The loss needs softer weights than the rest,
-        # since one that rounds to 0 or 1 has no gradient.
-        return n / 64 if output == "loss" else n / 16
-
-
-def _fused_loss(
-    scores: Tensor,
-    keys: Tensor,
-    call: NetworkCall,
-    ties: str,
-    definition: Callable[[Tensor], Tensor],
-    hard: tuple[Tensor, float] | None = None,
-) -> Tensor:
-    from sortcore.kernels.losses import network_loss  # Numba loads slowly
-
-    return network_loss(scores, keys, call, ties, definition, hard)
-
-
-def _trains(scores: Tensor) -> bool:
-    return scores.requires_grad and torch.is_grad_enabled() and is_plain_cpu(scores)
 
 
 class DiffSort(_SwapNetwork):
@@ -167,7 +134,12 @@ class DiffSort(_SwapNetwork):
         sigmoid: ``logistic``, ``logistic_art``, ``reciprocal``, ``cauchy`` or ``optimal``.
         network: ``odd_even`` (n layers) or ``bitonic`` (about log2(n)^2 / 2 layers).
         standardize: Give each list a standard deviation of ``n / 16``, or ``n / 64`` in ``loss``.
+
+    >>> DiffSort(1.0).sort(torch.tensor([2.0, 1.0]))
+    tensor([1.0625, 1.9375])
     """
+
+    _checks: ClassVar[dict[str, Check]] = _CHECKS
 
 
 class ErrorFreeSort(_SwapNetwork):
@@ -183,8 +155,12 @@ class ErrorFreeSort(_SwapNetwork):
         sigmoid: ``logistic``, ``logistic_art``, ``reciprocal``, ``cauchy`` or ``optimal``.
         network: ``odd_even`` (n layers, stable) or ``bitonic`` (about log2(n)^2 / 2 layers).
         standardize: As for ``DiffSort``. The results stay exact.
+
+    >>> ErrorFreeSort().sort(torch.tensor([2.0, 1.0], requires_grad=True)).tolist()
+    [1.0, 2.0]
     """
 
+    _checks: ClassVar[dict[str, Check]] = _CHECKS
     _gives_exact_results = True
 
     def objective(
@@ -202,33 +178,36 @@ class ErrorFreeSort(_SwapNetwork):
             scores, keys: Shape (..., n). The keys' ascending order is the true one.
             items: What was scored, of shape (..., n, *rest).
             ties: As for ``loss``. The paper's is ``stable``.
+
+        >>> scores, keys = torch.tensor([0.0, 1.0]), torch.tensor([3, 7])
+        >>> ErrorFreeSort().objective(scores, keys, items=torch.ones(2, 5))
+        tensor(0.0063)
         """
         tie_rule("ties", ties)
 
         def definition(x: Tensor) -> Tensor:
-            # A subclass's own loss may not know the argument.
-            soft = self.loss(x, keys, ties=ties) if self._loss_takes_ties else self.loss(x, keys)
+            soft = self.loss(x, keys, ties=ties)
             return soft + hard_weight * hard_loss(self.permutation(x), keys, items, ties=ties)
 
-        # A subclass may have changed either term, and a weight that is a tensor may be learned.
-        is_stock = type(self) is ErrorFreeSort and isinstance(hard_weight, int | float)
-        is_plain = isinstance(self.steepness, float) and not self._standardizes
-        if is_stock and is_plain and _is_usual_batch(scores, keys, items):
-            call = self._prepared(scores, "permutation", exact=False)[1]
-            return _fused_loss(scores, keys, call, ties, definition, (items, hard_weight))
-        return definition(scores)
+        # A steepness or a weight that is a tensor may be learned.
+        is_fixed = isinstance(self.steepness, float) and isinstance(hard_weight, int | float)
+        has_kernel = "objective" in self._shortcuts and is_fixed and not self._standardizes
+        if not (has_kernel and _is_usual_batch(scores, keys, items)):
+            return definition(scores)
+        call = self._prepared(scores, "loss")[1]
+        return LossKernel(call, keys, ties, definition, (items, hard_weight))(scores)
 
 
 def _is_usual_batch(scores: Tensor, keys: Tensor, items: Tensor) -> bool:
     return (
         all(type(x) is Tensor and x.is_cpu for x in (scores, keys, items))
-        and _trains(scores)
+        and is_plain_cpu(scores)
         and scores.shape == keys.shape == items.shape[:2]
         and scores.ndim == 2
         and scores.shape[1] > 1
         and items.numel() > 0
         and not items.requires_grad
-        and items.dtype == scores.dtype == working_type(scores.dtype)
+        and items.dtype == scores.dtype in WORKING_TYPES
         and known_finite(scores)
         and not (keys.is_floating_point() and keys.isnan().any())
     )

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sortcore._runtime.cpu import Array, all_finite, array_of, run_in_threads
+from sortcore._lists.matrix_losses import BLOCK
+from sortcore._runtime.cpu import Array, array_of, run_in_threads
 from sortcore._runtime.memory import require_room
 from sortcore.networks import numba_kernels as compiled
+from sortcore.networks import numba_losses
 from sortcore.networks.definition import NetworkCall
 from sortcore.networks.numba_kernels import VECTOR_BYTES
 from sortcore.networks.wiring import NETWORKS
-
-__all__ = ["MatrixPasses", "all_finite", "array_of", "backward", "forward"]
 
 # Rough costs for one vector of lists, which decide whether threads are worth waking.
 _COMPARE_NANOSECONDS = 5.0
@@ -44,8 +44,7 @@ def _settings(call: NetworkCall) -> tuple[int, float, bool]:
     return compiled.SIGMOID_CODES[call.sigmoid], call.steepness, call.exact
 
 
-def _sort(x: Tensor, call: NetworkCall) -> Array:
-    lists = array_of(x)
+def _sort(lists: Array, call: NetworkCall) -> Array:
     out, (wiring, comparators) = np.empty_like(lists), _wiring(call.network, lists.shape[1])
     work = comparators * _COMPARE_NANOSECONDS
     run_in_threads(compiled.sort, _groups(lists), work, lists, out, wiring, *_settings(call))
@@ -64,13 +63,12 @@ def _stack_plan(depth: int, n: int) -> tuple[int, int]:
         levels += 1
 
 
-def _sweep(x: Tensor, grad: Tensor | None, call: NetworkCall) -> Array:
-    lists = array_of(x)
+def _sweep(lists: Array, grad: Array | None, call: NetworkCall) -> Array:
     n, out = lists.shape[1], np.empty_like(lists)
     wiring, comparators = _wiring(call.network, n)
     radix, states = _stack_plan(wiring[2], n)
     zeros = np.zeros((1, n), lists.dtype)
-    incoming = zeros if grad is None else array_of(grad)
+    incoming = zeros if grad is None else grad
     if call.output == "sort":
         vectors = (incoming, zeros, zeros)
     else:
@@ -91,47 +89,70 @@ def _all_pairs(network: str, n: int) -> Array:
 _all_pairs_of_short_list = lru_cache(maxsize=256)(_all_pairs)
 
 
-class MatrixPasses:
-    """A batch's permutation matrices and their gradient. The passes share one set-up."""
-
-    def __init__(self, x: Tensor, call: NetworkCall) -> None:
-        self._lists = lists = array_of(x)
-        batch, n = lists.shape
-        self._groups = _groups(lists)
-        if n <= _SHORT:
-            pairs = _all_pairs_of_short_list(call.network, n)
-        else:
-            tapes = min(self._groups, torch.get_num_threads()) * compiled.BACKWARD_TAPE_ROWS
-            require_room(x, tapes * _wiring(call.network, n)[1] * VECTOR_BYTES)
-            pairs = _all_pairs(call.network, n)
-        self._work = n * len(pairs) * _MIX_NANOSECONDS
-        copies = VECTOR_BYTES // (lists.itemsize * batch) or 1
-        self._settings = copies, pairs, compiled.SIGMOID_CODES[call.sigmoid], call.steepness
-
-    def forward(self, *, exact: bool) -> Array:
-        lists = self._lists
-        out = np.empty((*lists.shape, lists.shape[1]), lists.dtype)
-        arguments = lists, out, *self._settings, exact
-        run_in_threads(compiled.permutation, self._groups, self._work, *arguments)
-        return out
-
-    def backward(self, grad: Array, *, exact: bool) -> Array:
-        lists = self._lists
-        out = np.empty(lists.shape, lists.dtype)
-        arguments = lists, grad, out, *self._settings, exact
-        run_in_threads(compiled.permutation_gradient, self._groups, 2 * self._work, *arguments)
-        return out
+def _matrix_pass(lists: Array, grad: Array | None, call: NetworkCall) -> Array:
+    """The permutation matrices or, given their ``grad``, the gradient of the lists."""
+    (batch, n), groups = lists.shape, _groups(lists)
+    if n <= _SHORT:
+        pairs = _all_pairs_of_short_list(call.network, n)
+    else:
+        tapes = min(groups, torch.get_num_threads()) * compiled.BACKWARD_TAPE_ROWS
+        require_room(torch.from_numpy(lists), tapes * _wiring(call.network, n)[1] * VECTOR_BYTES)
+        pairs = _all_pairs(call.network, n)
+    copies, work = VECTOR_BYTES // (lists.itemsize * batch) or 1, n * len(pairs) * _MIX_NANOSECONDS
+    settings = copies, pairs, compiled.SIGMOID_CODES[call.sigmoid], call.steepness, call.exact
+    if grad is None:
+        out = np.empty((batch, n, n), lists.dtype)
+        run_in_threads(compiled.permutation, groups, work, lists, out, *settings)
+    else:
+        out = np.empty((batch, n), lists.dtype)
+        run_in_threads(compiled.permutation_gradient, groups, 2 * work, lists, grad, out, *settings)
+    return out
 
 
-def forward(x: Tensor, call: NetworkCall) -> Tensor:
-    """The result of ``plain_network(x, call)``."""
-    if call.output == "permutation":
-        return torch.from_numpy(MatrixPasses(x, call).forward(exact=call.exact))
-    return torch.from_numpy(_sort(x, call) if call.output == "sort" else _sweep(x, None, call))
+def forward(lists: Array, call: NetworkCall) -> Tensor:
+    """The result of ``plain_network``."""
+    if call.output == "sort":
+        return torch.from_numpy(_sort(lists, call))
+    run = _matrix_pass if call.output == "permutation" else _sweep
+    return torch.from_numpy(run(lists, None, call))
 
 
-def backward(x: Tensor, grad: Tensor, call: NetworkCall) -> Tensor:
-    """The gradient of ``(plain_network(x, call) * grad).sum()`` with respect to ``x``."""
-    if call.output == "permutation":
-        return torch.from_numpy(MatrixPasses(x, call).backward(array_of(grad), exact=call.exact))
-    return torch.from_numpy(_sweep(x, grad, call))
+def backward(lists: Array, grad: Tensor, call: NetworkCall) -> Tensor:
+    """The gradient at the lists, given ``grad`` at the result."""
+    run = _matrix_pass if call.output == "permutation" else _sweep
+    return torch.from_numpy(run(lists, array_of(grad), call))
+
+
+def loss(
+    x: Tensor, keys: Tensor, call: NetworkCall, ties: str, hard: tuple[Tensor, float] | None
+) -> tuple[Tensor, Tensor]:
+    """The value of ``LossKernel``, and its gradient."""
+    true = array_of(keys.float() if keys.dtype == torch.bfloat16 else keys)
+    orders = true.argsort(kind="stable")
+    # True at each position whose key is that of the position before.
+    repeats = np.zeros(orders.shape, np.bool_)
+    if ties == "any":
+        ascending = np.sort(true)
+        np.equal(ascending[:, 1:], ascending[:, :-1], out=repeats[:, 1:])
+    lists = array_of(x)
+    matrices = _matrix_pass(lists, None, call)
+    slopes = np.empty_like(matrices)
+    value = numba_losses.soft(matrices, orders, repeats, slopes)
+    grad = _matrix_pass(lists, slopes, call)
+    if hard is not None:
+        items, weight = _as_vectors(hard[0].numpy()), hard[1]
+        slopes.fill(0)
+        call = call._replace(exact=True)
+        exact = _matrix_pass(lists, None, call)
+        if ties == "any":
+            numba_losses.follow_predictions(exact, orders, repeats)
+        value += weight * numba_losses.hard(exact, orders, items, BLOCK, slopes)
+        grad += weight * _matrix_pass(lists, slopes, call)
+    return x.new_full((), value), torch.from_numpy(grad)
+
+
+def _as_vectors(items: Array) -> Array:
+    """In the order of their memory, which spares channels-last images a copy."""
+    if items.ndim == 5 and items.strides[2] == items.itemsize:
+        items = items.transpose(0, 1, 3, 4, 2)
+    return np.ascontiguousarray(items).reshape(*items.shape[:2], -1)

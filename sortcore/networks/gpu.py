@@ -1,20 +1,25 @@
 """Launches the networks' GPU kernels, one launch for each pass."""
 
 import math
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, partial
 
 import torch
 from torch import Tensor
 
 from sortcore._runtime import gpu
-from sortcore.kernels.network_check import NAME, width_for
 from sortcore.networks import triton_kernels as compiled
-from sortcore.networks.definition import NetworkCall
-from sortcore.networks.wiring import partner_table
+from sortcore.networks.definition import NetworkCall, plain_network
+from sortcore.networks.wiring import gpu_width, partner_table
 
+_NAME = "the sorting networks"
 _TILE_ENTRIES = 2048  # of P, held in one program's registers
 _MOST_PROGRAMS = 2048  # fills any GPU
 _MOST_SCRATCH_BYTES = 2**29  # A long list needs hundreds of times its own size.
+# Wider variants are checked on a list of this length. The definition keeps a matrix for each
+# layer, and on thousands of items float32's rounding would reach the tolerance.
+_LONGEST_CHECKED = 160
+_WIDEST_ODD_EVEN_CHECKED = 32
 
 _tables_in_graphs: set[Tensor] = set()  # A graph keeps their addresses, and not them.
 
@@ -22,7 +27,7 @@ _tables_in_graphs: set[Tensor] = set()  # A graph keeps their addresses, and not
 @lru_cache(maxsize=256)
 def _uploaded(network: str, n: int, device: torch.device) -> tuple[Tensor, int, int]:
     if gpu.is_capturing(device):  # The copy would be recorded, and the table left unwritten.
-        raise gpu.needs_warm_up(NAME)
+        raise gpu.needs_warm_up(_NAME)
     table, depth = partner_table(network, n)
     return torch.from_numpy(table).to(device, non_blocking=True), depth, len(table)
 
@@ -37,8 +42,7 @@ def _table(network: str, n: int, device: torch.device) -> tuple[Tensor, int, int
 
 def _tile(n: int, output: str) -> tuple[int, int, int]:
     """The rows, wires and warps of a program."""
-    wires = width_for(n)
-    assert wires is not None
+    wires = gpu_width(n)
     rows = min(wires, max(1, _TILE_ENTRIES // wires)) if output == "permutation" else 1
     return rows, wires, min(max(rows * wires // 256, 1), 16)
 
@@ -93,3 +97,33 @@ def forward(x: Tensor, call: NetworkCall, width: int = 0) -> Tensor:
 def backward(x: Tensor, grad: Tensor, call: NetworkCall, width: int = 0) -> Tensor:
     """The gradient of ``(plain_network(x, call) * grad).sum()`` with respect to ``x``."""
     return _sweep(x, grad, call, width)
+
+
+def variant_works(
+    device: torch.device, dtype: torch.dtype, width: int,
+    output: str, network: str, sigmoid: str, exact: bool,
+) -> bool:  # fmt: skip
+    """Whether this variant of the kernels agrees with the definition."""
+    # The wiring is data to a kernel, so the shallower network tests the same code.
+    network = network if width <= _WIDEST_ODD_EVEN_CHECKED else "bitonic"
+    variant = (dtype, width, NetworkCall(output, 3, network, sigmoid, exact, steepness=2.0))
+    return gpu.passes_self_check(_NAME, device, variant, partial(_compare, device, *variant))
+
+
+def _compare(
+    device: torch.device, dtype: torch.dtype, width: int, call: NetworkCall
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Results and gradients beside the definition's, on the variant's shortest and longest list."""
+    generator = torch.Generator().manual_seed(0)
+    for n in sorted({min(width // 2 + 1, _LONGEST_CHECKED), min(width, _LONGEST_CHECKED)}):
+        # Neighbours lie about 1 apart. Much closer, they blur into ties that magnify rounding.
+        x = torch.stack([torch.randperm(n, generator=generator, device="cpu") for _ in range(2)])
+        x = (x - n / 2 + torch.rand(2, n, generator=generator, device="cpu") / 2).to(dtype)
+        wide = x.double().detach().requires_grad_()
+        expected = plain_network(wide, call)
+        grad = torch.randn(expected.shape, generator=generator, device="cpu").to(dtype)
+        (expected_grad,) = torch.autograd.grad(expected, wide, grad.double())
+        x, grad = x.to(device), grad.to(device)
+        yield forward(x, call, width), expected.detach()
+        scale = expected_grad.abs().max().clamp(min=1).item()  # rounding follows the largest entry
+        yield backward(x, grad, call, width) / scale, expected_grad / scale

@@ -1,31 +1,95 @@
-"""Joins the networks' kernels to autograd, ``torch.compile`` and ``torch.func``.
+"""The networks' kernels as differentiable functions, on a CPU or a GPU.
 
-The kernels are custom operators with fake and vmap rules, called from autograd functions.
-On short lists that machinery costs more than the kernels, so eager calls go around it. Only
-the input is saved: the backward kernels recompute what they need.
+Their backward passes recompute what they need from the scores.
 """
 
-import importlib
-from functools import cache
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from sortcore._runtime.execution import has_cpu_kernels, is_eager, is_jit_tracing
-from sortcore._runtime.precision import as_operand
+from sortcore._runtime.bridge import Kernel, as_operand, vmap_as_one_batch
+from sortcore._runtime.cpu import array_of, imported
+from sortcore._runtime.execution import has_cpu_kernels, is_jit_tracing, untraced
+from sortcore._runtime.gpu import HAS_TRITON
 from sortcore._runtime.torch_internals import is_forward_mode
-from sortcore.kernels.network_check import kernel_works
 from sortcore.networks.definition import NetworkCall, plain_network
+from sortcore.networks.wiring import gpu_width
 
 
-@cache
-def _kernels(is_cpu: bool) -> Any:
-    """The module with ``forward`` and ``backward``, imported late because compilers load slowly."""
-    return importlib.import_module(f"sortcore.networks.{'cpu' if is_cpu else 'gpu'}")
+def _passes(x: Tensor) -> tuple[Any, Any]:
+    """The module with ``forward`` and ``backward`` for its device, and ``x`` as that takes it."""
+    if x.is_cpu:
+        return imported("sortcore.networks.cpu"), array_of(x)
+    return imported("sortcore.networks.gpu"), x
 
 
-# The steepness is a tensor here, so that annealing it does not recompile a compiled caller.
+def gpu_kernel_works(x: Tensor, call: NetworkCall) -> bool:
+    """Whether there is a variant for this call, and it agrees with the definition."""
+    width = gpu_width(x.shape[1])
+    settings = (call.output, call.network, call.sigmoid, call.exact)
+    return (
+        HAS_TRITON and width > 0 and untraced(_variant_works, x.device, x.dtype, width, *settings)
+    )
+
+
+def _variant_works(*variant: Any) -> bool:
+    return bool(imported("sortcore.networks.gpu").variant_works(*variant))
+
+
+@dataclass
+class NetworkKernel(Kernel):
+    """``plain_network(x, call)``."""
+
+    call: NetworkCall
+
+    def runs_on(self, x: Tensor) -> bool:
+        return gpu_kernel_works(x, self.call) if x.is_cuda else has_cpu_kernels(x)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Any]:
+        passes, lists = state = _passes(x)
+        return passes.forward(lists, self.call), state
+
+    def backward(self, grad: Tensor, state: Any) -> Any:
+        passes, lists = state
+        return passes.backward(lists, grad, self.call)
+
+    def by_operators(self, x: Tensor) -> Any:
+        if is_forward_mode() or not self.runs_on(x):
+            return plain_network(x, self.call)
+        # TorchScript can save an operator, but not a Python function.
+        network = _operator if is_jit_tracing() else _Operator.apply
+        return network(x, None, as_operand(self.call.steepness), *self.call[:-1])
+
+
+@dataclass
+class LossKernel(Kernel):
+    """``soft_loss`` of a network's matrix, with its gradient from the same call.
+
+    On short lists a loss costs what Python and autograd do, not its arithmetic.
+    """
+
+    call: NetworkCall
+    keys: Tensor
+    ties: str
+    definition: Callable[[Tensor], Tensor]
+    hard: tuple[Tensor, float] | None = None  # items and a weight, to add ``hard_loss``
+
+    def runs_on(self, x: Tensor) -> bool:
+        return x.requires_grad and torch.is_grad_enabled() and has_cpu_kernels(x)
+
+    def forward(self, x: Tensor) -> Any:
+        return imported("sortcore.networks.cpu").loss(x, self.keys, self.call, self.ties, self.hard)
+
+    def backward(self, grad: Tensor, state: Tensor) -> Tensor:
+        return state * grad
+
+    def by_operators(self, x: Tensor) -> Tensor:
+        return self.definition(x)
+
+
 @torch.library.custom_op("sortcore::network", mutates_args=())
 def _operator(
     x: Tensor, grad: Tensor | None, steepness: Tensor,
@@ -33,8 +97,10 @@ def _operator(
 ) -> Tensor:  # fmt: skip
     """The network's result or, given that result's ``grad``, the gradient of ``x``."""
     call = NetworkCall(output, k, network, sigmoid, exact, steepness.item())
-    kernels = _kernels(x.is_cpu)
-    result: Tensor = kernels.forward(x, call) if grad is None else kernels.backward(x, grad, call)
+    passes, lists = _passes(x)
+    result: Tensor = (
+        passes.forward(lists, call) if grad is None else passes.backward(lists, grad, call)
+    )
     return result
 
 
@@ -44,30 +110,7 @@ def _shape_of(x: Tensor, grad: Tensor | None, steepness: Tensor, output: str, *_
     return x.new_empty((*x.shape, x.shape[1]) if is_matrix else x.shape)
 
 
-def _as_one_batch(
-    info: Any, dims: tuple[int | None, ...], x: Tensor, grad: Tensor | None, *settings: Any
-) -> tuple[Tensor, int]:
-    def in_front(tensor: Tensor, dim: int | None) -> Tensor:
-        return (
-            tensor.expand(info.batch_size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)
-        )
-
-    x = in_front(x, dims[0])
-    grad = None if grad is None else in_front(grad, dims[1])
-    if dims[2] is not None:  # a steepness for each
-        steepness, *rest = settings
-        grads = [None] * len(x) if grad is None else grad
-        return torch.stack(
-            [_operator(*own, *rest) for own in zip(x, grads, steepness, strict=True)]
-        ), 0
-    grad = None if grad is None else grad.flatten(0, 1)
-    return _operator(x.flatten(0, 1), grad, *settings).unflatten(0, x.shape[:2]), 0
-
-
-_operator.register_vmap(_as_one_batch)
-
-
-class _Traced(torch.autograd.Function):
+class _Operator(torch.autograd.Function):
     """The operator with its derivatives, which ``torch.func`` accepts in this form only."""
 
     generate_vmap_rule = True
@@ -88,62 +131,20 @@ class _Traced(torch.autograd.Function):
     def backward(ctx: Any, incoming: Tensor) -> tuple[Any, ...]:
         x, grad, steepness = ctx.saved_tensors
         if grad is None:
-            return _Traced.apply(x, incoming, steepness, *ctx.settings), *[None] * 7
+            return _Operator.apply(x, incoming, steepness, *ctx.settings), *[None] * 7
         call = NetworkCall._make((*ctx.settings, steepness))
-        return *_second_derivative(x, grad, incoming, call), *[None] * 6
+        if call.exact:
+            raise NotImplementedError(
+                "ErrorFreeSort has no second derivative: its gradient is not the derivative "
+                "of its result. DiffSort has one."
+            )
+
+        def gradient(x: Tensor, grad: Tensor) -> Any:
+            return torch.func.vjp(lambda x: plain_network(x, call), x)[1](grad)[0]
+
+        return *torch.func.vjp(gradient, x, grad)[1](incoming), *[None] * 6
 
 
+vmap_as_one_batch(_operator)
 # Compiling a vmap skips the function above, since a batched tensor hides requires_grad.
-_operator.register_autograd(_Traced.backward, setup_context=_Traced.setup_context)
-
-
-def _second_derivative(x: Tensor, grad: Tensor, incoming: Tensor, call: NetworkCall) -> Any:
-    """The backward pass's own gradients, for ``x`` and ``grad``, from the plain definition."""
-    if call.exact:
-        raise NotImplementedError(
-            "ErrorFreeSort has no second derivative: its gradient is not the derivative "
-            "of its result. DiffSort has one."
-        )
-
-    def gradient(x: Tensor, grad: Tensor) -> Any:
-        return torch.func.vjp(lambda x: plain_network(x, call), x)[1](grad)[0]
-
-    return torch.func.vjp(gradient, x, grad)[1](incoming)
-
-
-class _Eager(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, call: NetworkCall) -> Any:
-        ctx.save_for_backward(x)
-        ctx.call = call
-        return _kernels(x.is_cpu).forward(x, call)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Any, None]:
-        (x,), call = ctx.saved_tensors, ctx.call
-        if torch.is_grad_enabled() or not is_eager(grad):
-            return _Traced.apply(x, grad, as_operand(call.steepness), *call[:-1]), None
-        return _kernels(x.is_cpu).backward(x, grad, call), None
-
-
-def _has_kernel(x: Tensor, call: NetworkCall) -> bool:
-    return kernel_works(x, call) if x.is_cuda else has_cpu_kernels(x)
-
-
-def directly(x: Tensor, call: NetworkCall) -> Tensor | None:
-    """The result for an eager CPU tensor, or None if it is not finite."""
-    kernels = _kernels(True)
-    return _Eager.apply(x, call) if kernels.all_finite(kernels.array_of(x)) else None
-
-
-def fused_network(x: Tensor, call: NetworkCall) -> Tensor:
-    """``plain_network(x, call)``, by a kernel wherever there is one."""
-    if is_forward_mode() or not _has_kernel(x, call):
-        result: Tensor = plain_network(x, call)
-    elif is_eager(x):
-        result = _Eager.apply(x, call)
-    elif is_jit_tracing():  # TorchScript can save an operator, but not a Python function.
-        result = _operator(x, None, as_operand(call.steepness), *call[:-1])
-    else:
-        result = _Traced.apply(x, None, as_operand(call.steepness), *call[:-1])
-    return result
+_operator.register_autograd(_Operator.backward, setup_context=_Operator.setup_context)

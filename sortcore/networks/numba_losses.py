@@ -4,11 +4,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sortcore._runtime.cpu import kernel, reordering_kernel
-
-Array = NDArray[Any]
+from sortcore._runtime.cpu import Array, kernel, reordering_kernel
 
 
 @kernel

@@ -9,10 +9,9 @@ wire is its own partner. ``table`` is ``wiring.partner_table``.
 import triton
 import triton.language as tl
 
-from sortcore._runtime.gpu import LONGEST_GATHER
-
-# Longer lists trade values through memory, in their program's ``mailbox``.
-MOST_GATHERED = tl.constexpr(LONGEST_GATHER)
+# Longer lists trade values through memory, in their program's ``mailbox``. The code for tl.gather
+# grows with the square of the axis, and at thousands of entries the assembler runs out of memory.
+MOST_GATHERED = tl.constexpr(128)
 
 
 @triton.jit

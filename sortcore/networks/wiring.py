@@ -67,6 +67,14 @@ def _bitonic(n: int) -> Wiring:
 NETWORKS: dict[str, Callable[[int], Wiring]] = {"odd_even": _odd_even, "bitonic": _bitonic}
 
 
+def gpu_width(n: int) -> int:
+    """The wires of the GPU kernel's variant for ``n`` items; 0 if they do not fit its registers."""
+    for power in range(3, 14):  # Comparisons let a compiled caller keep ``n`` symbolic.
+        if n <= 1 << power:
+            return 1 << power
+    return 0
+
+
 def layers(network: str, n: int) -> list[list[tuple[int, int]]]:
     """Every layer of a network on ``n`` wires, as ``(low, high)`` pairs."""
     cycle, depth = NETWORKS[network](n)

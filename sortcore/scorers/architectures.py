@@ -62,6 +62,9 @@ def build_scorer(
         width: Multiplies the channels, the hidden layer and the feed-forward width. A
             Transformer's embedding stays a multiple of its 8 heads, and at least 16.
         attention: `within`, or `released` for what the paper's released code does in that family.
+
+    >>> build_scorer("cnn", (1, 28, 28))(torch.rand(2, 5, 1, 28, 28)).shape
+    torch.Size([2, 5])
     """
     families = {**_PAPER, "general": _general(item_shape)}
     _check("family", family, list(families))

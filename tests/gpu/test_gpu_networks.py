@@ -88,7 +88,7 @@ def test_a_large_batch_of_long_lists_needs_little_scratch_memory():
 def test_a_capture_needs_one_call_before_it(name):
     sorter, x = SORTERS[name](), torch.randn(4, 9, device="cuda")
     gpu.forget_self_checks()
-    refusal = pytest.raises(RuntimeError, match="before the capture")
+    refusal = pytest.raises(RuntimeError, match="capture")
     with refusal, torch.cuda.graph(torch.cuda.CUDAGraph()):
         sorter.rank(x + 0)
     sorter.rank(x)
@@ -155,5 +155,5 @@ def test_a_wrong_kernel_is_reported_and_replaced(monkeypatch):
 
     monkeypatch.setattr(gpu, "_verdicts", {})
     monkeypatch.setattr(network_gpu, "backward", lambda x, *_: torch.zeros_like(x))
-    with pytest.warns(RuntimeWarning, match="failed its self-check"):
+    with pytest.warns(RuntimeWarning, match="self-check"):
         assert_matches_cpu(DiffSort().rank, torch.randn(3, 6))

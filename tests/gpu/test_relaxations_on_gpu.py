@@ -131,10 +131,10 @@ def test_compile_and_vmap_give_the_eager_result(sorter):
 
 
 def test_a_wrong_kernel_warns_and_gives_way_to_the_definition(monkeypatch):
-    from sortcore.fast_sort import triton_kernels as isotonic_triton
+    from sortcore.fast_sort import triton_kernels
 
     monkeypatch.setattr(gpu, "_verdicts", {})
-    monkeypatch.setattr(isotonic_triton, "find_blocks", lambda x, _: torch.ones_like(x).bool())
+    monkeypatch.setattr(triton_kernels, "find_blocks", lambda x, _: torch.ones_like(x).bool())
 
-    with pytest.warns(RuntimeWarning, match="FastSort failed its self-check"):
+    with pytest.warns(RuntimeWarning, match="FastSort"):
         assert_as_on_the_cpu(FastSort().rank, torch.randn(3, 20))

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 def test_a_network_too_soft_for_its_list_says_so_once_at_the_callers_line():
     sorter, x = DiffSort(), torch.randn(1000)
-    with pytest.warns(UserWarning, match="does not sort .* LapSum") as caught:
+    with pytest.warns(UserWarning, match="DiffSort.*LapSum") as caught:
         sorter.quantile(x, 0.95)
     sorter.rank(torch.randn(2100))
 
@@ -44,13 +44,13 @@ def test_a_sorter_that_does_sort_the_list_is_silent(sorter):
     ],
 )
 def test_a_call_that_would_take_minutes_says_so_before_it_starts(call, n):
-    with pytest.raises(UserWarning, match=r"may take minutes.*LapSum"):
+    with pytest.raises(UserWarning, match=r"minutes.*LapSum"):
         call(torch.randn(n))
 
 
 def test_a_slow_loss_says_so_too(monkeypatch):
     monkeypatch.setattr(advice, "_PATIENCE_SECONDS", 1e-4)
-    with pytest.raises(UserWarning, match="may take minutes"):
+    with pytest.raises(UserWarning, match="minutes"):
         DiffSort().loss(*torch.randn(2, 200))
 
 
@@ -58,5 +58,5 @@ def test_a_slow_loss_says_so_too(monkeypatch):
 def test_training_through_exact_ranks_of_a_long_list_is_advised_against(loss):
     x, targets = torch.randn(256), torch.rand(256)
     loss(x, targets, sorter=ErrorFreeSort())  # only measuring
-    with pytest.warns(UserWarning, match="drawing the scores together"):
+    with pytest.warns(UserWarning, match="ErrorFreeSort.*standardize=True"):
         loss(x.requires_grad_(), targets, sorter=ErrorFreeSort())

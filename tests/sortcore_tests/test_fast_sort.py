@@ -8,8 +8,7 @@ from torch.testing import assert_close
 
 from sortcore import FastSort
 from sortcore.fast_sort.definition import Projection, find_blocks, project_blocks
-from sortcore.kernels.long_lists import evaluate
-from sortcore.plain_long_lists import ListCall
+from sortcore.fast_sort.kernels import EntropicKernel, L2Kernel
 
 KINDS = {
     "l2 rank": (False, False, 0),
@@ -36,7 +35,7 @@ def varied_lists(n):
 def project(x, projection):
     strength, entropic, sorts, k = projection
     output = "sort" if sorts else "topk_weights" if k else "rank"
-    return evaluate(x, None, ListCall("kl" if entropic else "l2", output, k, strength))
+    return (EntropicKernel if entropic else L2Kernel)(output, strength, k=k)(x)
 
 
 def plain(x, projection):
@@ -220,7 +219,7 @@ def test_a_million_items_keep_their_order_and_the_sum_of_their_ranks():
 
 
 def test_a_list_past_the_limit_is_refused():
-    with pytest.raises(ValueError, match="up to 1,073,741,824 items"):
+    with pytest.raises(ValueError, match="1,073,741,824"):
         FastSort().rank(torch.empty(2**30 + 1, device="meta"))
 
 

@@ -19,8 +19,7 @@ triton = pytest.importorskip("triton", reason="Triton is not installed")
 
 
 def interpret():
-    from sortcore.fast_sort import kernels as isotonic
-    from sortcore.fast_sort import triton_kernels as isotonic_triton
+    from sortcore.fast_sort import triton_kernels
 
     torch.manual_seed(0)
     kinds = [
@@ -35,23 +34,23 @@ def interpret():
         scales = torch.tensor([[0.03], [n / 3], [1e6]], dtype=torch.float64)
         ascending = (scales * torch.randn(3, n, dtype=torch.float64)).sort().values
         projection = Projection(0.9, entropic, sorts, k * n // 2)
-        ends = isotonic_triton.find_blocks(ascending, projection)
+        ends = triton_kernels.find_blocks(ascending, projection)
 
         assert torch.equal(ends, find_blocks(ascending, projection)), (n, projection)
 
     # The first-use check must pass on a right kernel, and be hard enough to fail a wrong one.
     for entropic, sorts in itertools.product([False, True], repeat=2):
-        ((fused, plain),) = isotonic._compare(torch.device("cpu"), 32, entropic, sorts)
+        ((fused, plain),) = triton_kernels._compare(torch.device("cpu"), 32, entropic, sorts)
 
         assert torch.equal(fused, plain)
         assert 0.01 < plain.double().mean() < 0.9
 
     # Each variant answers for itself: here the one with 32 lanes never pools.
-    right = isotonic_triton.find_blocks
-    isotonic_triton.find_blocks = lambda x, how: right(x, how) | (x.shape[1] <= 256)
-    assert isotonic._gpu_kernel_works(torch.device("cpu"), 300, False, False)
-    with pytest.warns(RuntimeWarning, match="FastSort failed its self-check"):
-        assert not isotonic._gpu_kernel_works(torch.device("cpu"), 9, False, False)
+    right = triton_kernels.find_blocks
+    triton_kernels.find_blocks = lambda x, how: right(x, how) | (x.shape[1] <= 256)
+    assert triton_kernels.variant_works(torch.device("cpu"), 300, False, False)
+    with pytest.warns(RuntimeWarning, match="FastSort"):
+        assert not triton_kernels.variant_works(torch.device("cpu"), 9, False, False)
 
 
 def compile_ahead():

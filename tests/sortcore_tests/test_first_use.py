@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from sortcore._runtime import gpu
-from sortcore.kernels.network_check import kernel_works
 from sortcore.networks import cpu as network_cpu
 from sortcore.networks.definition import NetworkCall
+from sortcore.networks.kernels import gpu_kernel_works
 from sortcore.networks.sigmoids import SIGMOIDS
 
 network_gpu = pytest.importorskip("sortcore.networks.gpu", reason="needs Triton")
@@ -24,11 +24,14 @@ def checked(monkeypatch):
 
     def forward(x, call, width):
         tried.append((width, x.shape[1]))
-        return network_cpu.forward(x, call)
+        return network_cpu.forward(x.numpy(), call)
+
+    def backward(x, grad, call, width):
+        return network_cpu.backward(x.numpy(), grad, call)
 
     monkeypatch.setattr(gpu, "_verdicts", {})
     monkeypatch.setattr(network_gpu, "forward", forward)
-    monkeypatch.setattr(network_gpu, "backward", lambda *given: network_cpu.backward(*given[:3]))
+    monkeypatch.setattr(network_gpu, "backward", backward)
     return tried
 
 
@@ -47,7 +50,7 @@ def launches(monkeypatch):
 
 
 def works(n, call=CALL):
-    return kernel_works(torch.ones(1, n), call)
+    return gpu_kernel_works(torch.ones(1, n), call)
 
 
 def test_each_width_is_checked_once_on_its_shortest_and_longest_list(checked):
@@ -58,10 +61,10 @@ def test_each_width_is_checked_once_on_its_shortest_and_longest_list(checked):
 
 def test_a_wrong_variant_is_given_up_and_the_others_are_kept(checked, monkeypatch):
     def backward(x, grad, call, width):
-        return network_cpu.backward(x, grad, call) * (1.01 if width == 16 else 1)
+        return network_cpu.backward(x.numpy(), grad, call) * (1.01 if width == 16 else 1)
 
     monkeypatch.setattr(network_gpu, "backward", backward)
-    with pytest.warns(RuntimeWarning, match="failed its self-check") as caught:
+    with pytest.warns(RuntimeWarning, match="self-check") as caught:
         assert [works(n) for n in (7, 9, 15, 32)] == [True, False, False, True]
     assert len(caught) == 1
 
@@ -80,7 +83,7 @@ def test_a_first_use_inside_a_capture_is_refused_and_leaves_no_verdict(checked, 
     with monkeypatch.context() as capture:
         capture.setattr(gpu, "is_capturing", lambda _device: True)
         assert works(15)
-        with pytest.raises(RuntimeError, match="once before the capture"):
+        with pytest.raises(RuntimeError, match="capture"):
             works(32)
     assert len(checked) == 2
     assert works(32)
@@ -94,7 +97,7 @@ def test_a_capture_uploads_no_table_and_keeps_those_that_it_uses(launches, monke
     monkeypatch.setattr(network_gpu, "_tables_in_graphs", kept := set())
     monkeypatch.setattr(gpu, "is_capturing", lambda _device: True)
     backward(9)
-    with pytest.raises(RuntimeError, match="once before the capture"):
+    with pytest.raises(RuntimeError, match="capture"):
         backward(15)
     assert [table.shape[-1] for table in kept] == [9]
 
@@ -103,7 +106,7 @@ def test_a_capture_uploads_no_table_and_keeps_those_that_it_uses(launches, monke
 def test_a_first_use_inside_the_compiler_is_checked_on_real_numbers(checked, dynamic):
     @torch.compile(fullgraph=True, dynamic=dynamic, backend="aot_eager")
     def marked(x):
-        return x + 1 if kernel_works(x, CALL) else x
+        return x + 1 if gpu_kernel_works(x, CALL) else x
 
     assert all(marked(torch.zeros(2, n)).eq(1).all() for n in (9, 15, 32))
     assert [width for width, _ in checked] == [16, 16, 32, 32]

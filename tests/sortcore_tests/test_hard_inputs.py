@@ -109,7 +109,7 @@ def test_a_device_without_kernels_takes_the_plain_path(kind):
 )
 @pytest.mark.parametrize(("name", "argument"), SHARPNESS.items())
 def test_a_bad_sharpness_is_named_when_given_or_set(name, argument, value):
-    with pytest.raises(ValueError, match=f"{argument} must be a finite number above 0"):
+    with pytest.raises(ValueError, match=argument):
         SORTERS[name](value)
     with pytest.raises(ValueError, match=argument):
         setattr(SORTERS[name](), argument, value)
@@ -123,23 +123,24 @@ def test_numpy_numbers_are_settings_too():
 
 X = torch.zeros(2, 3)
 MISTAKES = [
-    (lambda: DiffSort(sigmoid="couchy"), ValueError, "sigmoid must be one of logistic, .*cauchy"),
+    (lambda: DiffSort(sigmoid="couchy"), ValueError, "sigmoid.*cauchy.*couchy"),
     (lambda: ErrorFreeSort(network="oddeven"), ValueError, "network .* odd_even, bitonic"),
     (lambda: FastSort(regularizer="l1"), ValueError, "regularizer .* l2, kl"),
-    (lambda: DiffSort().sort(X, dim=2), IndexError, r"dim is 2.*\(2, 3\)"),
-    (lambda: DiffSort().sort(X.cfloat()), TypeError, "no order"),
-    (lambda: DiffSort().sort(X, mask=X), TypeError, "mask must be boolean"),
-    (lambda: DiffSort().sort(X, mask=X.T > 0), ValueError, r"mask has shape \(3, 2\)"),
-    (lambda: DiffSort().topk_weights(X, 4), ValueError, "k must be an integer from 0 to 3"),
-    (lambda: DiffSort().topk_weights(X, 1.5), ValueError, "k must be an integer"),
-    (lambda: DiffSort().quantile(X, 50), ValueError, r"q must be .* \[0, 1\]"),
-    (lambda: DiffSort().quantile(X, torch.tensor([math.nan])), ValueError, "q must be"),
-    (lambda: DiffSort().quantile(X[:, :0], 0.5), ValueError, "empty list"),
-    (lambda: DiffSort().reorder(X, X.T), ValueError, "items must have shape"),
-    (lambda: DiffSort().loss(X, X[0]), ValueError, "keys must have the shape"),
-    (lambda: FastSort().permutation(X[:, :1]), NotImplementedError, "no permutation matrix"),
-    (lambda: FastSort().reorder(X, X), NotImplementedError, "no permutation matrix"),
-    (lambda: Sorter().rank(X), NotImplementedError, "must define batch_permutation"),
+    (lambda: DiffSort().sort(X, dim=2), IndexError, r"dim.*2.*\(2, 3\)"),
+    (lambda: DiffSort().sort(X.cfloat()), TypeError, "complex64"),
+    (lambda: DiffSort().sort(X, mask=X), TypeError, "mask.*float32"),
+    (lambda: DiffSort().sort(X, mask=X.T > 0), ValueError, r"mask.*\(3, 2\)"),
+    (lambda: DiffSort().topk_weights(X, 4), ValueError, "^k .*0.*3.*4"),
+    (lambda: DiffSort().topk_weights(X, 1.5), ValueError, "^k .*1.5"),
+    (lambda: DiffSort().quantile(X, 50), ValueError, "^q .*50"),
+    (lambda: DiffSort().quantile(X, torch.tensor([math.nan])), ValueError, "^q "),
+    (lambda: DiffSort().quantile(X[:, :0], 0.5), ValueError, r"\(2, 0\)"),
+    (lambda: DiffSort().reorder(X, X.T), ValueError, r"items.*\(3, 2\)"),
+    (lambda: DiffSort().reorder(X[0, 0], X), ValueError, "items"),
+    (lambda: DiffSort().loss(X, X[0]), ValueError, r"keys.*\(3,\)"),
+    (lambda: FastSort().permutation(X[:, :1]), NotImplementedError, "FastSort"),
+    (lambda: FastSort().reorder(X, X), NotImplementedError, "FastSort"),
+    (lambda: Sorter().rank(X), NotImplementedError, "batch_permutation"),
 ]
 
 
@@ -154,7 +155,7 @@ def test_a_subclass_that_returns_the_wrong_shape_is_told():
         def batch_rank(self, x):
             return x.squeeze()
 
-    with pytest.raises(ValueError, match=r"Squeezed.batch_rank must return shape \(1, 3\)"):
+    with pytest.raises(ValueError, match=r"Squeezed.batch_rank.*\(1, 3\)"):
         Squeezed().rank(torch.zeros(3))
 
 

@@ -10,8 +10,7 @@ from scipy.stats import laplace
 from torch.testing import assert_close
 
 from sortcore import LapSum
-from sortcore.kernels import long_lists
-from sortcore.plain_long_lists import ListCall, plain_loss, plain_result
+from sortcore.lap_sum import LapSumKernel
 
 
 def cdf(u):
@@ -61,9 +60,9 @@ def test_every_result_agrees_with_root_finding(items, temperature):
         check(sorter.loss(scores, torch.from_numpy(keys), ties=ties), -np.log(weights).mean())
 
 
-def with_gradient(function, x, *arguments):
+def with_gradient(function, x):
     x = x.detach().requires_grad_()
-    result = function(x, *arguments)
+    result = function(x)
     weights = torch.arange(result.numel(), dtype=x.dtype).cos().reshape(result.shape)
     return result, torch.autograd.grad(result, x, weights)[0]
 
@@ -76,14 +75,15 @@ def test_the_kernels_match_the_definition(n, temperature, is_masked, dtype):
     x, keys = torch.cat([normal, normal**5, normal.round(), 0 * normal]), torch.randint(n, (16, n))
     mask = torch.rand(16, n) < torch.rand(16, 1) if is_masked else None
     tolerance = dict.fromkeys(["rtol", "atol"], 1e-4 if dtype == torch.float32 else 1e-8)
-    for output, k in [("sort", 0), ("rank", 0), ("topk_weights", n // 2)]:
-        arguments = x, mask, ListCall("laplace", output, k, temperature)
-        results = (with_gradient(way, *arguments) for way in (long_lists.evaluate, plain_result))
-        assert_close(*results, **tolerance)
-    for ties in ("any", "stable"):
-        arguments = keys, mask, ListCall("laplace", "loss", 0, temperature), ties
-        fused = with_gradient(long_lists.loss, x, *arguments, 1)
-        assert_close(fused, with_gradient(plain_loss, x, *arguments), **tolerance)
+    kernels = [
+        LapSumKernel(output, temperature, mask, k)
+        for output, k in [("sort", 0), ("rank", 0), ("topk_weights", n // 2)]
+    ]
+    kernels += [
+        LapSumKernel("loss", temperature, mask, 0, keys, ties) for ties in ("any", "stable")
+    ]
+    for kernel in kernels:
+        assert_close(with_gradient(kernel, x), with_gradient(kernel.definition, x), **tolerance)
 
 
 @pytest.mark.parametrize("traced", [False, True])

@@ -33,9 +33,9 @@ def test_odd_lists():
 
 @pytest.mark.parametrize("call", [ndcg, ndcg_loss])
 def test_mistakes_are_named(call):
-    with pytest.raises(ValueError, match="relevance must be finite and at least 0, but one is -1"):
+    with pytest.raises(ValueError, match=r"relevance.*-1"):
         call([0.1, 0.2], [1, -1])
-    with pytest.raises(ValueError, match="k must be an integer of at least 1"):
+    with pytest.raises(ValueError, match=r"^k "):
         call([0.1, 0.2], [1, 0], 0)
     assert call([0.1, 0.2], [1, -1], mask=torch.tensor([True, False])).isfinite()
 

@@ -15,7 +15,7 @@ import sortcore
 from sortcore._runtime import cpu, gpu
 from sortcore.networks import cpu as network_cpu
 from sortcore.networks.definition import NetworkCall, plain_network
-from sortcore.networks.kernels import fused_network
+from sortcore.networks.kernels import NetworkKernel
 from sortcore.networks.sigmoids import SIGMOIDS
 from sortcore.networks.wiring import NETWORKS
 
@@ -27,6 +27,10 @@ def threads():
     before = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(before)
+
+
+def fused_network(x, call):
+    return NetworkKernel(call)(x)
 
 
 def result_and_gradient(network, x, call):
@@ -152,11 +156,10 @@ def test_a_new_process_needs_no_compiler_no_triton_and_no_recompiling():
 
 
 def test_a_gpu_kernel_that_differs_or_crashes_is_reported_once_and_refused(monkeypatch):
-    monkeypatch.setattr(gpu, "HAS_TRITON", True)
     monkeypatch.setattr(gpu, "_verdicts", {})
     one = torch.ones(3)
     assert gpu.passes_self_check("right", one.device, 0, lambda: [(one, one)])
     for variant, compare in enumerate([lambda: [(one, 1.1 * one)], lambda: [(one[5], one)]]):
-        with pytest.warns(RuntimeWarning, match="wrong failed its self-check"):
+        with pytest.warns(RuntimeWarning, match="wrong"):
             assert not gpu.passes_self_check("wrong", one.device, variant, compare)
         assert not gpu.passes_self_check("wrong", one.device, variant, lambda: [(one, one)])

@@ -23,9 +23,9 @@ pytestmark = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="
 def interpret():
     from triton.language import constexpr
 
-    from sortcore.kernels import network_check
     from sortcore.networks import gpu as network_gpu
     from sortcore.networks import triton_kernels as network_triton
+    from sortcore.networks.kernels import gpu_kernel_works
 
     # Several tiles of rows, and several lists for one program, at sizes that interpret quickly.
     network_gpu._TILE_ENTRIES, network_gpu._MOST_PROGRAMS = 32, 1
@@ -51,7 +51,7 @@ def interpret():
     network_triton.MOST_GATHERED = constexpr(128)
     call = NetworkCall("permutation", 0, "odd_even", "optimal", True, 10.0)
     with torch.inference_mode():  # the self-check needs gradients, whatever its caller does
-        assert network_check.kernel_works(torch.ones(1, 9), call)
+        assert gpu_kernel_works(torch.ones(1, 9), call)
 
     # A variant that is wider than its lists, with scratch for two of five lists at a time.
     network_gpu._MOST_SCRATCH_BYTES = 2 * (6 * 2 * 5) * 8

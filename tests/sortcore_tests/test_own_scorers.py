@@ -105,7 +105,7 @@ def test_a_number_is_its_cells_values_in_a_learned_base():
     ("call", "message"),
     [
         (lambda: DigitCellScorer((1, 28, 110)), "a multiple of 4"),
-        (lambda: DigitCellScorer(NUMBER, levels=1), "levels must be 0 or at least 2"),
+        (lambda: DigitCellScorer(NUMBER, levels=1), "levels"),
         (lambda: JigsawScorer(TILE, 8), "square number"),
         (lambda: JigsawScorer((3, 10, 12), 9), "side, side"),
         (lambda: JigsawScorer(TILE, 9)(torch.rand(1, 4, *TILE)), "orders 9 tiles"),

@@ -77,11 +77,11 @@ def test_mismatched_arguments_are_named():
     matrix, keys = torch.eye(3), torch.arange(3)
     with pytest.raises(ValueError, match=r"\(3, 3\) and \(2,\)"):
         soft_loss(matrix, keys[:2])
-    with pytest.raises(ValueError, match="items must have shape"):
+    with pytest.raises(ValueError, match="items"):
         hard_loss(matrix, keys, torch.ones(2, 3))
-    with pytest.raises(ValueError, match="block must be an integer of at least 2"):
+    with pytest.raises(ValueError, match="block"):
         hard_loss(matrix, keys, matrix, block=1)
-    with pytest.raises(ValueError, match="one shape"):
+    with pytest.raises(ValueError, match=r"keys.*\(3,\)"):
         acc_em(matrix, keys)
 
 

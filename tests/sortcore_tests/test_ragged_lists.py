@@ -108,6 +108,25 @@ def test_thousands_of_groups_are_told_apart():
     assert torch.equal(FastSort().rank(x, groups=ids), 1 + x / 9)
 
 
+@pytest.mark.parametrize(
+    "ids",
+    [
+        torch.tensor([2, 0, 2, 3, 0, 2]),  # few enough values to be counted directly
+        torch.tensor([7, -(2**63), 7, 2**63 - 1, -(2**63), 7]),
+        torch.tensor([200, 1, 200, 255, 1, 200], dtype=torch.uint8),
+        torch.tensor([0.5, -1, 0.5, 2, -1, 0.5]),
+    ],
+)
+def test_any_kind_of_id_gives_the_lists_in_ascending_order(ids):
+    x = torch.tensor([5.0, 1, 7, 9, 3, 6])
+
+    assert sortcore.ErrorFreeSort().quantile(x, 0.5, groups=ids).tolist() == [2, 6, 9]
+
+
+def test_groups_give_python_floats_back_in_the_default_type():
+    assert LapSum().sort([0.5, 0.1], groups=[0, 0]).dtype == LapSum().sort([0.5, 0.1]).dtype
+
+
 def test_one_long_group_among_many_short_ones_is_not_padded_out():
     ids = torch.cat([torch.zeros(200_000).long(), torch.arange(1, 200_001)])  # 160 GB if it were
     ranks = LapSum().rank(torch.randn(len(ids)), groups=ids)
@@ -161,10 +180,10 @@ def test_no_items_give_no_groups(name):
 @pytest.mark.parametrize(
     ("x", "groups", "message"),
     [
-        (torch.zeros(2, 2), [[0, 0], [1, 1]], "one flat tensor"),
-        (torch.zeros(3), [2, 1], r"shape \(3,\), but has shape \(2,\)"),
-        (torch.zeros(2), [0.0, torch.nan], "one is NaN"),
-        (torch.zeros(2), ["a", "b"], "a number for each item"),
+        (torch.zeros(2, 2), [[0, 0], [1, 1]], r"\(2, 2\)"),
+        (torch.zeros(3), [2, 1], r"groups.*\(3,\).*\(2,\)"),
+        (torch.zeros(2), [0.0, torch.nan], "groups.*NaN"),
+        (torch.zeros(2), ["a", "b"], "numpy.unique"),
     ],
 )
 def test_bad_groups_are_named(sorter, x, groups, message):

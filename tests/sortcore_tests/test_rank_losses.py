@@ -183,16 +183,16 @@ def test_compile_and_vmap_give_the_eager_result(call):
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda x: spearman(x, x[0]), ValueError, "targets must have the shape"),
-        (lambda x: spearman(x, x, sorter=FastSort), TypeError, "sorter must be a Sorter"),
-        (lambda x: topk_loss(x, torch.tensor([0, 3])), ValueError, "from 0 to 2, but one is 3"),
-        (lambda x: topk_loss(x, torch.tensor([-1, 0])), ValueError, "but one is -1"),
-        (lambda x: topk_loss(x, torch.tensor([0.0, 1.0])), ValueError, "one integer for each"),
-        (lambda x: topk_loss(x, torch.tensor([0])), ValueError, "one integer for each"),
-        (lambda x: topk_loss(x, torch.tensor([0, 1]), 4), ValueError, "k must be .* 1 to 3"),
-        (lambda x: trimmed_mean(x, 3), ValueError, "trim must be .* 0 to 2"),
-        (lambda x: trimmed_mean(x, 0.1), ValueError, "trim must be an integer"),
-        (lambda x: trimmed_mean(x[:, :0], 0), ValueError, "empty list"),
+        (lambda x: spearman(x, x[0]), ValueError, "targets"),
+        (lambda x: spearman(x, x, sorter=FastSort), TypeError, "^sorter"),
+        (lambda x: topk_loss(x, torch.tensor([0, 3])), ValueError, "labels.*2.*3"),
+        (lambda x: topk_loss(x, torch.tensor([-1, 0])), ValueError, "labels.*-1"),
+        (lambda x: topk_loss(x, torch.tensor([0.0, 1.0])), ValueError, "labels.*float32"),
+        (lambda x: topk_loss(x, torch.tensor([0])), ValueError, r"labels.*\(1,\)"),
+        (lambda x: topk_loss(x, torch.tensor([0, 1]), 4), ValueError, "^k .*1.*3"),
+        (lambda x: trimmed_mean(x, 3), ValueError, "trim.*0.*2"),
+        (lambda x: trimmed_mean(x, 0.1), ValueError, "trim.*0.1"),
+        (lambda x: trimmed_mean(x[:, :0], 0), ValueError, r"\(2, 0\)"),
     ],
 )
 def test_a_mistake_is_named(call, error, message):

@@ -104,7 +104,7 @@ def test_a_backbone_keeps_its_statistics_and_learns_only_if_it_is_not_frozen(fro
     ("call", "message"),
     [
         (lambda: build_scorer("transformer", DIGITS, family="svhn"), "transformer_s"),
-        (lambda: build_scorer("cnn", DIGITS, width=0), "width must be above 0"),
+        (lambda: build_scorer("cnn", DIGITS, width=0), "width"),
         (lambda: build_scorer("cnn", DIGITS, attention="all"), "within, released"),
         (lambda: build_scorer("cnn", (28, 28)), "item_shape"),
         (lambda: CNNScorer(DIGITS)(torch.rand(5, *DIGITS)), r"\(batch, n, 1, 28, 112\)"),

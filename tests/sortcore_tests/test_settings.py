@@ -87,7 +87,7 @@ def test_error_free_stays_exact_while_its_steepness_learns():
 def test_a_setting_that_an_optimiser_made_negative_is_named():
     sorter = LapSum(nn.Parameter(torch.tensor(0.1)))
     sorter.temperature.data -= 1
-    with pytest.raises(ValueError, match="temperature must be a finite number above 0"):
+    with pytest.raises(ValueError, match="temperature"):
         sorter.rank(torch.randn(3))
 
 
@@ -95,7 +95,7 @@ def test_a_setting_that_an_optimiser_made_negative_is_named():
 def test_another_sorters_setting_or_a_misspelling_is_refused(name):
     sorter, own = SORTERS[name](), SHARPNESS[name]
     for wrong in {*SHARPNESS.values(), own[:-1], "standardise"} - {own}:
-        with pytest.raises(AttributeError, match=f"no setting {wrong}. Its settings are {own}"):
+        with pytest.raises(AttributeError, match=rf"\b{wrong}\b.*{own}"):
             setattr(sorter, wrong, 5)
     sorter.label = "any other attribute is the user's"
 
@@ -137,7 +137,7 @@ def test_a_traced_model_can_be_saved_and_run_on_other_scores(name):
     assert_close(torch.jit.load(io.BytesIO(file.getvalue()))(other), sorter(other))
 
 
-def test_a_sorter_that_version_one_pickled_still_works():
+def test_a_pickle_that_has_no_standardize_still_works():
     sorter = SinkhornSort.__new__(SinkhornSort)
     sorter.__setstate__(vars(nn.Module()) | {"epsilon": 0.01, "max_iterations": 6})
     x = torch.randn(5)

@@ -78,6 +78,15 @@ def test_the_default_setting_trains(name, n, scale):
     assert spearman(unseen @ weights, unseen @ truth, sorter=FastSort(1e-9)) > 0.95
 
 
+def test_a_mask_may_be_reused_before_the_backward_pass():
+    x, mask = torch.randn(2, 5, requires_grad=True), torch.arange(5) < torch.tensor([[3], [4]])
+    first, second = (LapSum(standardize=True).rank(x, mask=mask)[:, 0].sum() for _ in range(2))
+    expected = torch.autograd.grad(first, x)
+    mask.fill_(True)
+
+    assert_close(torch.autograd.grad(second, x), expected)
+
+
 def test_a_pair_has_a_gradient():
     x = torch.tensor([1.0, 0.0], requires_grad=True)
     spearman_loss(x, torch.arange(2), sorter=LapSum(1.0, standardize=True)).backward()

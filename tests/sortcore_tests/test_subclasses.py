@@ -1,10 +1,10 @@
-"""Users' subclasses, written before there were ties=, groups= and standardize=."""
+"""What the manual offers to a user's subclass."""
 
 import pytest
 import torch
 from torch.testing import assert_close
 
-from sortcore import ErrorFreeSort, FastSort, NeuralSort, SoftSort, Sorter, ndcg_loss, spearman_loss
+from sortcore import ErrorFreeSort, FastSort, LapSum, NeuralSort, SoftSort, Sorter
 from sortcore.contract.checks import CHECKS
 from sortcore.contract.subject import NotApplicable, Subject
 
@@ -14,16 +14,10 @@ X, KEYS = torch.tensor([[0.3, -1.0, 2.0, 0.5]]), torch.tensor([[7, 7, 1, 9]])
 class Mine(Sorter):
     def __init__(self):
         super().__init__()
-        self.steepness, self.standardize, self.topk = "own", True, 3
+        self.steepness, self.standardize = "own", True
 
     def batch_permutation(self, x):
         return SoftSort().batch_permutation(x)
-
-    def rank(self, x, dim=-1, *, descending=False, mask=None):
-        return super().rank(x, dim, descending=descending, mask=mask)
-
-    def sort(self, x, dim=-1, *, descending=False, mask=None):
-        return super().sort(x, dim, descending=descending, mask=mask)
 
 
 def test_its_own_attributes_mean_nothing_to_the_library():
@@ -32,14 +26,6 @@ def test_its_own_attributes_mean_nothing_to_the_library():
 
     assert_close(sorter(X), SoftSort()(X))
     assert (sorter.steepness, sorter.standardize, sorter.state_dict()) == ("own", True, {})
-
-
-@pytest.mark.parametrize("loss", [spearman_loss, ndcg_loss])
-def test_losses_call_its_own_methods_as_they_were(loss):
-    results = (
-        loss(X[0], KEYS[0], sorter=each, groups=[0, 1, 0, 1]) for each in (Mine(), SoftSort())
-    )
-    assert_close(*results)
 
 
 def test_its_own_batch_loss_gets_the_keys_themselves_and_the_papers_loss_from_super():
@@ -57,10 +43,10 @@ def test_its_own_batch_loss_gets_the_keys_themselves_and_the_papers_loss_from_su
 
 def test_its_own_loss_is_part_of_the_objective():
     class Constant(ErrorFreeSort):
-        def loss(self, scores, keys):
+        def loss(self, scores, keys, ties):
             return torch.tensor(5.0)
 
-    assert Constant().objective(X, X, X) == 5
+    assert Constant().objective(X.clone().requires_grad_(), X, X) == 5
 
 
 def test_no_shortcut_goes_around_its_own_hook():
@@ -78,7 +64,28 @@ def test_no_shortcut_goes_around_its_own_hook():
     assert_close(Doubled().loss(X, X, mask=torch.tensor(True)), Doubled().loss(X, X))
 
 
-def test_a_new_subclass_can_ask_for_standardizing():
+def test_no_shortcut_goes_around_a_mixins_hook():
+    class Reversing:
+        def batch_permutation(self, x):
+            return super().batch_permutation(x).flip(-1)
+
+    class Reversed(Reversing, LapSum):
+        pass
+
+    assert_close(Reversed().topk(X, 1, X), LapSum().reorder(X, X, descending=True)[:, -1:])
+
+
+def test_a_subclass_that_replaces_no_hook_keeps_the_shortcuts():
+    class Sharp(LapSum):
+        def __init__(self):
+            super().__init__(0.01)
+
+    x = torch.arange(200_000.0)  # whose matrix would take 160 GB
+
+    assert_close(Sharp().topk(x, 1, x), x[-1:])
+
+
+def test_a_subclass_can_ask_for_standardizing():
     class Bare(Sorter):
         batch_permutation = Mine.batch_permutation
 

@@ -78,7 +78,7 @@ def test_the_fused_losses_treat_ties_as_their_definitions_do(ties):
 
 
 def test_an_unknown_rule_is_named():
-    with pytest.raises(ValueError, match="ties must be one of any, stable"):
+    with pytest.raises(ValueError, match=r"ties.*any, stable"):
         FastSort().loss(RIGHT, KEYS, ties="average")
 
 

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sortcore._runtime.bridge import replayed_gradients
 from sortcore._runtime.cpu import Array, array_of, kernel, run_in_threads, shaped_kernel
-from sortcore.kernels.replay import replayed_gradients
 from sortcore.scorers.kernels.dropout import Mask, is_dropped, thinned
 
 _SHORTEST, _LARGEST_HEAD = 64, 8  # outside these, too little is gained to pay for compiling

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from sortcore._runtime.bridge import replayed_gradients
 from sortcore._runtime.cpu import Bits, bits_of, reordering_kernel, run_in_threads
 from sortcore._runtime.execution import casts_to_bfloat16
-from sortcore.kernels.replay import replayed_gradients
 from sortcore.scorers.kernels.dropout import Mask, thin_transposed_relu, thinned_relu_
 
 Layer = tuple[Tensor, Tensor]  # the weight and the bias

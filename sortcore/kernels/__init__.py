@@ -1,1 +1,0 @@
-"""Fused kernels, and the plumbing that they share. Nothing here is public."""
