@@ -8,6 +8,9 @@ studies:
   - table3_full
   - table3_released
   - table1
+  - table1_transformer_s
+  - table1_cnn
+  - table1_transformer_l
   - table1_short
   - table2
   - table14
