@@ -24,6 +24,14 @@ from sortcore._runtime.memory import require_room
 from sortcore._runtime.precision import cast, working_type
 from sortcore._runtime.settings import WithSettings
 
+_METHODS = {
+    "permutation": "batch_permutation",
+    "sort": "batch_sort",
+    "rank": "batch_rank",
+    "topk_weights": "batch_topk_weights",
+    "loss": "batch_loss",
+}
+
 
 class Sorter(WithSettings):
     """A differentiable stand-in for ``torch.sort``.
@@ -62,7 +70,7 @@ class Sorter(WithSettings):
     def __init_subclass__(cls, **options: Any) -> None:
         """A class that replaces a part of the definition inherits no shortcut around it."""
         super().__init_subclass__(**options)
-        parts = {"loss", "permutation", *(n for n in vars(Sorter) if n.startswith("batch_"))}
+        parts = {"loss", "permutation", *_METHODS.values()}
         definer = next(base for base in cls.__mro__ if parts & vars(base).keys())
         cls._shortcuts = vars(definer).get("_shortcuts", ())
         cls._batch_loss_takes_ties = "ties" in inspect.signature(cls.batch_loss).parameters
@@ -371,7 +379,7 @@ class Sorter(WithSettings):
             if output == "sort":
                 return rows.clone() if mask is None else rows.where(mask, 0)
             return (rows if output == "rank" else rows[..., None].expand(-1, n, n)) * 0 + 1
-        method, arguments = getattr(self, "batch_" + output), (rows, k) if k else (rows,)
+        method, arguments = getattr(self, _METHODS[output]), (rows, k) if k else (rows,)
         result: Tensor = method(*arguments) if mask is None else method(*arguments, mask=mask)
         expected = (batch, n, n) if output == "permutation" else (batch, n)
         if result.shape != expected:

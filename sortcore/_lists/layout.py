@@ -39,7 +39,7 @@ class Lists:
             if x.dtype != self.rank_type:
                 # float32 would merge neighbours among large integers or Python's floats.
                 x = x.to(widest_float(x.device) if x.element_size() >= 4 else self.rank_type)
-        axes = x.ndim or 1  # torch.sort takes a scalar as a list of one
+        axes = len(x.shape) or 1  # torch.sort takes a scalar as a list of one
         if not -axes <= dim < axes:
             raise IndexError(f"dim is {dim}, but the input has shape {tuple(x.shape)}.")
         self.scores, self.dim = x, dim % axes
@@ -62,17 +62,19 @@ class Lists:
 
     def by_item(self, function: OnBatch, *others: Tensor) -> Tensor:
         """A result (batch, n, *rest) with a row for each item, as (*shape, *rest)."""
-        result = self._apply(function, others)
         if self._is_batch:
-            return result
+            return function(self.scores, self._mask, *others)
+        result = self._apply(function, others)
         rest = result.shape[2:]
         moved = result.reshape(*self.outer, self.n, *rest).movedim(len(self.outer), self.dim)
         return moved.reshape((*self.shape, *rest))
 
     def by_list(self, function: OnBatch, *others: Tensor) -> Tensor:
         """A result (batch, *rest) with a row for each list, as (*outer, *rest)."""
+        if self._is_batch:
+            return function(self.scores, self._mask, *others)
         result = self._apply(function, others)
-        return result if self._is_batch else result.reshape((*self.outer, *result.shape[1:]))
+        return result.reshape((*self.outer, *result.shape[1:]))
 
     by_pair = by_list  # for a result (batch, n, n), which groups lay out differently
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sortcore._lists.non_finite import INFINITY_DISTANCE, is_finite, with_stand_ins
+from sortcore._lists.non_finite import INFINITY_DISTANCE, known_finite, with_stand_ins
 from sortcore._runtime.bridge import Kernel, as_operand, frozen
 from sortcore._runtime.cpu import array_of, imported
 from sortcore._runtime.execution import is_only_compiled, is_plain_cpu
@@ -108,7 +108,7 @@ def _rebuilt(name: str, output: str, sharpness: Tensor, *rest: Any) -> LongListK
 
 
 def _run_forward(x: Tensor, *fields: Any) -> tuple[Tensor, Tensor, Tensor]:
-    finite = x if is_finite(x) else with_stand_ins(x, INFINITY_DISTANCE)
+    finite = x if known_finite(x) else with_stand_ins(x, INFINITY_DISTANCE)
     result, (_, slots, kept) = _rebuilt(*fields).forward(finite)
     if finite is not x:
         result = result.masked_fill(x.isnan().any(1, keepdim=True), torch.nan)
@@ -120,7 +120,7 @@ def _run_backward(grad: Tensor, x: Tensor, slots: Tensor, kept: Tensor, *fields:
     result = kernel.backward(
         grad, (imported(_PACKING).Packing(kernel.mask), slots.numpy(), kept.numpy())
     )
-    if is_finite(x):
+    if known_finite(x):
         return result
     return result.where(x.isfinite() & ~x.isnan().any(1, keepdim=True), 0).contiguous()
 

@@ -18,16 +18,13 @@ INFINITY_DISTANCE = 1000.0
 
 def known_finite(x: Tensor) -> bool:
     """True if ``x`` is finite and finding that out costs next to nothing."""
-    return x.is_cpu and is_eager(x) and is_finite(x)
-
-
-def is_finite(x: Tensor) -> bool:
-    """Whether a float32 or float64 tensor on a CPU is finite."""
+    if not (x.is_cpu and is_eager(x)):
+        return False
     # Not PyTorch, whose threads would still be spinning when a kernel's threads start. Numba is
     # several times as quick as NumPy on short lists, but not worth loading for this alone.
     values = x.numpy(force=True)
     if "numba" in sys.modules and has_cpu_kernels(x):
-        return bool(imported("sortcore._lists.finite_cpu").all_finite(values.ravel("K")))
+        return bool(imported("sortcore._lists.finite_cpu").all_finite(values))
     return bool(np.isfinite(values).all())
 
 

@@ -101,9 +101,8 @@ def run_in_threads(
     work: Callable[..., None], count: int, nanoseconds_each: float, *arguments: Any
 ) -> None:
     """Call ``work(start, stop, *arguments)`` on ranges that cover ``range(count)``."""
-    worthwhile = int(count * nanoseconds_each / _NANOSECONDS_WORTH_A_THREAD)
-    threads = worthwhile and min(worthwhile, count, torch.get_num_threads())
-    if threads < 2:
+    worthwhile = count * nanoseconds_each // _NANOSECONDS_WORTH_A_THREAD
+    if worthwhile < 2 or (threads := min(int(worthwhile), count, torch.get_num_threads())) < 2:
         work(0, count, *arguments)
         return
     edges = [count * index // threads for index in range(threads + 1)]

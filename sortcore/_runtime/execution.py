@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 
 from sortcore._runtime.torch_internals import (
+    any_autocast,
     dispatch_modes,
     is_forward_mode,
     is_jit_tracing_quickly,
@@ -92,7 +93,7 @@ def casts_to_bfloat16(x: Tensor) -> bool:
 
 def has_autocast(x: Tensor) -> bool:
     if x.is_cpu:
-        return torch.is_autocast_enabled("cpu")
+        return bool(any_autocast()) and torch.is_autocast_enabled("cpu")
     device = x.device.type
     return torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
 

@@ -22,7 +22,8 @@ transforms_are_active = _probe("_are_functorch_transforms_active")
 # A mode such as make_fx or FlopCounterMode sees operators only, and leaves tensors as they are.
 dispatch_modes = _probe("_len_torch_dispatch_stack")
 
-# torch.jit.is_tracing says the same through two Python calls, on the way to every kernel.
+# These two lie on the way to every kernel, where their public twins cost several times as much.
+any_autocast = _probe("_is_any_autocast_enabled")
 is_jit_tracing_quickly = _probe("_is_tracing")
 
 

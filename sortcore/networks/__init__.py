@@ -2,8 +2,8 @@
 
 from typing import Any, ClassVar
 
-import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
 from sortcore._lists.matrix_losses import hard_loss, soft_loss
 from sortcore._lists.non_finite import known_finite
@@ -91,7 +91,7 @@ class _SwapNetwork(Sorter):
             ("permutation", False) if output == "loss" else (output, self._gives_exact_results)
         )
         call = NetworkCall(wanted, k, self.network, self.sigmoid, exact, steepness)
-        if not torch.compiler.is_compiling() and x.shape[1] > _SHORT:
+        if not is_dynamo_compiling() and type(n := x.shape[1]) is int and n > _SHORT:
             self._warn_if_slow(x, wanted)
             if not exact and output != "loss":
                 self._warn_if_unsorted(x, call)

@@ -46,7 +46,7 @@ class NetworkKernel(Kernel):
     call: NetworkCall
 
     def runs_on(self, x: Tensor) -> bool:
-        return gpu_kernel_works(x, self.call) if x.is_cuda else has_cpu_kernels(x)
+        return has_cpu_kernels(x) or (x.is_cuda and gpu_kernel_works(x, self.call))
 
     def forward(self, x: Tensor) -> tuple[Tensor, Any]:
         passes, lists = state = _passes(x)
