@@ -42,7 +42,7 @@ data:
   mnist: {source: download}
   cifar10: {source: download}
   svhn: {source: download}
-  # mq2008: {source: MQ2008}  # fetched by hand; see docs/results.md
+  # mq2008: {source: MQ2008}  # fetched by hand; see docs/data.md
 
 resources: # for each trial
   cpus: 1

@@ -8,7 +8,6 @@ from sortsweep.cli.init import TEMPLATE
 from sortsweep.cli.source import snapshot_for
 from sortsweep.cli.status import headline
 from sortsweep.files import write_atomically
-from sortsweep.report import findings
 from sortsweep.studies.project import load_project
 from sortsweep.tracking.index import run_links
 
@@ -29,18 +28,21 @@ def main(options: Namespace) -> None:
     is_shipped = options.source and options.source.resolve().name == _SHIPPED.name
     links = {} if options.source else run_links(load_project(Path.cwd(), options.profile))
     inputs += zlib.crc32(repr(links).encode()) + _state(
-        *([] if is_shipped else [_SHIPPED / findings.FILE]),
+        *([] if is_shipped else _SHIPPED.glob("*.json")),
         *map(found.read.store.record_path, found.records),
         *(path for path in _PACKAGE.rglob("*") if "__pycache__" not in path.parts),
     )
     if not stamp.is_file() or stamp.read_text() != f"{found.profile} {inputs} {_outputs(out)}":
-        from sortsweep.report.building import build
+        from sortsweep.report.building import build  # late, since it takes seconds
+        from sortsweep.report.findings import read_conclusions
 
-        shipped = None if is_shipped else findings.read_conclusions(_SHIPPED)
+        shipped = None if is_shipped else read_conclusions(_SHIPPED)
         build(found, out, shipped=shipped, mlflow=links)
         write_atomically(stamp, f"{found.profile} {inputs} {_outputs(out)}".encode())
     if options.readme:
-        findings.update_readme(options.readme, out)
+        from sortsweep.report.findings import update_readme
+
+        update_readme(options.readme, out)
     print(headline(found))
     print(f"The report is at {(out / 'index.html').resolve()}")
     if not options.source:
