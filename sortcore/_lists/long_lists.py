@@ -14,6 +14,7 @@ from sortcore._runtime.execution import is_only_compiled, is_plain_cpu
 
 _LONGEST = 2**30  # The kernels count positions in 32 bits.
 _PACKING = "sortcore._lists.packing_cpu"
+
 # The shortcuts of a sorter whose batch_ methods call these kernels.
 SHORTCUTS = ("masked_sort", "masked_rank", "masked_topk_weights", "masked_loss", "compiled_rank")
 
@@ -117,9 +118,8 @@ def _run_forward(x: Tensor, *fields: Any) -> tuple[Tensor, Tensor, Tensor]:
 
 def _run_backward(grad: Tensor, x: Tensor, slots: Tensor, kept: Tensor, *fields: Any) -> Tensor:
     kernel = _rebuilt(*fields)
-    result = kernel.backward(
-        grad, (imported(_PACKING).Packing(kernel.mask), slots.numpy(), kept.numpy())
-    )
+    state = imported(_PACKING).Packing(kernel.mask), slots.numpy(), kept.numpy()
+    result = kernel.backward(grad, state)
     if known_finite(x):
         return result
     return result.where(x.isfinite() & ~x.isnan().any(1, keepdim=True), 0).contiguous()

@@ -1,8 +1,7 @@
 """The private names of PyTorch that sortcore reads. No other file may use one.
 
-Each says whether a CPU kernel may be handed a tensor's memory, and has no cheap public twin.
-If a release of PyTorch moves one, the answer becomes "it may not": results stay right, and
-calls take the slower route that ``vmap`` takes.
+Each says whether a call needs more care than an ordinary one. If a release of PyTorch moves one,
+the answer becomes yes: results stay right, and calls take the slower route that ``vmap`` takes.
 """
 
 from collections.abc import Callable

@@ -19,6 +19,8 @@ from sortcore.fast_sort.definition import Projection, find_blocks, project_block
 
 
 class L2Kernel(LongListKernel):
+    """The projection with the ``l2`` regulariser."""
+
     cpu_module = "sortcore.fast_sort.cpu"
     entropic: ClassVar[bool] = False
 
@@ -40,6 +42,8 @@ class L2Kernel(LongListKernel):
 
 
 class EntropicKernel(L2Kernel):
+    """The one with ``kl``. Its sort comes without the reflection that ``FastSort`` adds."""
+
     entropic = True
 
 

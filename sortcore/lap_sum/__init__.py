@@ -61,6 +61,8 @@ class LapSum(Sorter):
 
 
 class LapSumKernel(LongListKernel):
+    """Joins the definition to the CPU code."""
+
     cpu_module = "sortcore.lap_sum.cpu"
 
     def definition(self, x: Tensor) -> Tensor:

@@ -87,10 +87,10 @@ class _SwapNetwork(Sorter):
             factor = factor ** (4 / 3) if self.sigmoid == "logistic_art" else factor
             x = x * factor
         # The loss is that of the soft network's matrix, even where the results are exact.
-        wanted, exact = (
-            ("permutation", False) if output == "loss" else (output, self._gives_exact_results)
-        )
+        wanted = "permutation" if output == "loss" else output
+        exact = self._gives_exact_results and output != "loss"
         call = NetworkCall(wanted, k, self.network, self.sigmoid, exact, steepness)
+        # While PyTorch traces, the length may be a symbol that a comparison would pin down.
         if not is_dynamo_compiling() and type(n := x.shape[1]) is int and n > _SHORT:
             self._warn_if_slow(x, wanted)
             if not exact and output != "loss":
