@@ -62,7 +62,7 @@ def cases(lengths: list[int]) -> Iterator[tuple[int, str, float]]:
 
 def main() -> None:
     parser = sorter_options(__doc__, seconds=1.5)
-    parser.add_argument("--lengths", type=int, nargs="+", default=[100, 1_000, 5_000])
+    parser.add_argument("--lengths", type=int, nargs="+", default=[100, 5_000])
     options = parser.parse_args()
     stopwatch = Stopwatch(options)
 
