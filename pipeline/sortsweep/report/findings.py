@@ -23,7 +23,7 @@ _MARKED = re.compile(f"{_START}.*?{_END}".encode(), re.DOTALL)
 class Conclusions:
     answer: str
     findings: list[Finding]
-    claims: dict[str, Claim]  # by name, and without their evidence
+    claims: dict[str, Claim]  # by statement, and without their evidence
 
 
 def conclusions_json(opening: Opening, claims: Sequence[Claim]) -> str:
@@ -41,7 +41,7 @@ def read_conclusions(report: Path) -> Conclusions:
     return Conclusions(
         content["answer"],
         [Finding(**finding) for finding in content["findings"]],
-        {claim["name"]: Claim(**claim) for claim in content["claims"]},
+        {claim["statement"]: Claim(**claim) for claim in content["claims"]},
     )
 
 

@@ -49,7 +49,17 @@ def update_experiments(
                 experiment = _opened(client, address, prefix, study)
                 found[study], count = _update(client, project, experiment, listing, state)
                 logged += count
-    return found, logged
+        return _without_deleted_runs(client, found), logged
+
+
+def _without_deleted_runs(client: MlflowClient, found: dict[str, Mirrored]) -> dict[str, Mirrored]:
+    """A user may delete a run of an experiment that otherwise needs no update."""
+    for study, each in found.items():
+        search = partial(client.search_runs, [each.experiment_id], "", ViewType.DELETED_ONLY)
+        deleted = {run.info.run_id for run in _pages(search)}
+        kept = {name: run for name, run in each.run_ids.items() if run not in deleted}
+        found[study] = each._replace(run_ids=kept)
+    return found
 
 
 def _experiments(client: MlflowClient, address: Address, prefix: str) -> dict[str, Experiment]:

@@ -132,7 +132,7 @@ def test_top_k_pairs_each_loss_with_cross_entropy(store):
 
     rows = texts(contents(contribution(store, "topk", cells, "seed"), Table)["topk"])
 
-    assert rows[1][2:5] == ["73.0 ± 7.1 (99.0 ± 0.0)", "−2.0 [−2.9, −1.1]", "68.00"]
+    assert rows[1][2:6] == ["73.0 ± 7.1", "99.0 ± 0.0", "−2.0 [−2.9, −1.1]", "68.00"]
 
 
 @pytest.mark.parametrize(

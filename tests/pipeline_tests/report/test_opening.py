@@ -97,7 +97,7 @@ def test_each_claim_goes_to_the_finding_of_its_verdict(store):
 )
 def test_a_smaller_run_does_not_overrule_the_shipped_verdict(store, theirs, partial, stands):
     ours = replace(CLAIM, partial=partial)
-    shipped = Conclusions("Theirs.", [], {CLAIM.name: replace(CLAIM, verdict=theirs)})
+    shipped = Conclusions("Theirs.", [], {CLAIM.statement: replace(CLAIM, verdict=theirs)})
 
     found, texts = first_screen(store, [ours], shipped)
 

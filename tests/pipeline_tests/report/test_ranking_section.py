@@ -39,12 +39,13 @@ def test_a_lead_is_paired_over_folds_that_are_not_taken_as_independent(tmp_path)
     [table], [claim] = found.sections[0].contents, found.claims
 
     # 2.776 × 0.01581 × √(1/5 + 1/3) is 0.032. Without the 1/3, the interval would leave out 0.
-    name, _, scores, gap, *_ = (entry.text for entry in table.rows[1].entries)
-    assert (name, scores) == ("LapSum", "0.520 ± 0.095 (0.300 ± 0.000)")
+    name, _, ndcg, spearman, gap, *_ = (entry.text for entry in table.rows[1].entries)
+    assert (name, ndcg, spearman) == ("LapSum", "0.520 ± 0.095", "0.300 ± 0.000")
     assert gap == "+0.020 [−0.012, +0.052]"
     assert "10 of the 50" in table.caption  # the lists with nothing relevant
     assert "0.200" in table.caption
     assert claim.verdict == "cannot tell"
+    assert claim.protocol.startswith("5 folds")
     assert [(s.label, s.verdict) for s in claim.samples] == [("Pointwise MSE", "cannot tell")]
 
 

@@ -93,8 +93,8 @@ def test_the_two_kinds_of_attention_stand_beside_the_papers_value(store, within,
     part = contribution(store)
 
     ours, released = (line.split(" | ") for line in table(part, "study_attention").splitlines()[5:])
-    assert ours[3].replace("−", "-").startswith(f"{within - 1:+.1f} ")
-    assert (ours[4], released[4]) == ("–", "0.9 (28.3)")
+    assert ours[4].replace("−", "-").startswith(f"{within - 1:+.1f} ")
+    assert (ours[5], released[5]) == ("–", "0.9 (28.3)")
     assert verdict(part, "claim_attention") == expected
 
 

@@ -35,6 +35,12 @@ def test_a_run_gets_its_link_once_mlflow_has_it(tracked):
     assert len(addresses(tracked.client)) == 2
     assert on_the_page() == addresses(tracked.client)
 
+    tracked.client.delete_run(min(addresses(tracked.client)).rpartition("/")[2])
+    tracked.track()
+
+    assert len(addresses(tracked.client)) == 1
+    assert on_the_page() == addresses(tracked.client)
+
 
 def test_links_lead_to_the_database_that_is_named_now(
     tracked, empty_database, tmp_path, monkeypatch

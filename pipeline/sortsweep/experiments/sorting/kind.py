@@ -93,7 +93,9 @@ class Sorting(Kind):
     def protocol(self, settings: Settings) -> Settings:
         if settings["task"] not in TASKS:
             return {}
-        tested = {"test_sequences": 10_000}
+        tested = {
+            "test_sequences": max(10_000, settings["test_sequences"])
+        }  # more only adds precision
         if scorer_of(settings).own_recipe:
             return tested
         # A plug-in's argument may be called `width` too.

@@ -17,9 +17,9 @@ from sortsweep.trial import Arrays
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-NDCG = Metric("ndcg", "ndcg", percent=False)
-SPEARMAN = Metric("spearman", "spearman", percent=False)
 TOP = 10  # the places that NDCG counts
+NDCG = Metric("ndcg", "ndcg", percent=False, known_as=f"NDCG@{TOP}")
+SPEARMAN = Metric("spearman", "spearman", percent=False, known_as="Spearman")
 
 
 def _selection(value: object) -> str:

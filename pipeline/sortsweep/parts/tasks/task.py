@@ -24,13 +24,19 @@ class Metric:
 
     Attributes:
         key: Records hold it as valid_<key> and test_<key>.
-        label: Its name in tables, and its column in cells.csv.
+        label: Its column in cells.csv.
         percent: It runs to 100, and not to 1.
+        known_as: Its name in tables, if that is not the label.
     """
 
     key: str
     label: str
     percent: bool = True
+    known_as: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.known_as or self.label
 
     @property
     def valid(self) -> str:

@@ -14,7 +14,6 @@ from sortsweep.report.results import (
     metrics_of,
     settings_of,
     telling_keys,
-    varying,
 )
 from sortsweep.store.results import CellResult
 
@@ -104,11 +103,12 @@ class Contest:
     results: Sequence[CellResult]
     axes: Sequence[str]
     measure: Measure
+    same: Sequence[str] = ("task", "n")  # the settings that make the problem
 
     @property
     def name(self) -> str:
         settings = self.results[0].cell.settings
-        return label(settings, ["task"]) if varying(self.results, ["n"]) else problem_name(settings)
+        return problem_name(settings) if "n" in self.same else label(settings, ["task"])
 
     def label(self, result: CellResult) -> str:
         return label(settings_of(result), telling_keys(self.results, self.axes))
@@ -120,7 +120,7 @@ class Contest:
 
 def contests(*studies: StudyResults, same: Sequence[str] = ("task", "n")) -> list[Contest]:
     return [
-        Contest(found, study.manifest.axes, measure_of(found))
+        Contest(found, study.manifest.axes, measure_of(found), same)
         for study in studies
         for found in grouped(study.results, lambda r: (*map(r.cell.settings.get, same),)).values()
     ]

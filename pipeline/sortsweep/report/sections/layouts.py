@@ -11,7 +11,6 @@ from sortsweep.report.names import key_name, value_name
 from sortsweep.report.rendering.document import DASH, Row, Table, TableEntry, row
 from sortsweep.report.results import StudyResults, grouped, mean_seconds, metrics_of, settings_of
 from sortsweep.report.sections.entries import (
-    first_and_others,
     fold_reason,
     score_entry,
     score_text,
@@ -71,9 +70,10 @@ def comparison_table(
             label(contest, result),
             score_text(result, metric.valid, metric.digits),
             replace(
-                score_entry(result, metrics=metrics),
+                score_entry(result, metrics=metrics[:1]),
                 results=[r for r in behind(result) if r.started],
             ),
+            *(score_text(result, other.test, other.digits) for other in metrics[1:]),
             *([contest.measure.gap(result, against(contest, result)) or DASH] if against else []),
             *(column(result) for column in columns.values()),
             result.count(),
@@ -85,10 +85,10 @@ def comparison_table(
     rule = f"Mean ± deviation over {replicate}s{', in percent' * metric.percent}."
     if against:
         rule += (
-            f" A gap is in test {metric.label}, paired by {replicate}, with a 95% interval that is "
+            f" A gap is in test {metric.title}, paired by {replicate}, with a 95% interval that is "
             "not corrected for the number of rows."
         )
-    scores = [f"Validation {metric.label}", f"Test {first_and_others([m.label for m in metrics])}"]
+    scores = [f"Validation {metric.title}", *(f"Test {each.title}" for each in metrics)]
     header = ["Cell", *scores, *["Gap [95%]"] * bool(against), *columns, f"{replicate.title()}s"]
     return Table(name, title, f"{rule} {caption}", header, rows, folded=fold_reason(results))
 

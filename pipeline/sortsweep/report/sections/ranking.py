@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sortsweep.experiments.ranking.kind import FOLDS
-from sortsweep.parts.tasks.ranking import TOP
 from sortsweep.planning.notices import budget
 from sortsweep.report.evidence.claims import OURS, Claim, Hypothesis, judge
 from sortsweep.report.evidence.comparing import Comparison, Contest, Measure, contests, difference
@@ -62,9 +61,8 @@ def _over_folds(contest: Contest) -> Contest:
         return replace(contest, measure=measure)
     rows = grouped(contest.results, _row)
     measure = replace(measure, folds=_FOLDS_OF_EQUAL_OVERLAP)
-    return Contest(
-        list(map(_pooled, rows.values())), [key for key in contest.axes if key != "fold"], measure
-    )
+    axes = [key for key in contest.axes if key != "fold"]
+    return Contest(list(map(_pooled, rows.values())), axes, measure, contest.same)
 
 
 def _pooled(results: Sequence[CellResult]) -> CellResult:
@@ -95,7 +93,7 @@ def _table(name: str, title: str, contest: Contest, cells: Sequence[CellResult])
         "Folds share training lists, so intervals are widened by Nadeau and Bengio's correction."
         if contest.measure.folds
         else "The intervals allow for chance in training, but not in the test lists.",
-        f"NDCG counts the first {TOP} places. {_nothing_relevant(cells)}".strip(),
+        _nothing_relevant(cells),
         f"Budget of a cell: {listed(budget(result.cell) for result in cells)}.",
         "The time is that of one run with its evaluations.",
     ]
@@ -135,15 +133,15 @@ def _claims(name: str, task: str, contest: Contest) -> list[Claim]:
         f"claim_ranking_{name}",
         f"On {task}, training through a sorter ranks better than the usual methods do",
         OURS,
-        f"Test {metric.label} of {contest.label(best)} less that of a method without a sorter",
+        f"Test {metric.title} of {contest.label(best)} less that of a method without a sorter",
         contest.measure,
     )
     rivals = [Comparison(contest.label(other), {task: difference(best, other)}) for other in plain]
     claim = judge(hypothesis, rivals)
     finding = (
-        f"{contest.label(best)}, the best sorter on validation, has a test {metric.label} of "
+        f"{contest.label(best)}, the best sorter on validation, has a test {metric.title} of "
         f"{best.means[metric.test]:.{metric.digits}f}. {claim.finding}"
     )
-    return [
-        replace(claim, finding=finding, protocol=f"{claim.protocol} Each had {budget(best.cell)}.")
-    ]
+    # No published protocol exists that these runs could be full or reduced against.
+    runs = plural(len(best.finished), contest.measure.replicate)
+    return [replace(claim, finding=finding, protocol=f"{runs} a method; {budget(best.cell)}.")]

@@ -41,7 +41,7 @@ def opening(
 
 def _overruled(claim: Claim, shipped: Conclusions | None) -> str:
     """Says so if the shipped results contradict the claim's verdict, or outweigh it."""
-    theirs = shipped.claims.get(claim.name) if shipped else None
+    theirs = shipped.claims.get(claim.statement) if shipped else None
     if not theirs or not claim.decided or theirs.verdict in (claim.verdict, "not run"):
         return ""
     if not (theirs.decided or claim.partial):

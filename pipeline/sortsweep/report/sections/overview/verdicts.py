@@ -55,7 +55,7 @@ def summary(claims: Sequence[Claim], shipped: Conclusions | None) -> Section:
 
 
 def _shipped(claim: Claim, shipped: Conclusions) -> TableEntry:
-    theirs = shipped.claims.get(claim.name)
+    theirs = shipped.claims.get(claim.statement)
     if theirs is None:
         return DASH
     differs = claim.decided and theirs.verdict not in (claim.verdict, "not run")
