@@ -70,9 +70,10 @@ class Sorter(WithSettings):
     def __init_subclass__(cls, **options: Any) -> None:
         """A class that replaces a part of the definition inherits no shortcut around it."""
         super().__init_subclass__(**options)
-        parts = {"loss", "permutation", *_METHODS.values()}
-        definer = next(base for base in cls.__mro__ if parts & vars(base).keys())
+        definer = next(base for base in cls.__mro__ if vars(base).keys() & _METHODS.values())
         cls._shortcuts = vars(definer).get("_shortcuts", ())
+        if cls.loss is not Sorter.loss or cls.permutation is not Sorter.permutation:
+            cls._shortcuts = tuple(name for name in cls._shortcuts if name != "objective")
         cls._batch_loss_takes_ties = "ties" in inspect.signature(cls.batch_loss).parameters
 
     @property

@@ -118,7 +118,10 @@ class _Move(Kernel):
         _, _, places, filled = self.batch
         if not self.to_rows:
             return x.flatten(0, 1).index_select(0, places)
-        rows = x.new_zeros((filled.numel(), *x.shape[1:])).index_put((places,), x)
+        # By reading and not by writing, which PyTorch cannot do for every integer type.
+        sources = places.new_full((filled.numel(),), len(x))
+        sources[places] = torch.arange(len(x), dtype=places.dtype, device=places.device)
+        rows = torch.cat([x, x.new_zeros((1, *x.shape[1:]))])[sources]
         return rows.view(*filled.shape, *x.shape[1:])
 
 

@@ -59,6 +59,9 @@ class LongListKernel(Kernel):
         constant, factor = frozen(self.sharpness, x)
         return replace(self, sharpness=constant)(x / factor)
 
+    def borrowed(self) -> tuple[Tensor | None, ...]:
+        return self.mask, self.keys
+
     def forward(self, x: Tensor) -> tuple[Tensor, Any]:
         packing, (planes, is_wide) = imported(_PACKING).Packing(self.mask), self.planes_kept()
         lists = packing.pack(array_of(x))

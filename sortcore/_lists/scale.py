@@ -22,17 +22,18 @@ class StandardScores(Kernel):
     mask: Tensor | None
     spread: float | Tensor
 
+    state_views_input = True
+
     def runs_on(self, x: Tensor) -> bool:
         return has_cpu_kernels(x) and known_finite(x)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Any]:
-        # A copy, since autograd would not notice if the caller reused the mask before backward.
-        state = x, None if self.mask is None else self.mask.clone()
-        return self.backward(None, state), state
+        self.mask = None if self.mask is None else self.mask.clone()  # the caller may reuse it
+        return self.backward(None, x), x
 
     def backward(self, grad: Tensor | None, state: Any) -> Any:
-        (x, mask), kernel = state, imported("sortcore._lists.scale_cpu").standardize
-        return kernel(x, mask, self.spread, _least_spread(x.dtype), grad)
+        kernel = imported("sortcore._lists.scale_cpu").standardize
+        return kernel(state, self.mask, self.spread, _least_spread(state.dtype), grad)
 
     def by_operators(self, x: Tensor) -> Tensor:
         counted = x.isfinite() if self.mask is None else x.isfinite() & self.mask

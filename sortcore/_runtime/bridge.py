@@ -1,7 +1,7 @@
 """The one way from a fused kernel to autograd, ``torch.compile`` and ``torch.func``."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -17,6 +17,8 @@ class Kernel:
     and any higher derivative take ``by_operators``.
     """
 
+    state_views_input: ClassVar[bool] = False  # so that an edit of ``x`` would change the state
+
     def __call__(self, x: Tensor) -> Tensor:
         if is_eager(x) and self.runs_on(x) and not is_forward_mode():
             result: Tensor = _Eager.apply(x, self)
@@ -25,6 +27,10 @@ class Kernel:
 
     def runs_on(self, x: Tensor) -> bool:
         return has_cpu_kernels(x)
+
+    def borrowed(self) -> tuple[Tensor | None, ...]:
+        """The caller's other tensors that the result depends on."""
+        return ()
 
     def forward(self, x: Tensor) -> tuple[Tensor, Any]:
         """The result, and the state that ``backward`` needs, which is not None."""
@@ -44,17 +50,22 @@ class _Eager(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, kernel: Kernel) -> Tensor:
         result, ctx.state = kernel.forward(x)
         ctx.kernel = kernel
-        ctx.save_for_backward(x)
+        # Reading these back makes autograd refuse any that was edited meanwhile.
+        others = [own for own in kernel.borrowed() if own is not None and not own.is_inference()]
+        ctx.save_for_backward(x, *others)
         return result
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, None]:
         # Arrays are cheaper to keep than saved tensors, but autograd does not free them. So they
         # serve once, and a second pass through a retained graph works them out again.
-        (x,), kernel, state, ctx.state = ctx.saved_tensors, ctx.kernel, ctx.state, None
+        kernel, state, ctx.state = ctx.kernel, ctx.state, None
         if torch.is_grad_enabled() or not is_eager(grad) or is_forward_mode():
-            return replayed_gradients(kernel.by_operators, [x], grad)[0], None
-        return kernel.backward(grad, kernel.forward(x)[1] if state is None else state), None
+            return replayed_gradients(kernel.by_operators, ctx.saved_tensors[:1], grad)[0], None
+        if state is None or kernel.state_views_input:
+            x = ctx.saved_tensors[0]
+            state = kernel.forward(x)[1] if state is None else state
+        return kernel.backward(grad, state), None
 
 
 def replayed_gradients(

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from types import ModuleType
 
 import torch
 from torch import Tensor
@@ -13,6 +15,16 @@ Comparison = Callable[[], Iterable[tuple[Tensor, Tensor]]]
 
 HAS_TRITON = importlib.util.find_spec("triton") is not None
 _verdicts: dict[Hashable, bool] = {}
+
+
+@cache
+def triton_module(name: str) -> ModuleType | None:
+    """None, with one warning, if Triton is installed but broken."""
+    try:
+        return importlib.import_module(name)
+    except Exception as error:
+        _warn(f"in {name} cannot be imported", error)
+        return None
 
 
 def passes_self_check(
@@ -62,14 +74,18 @@ def _agrees(name: str, device: torch.device, compare: Comparison) -> bool:
         with _waiting_allowed(device), ThreadPoolExecutor(1) as thread:
             thread.submit(check).result()
     except Exception as error:  # Triton fails in many ways: no C compiler, an old GPU, ...
-        warnings.warn(
-            f"The GPU kernel for {name} failed its self-check, so plain PyTorch is used "
-            f"instead, which is slower. {type(error).__name__}: {error}",
-            RuntimeWarning,
-            stacklevel=2,
-        )
+        _warn(f"for {name} failed its self-check", error)
         return False
     return True
+
+
+def _warn(what: str, error: Exception) -> None:
+    warnings.warn(
+        f"The GPU kernel {what}, so plain PyTorch is used instead, which is slower. "
+        f"{type(error).__name__}: {error}",
+        RuntimeWarning,
+        stacklevel=3,
+    )
 
 
 @contextmanager

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from sortcore._runtime.checks import Check, flag, sharpness
 
+_NOT_GIVEN: Any = object()
+
 # What other sorters, other libraries and the papers call their settings.
 _FOREIGN_SETTINGS = frozenset(
     [
@@ -33,18 +35,21 @@ _FOREIGN_SETTINGS = frozenset(
 
 
 class WithSettings(nn.Module):
-    """The settings are the attributes named in ``_checks``, and ``standardize`` if it is given."""
+    """The settings are the attributes named in ``_checks``, and an argument ``standardize``."""
 
     _checks: ClassVar[dict[str, Check]] = {}
     _offers_standardize: bool = False
     _standardizes: bool = False  # apart from `standardize`, which may be a subclass's own
     standardize: bool = False
 
-    def __init__(self, *, standardize: bool | None = None) -> None:
+    def __init__(self, *, standardize: bool = _NOT_GIVEN) -> None:
         super().__init__()
-        if standardize is not None:
+        is_given, cls = standardize is not _NOT_GIVEN, type(self)
+        is_asked = is_given and flag("standardize", standardize)
+        is_argument = is_given or cls.__init__ is WithSettings.__init__
+        if is_asked or (is_argument and cls.standardize is False):
             self._offers_standardize = True
-            self.standardize = standardize
+            self.standardize = is_asked
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "standardize" and self._offers_standardize:

@@ -14,7 +14,7 @@ from sortcore._lists.padding import LengthGroups, with_padding_apart
 from sortcore._runtime.bridge import as_operand, vmap_as_one_batch
 from sortcore._runtime.cpu import imported
 from sortcore._runtime.execution import has_cpu_kernels
-from sortcore._runtime.gpu import HAS_TRITON
+from sortcore._runtime.gpu import HAS_TRITON, triton_module
 from sortcore.fast_sort.definition import Projection, find_blocks, project_blocks
 
 
@@ -62,10 +62,9 @@ def _order_and_blocks(
         return blocks
     projection = Projection(strength, entropic, sorts, k)
     ascending, order = x.contiguous().sort(stable=True)
-    if x.is_cuda and HAS_TRITON:
-        gpu = imported("sortcore.fast_sort.triton_kernels")
-        if gpu.variant_works(x.device, x.shape[1], entropic, sorts):
-            return order, gpu.find_blocks(ascending, projection)
+    gpu = x.is_cuda and HAS_TRITON and triton_module("sortcore.fast_sort.triton_kernels")
+    if gpu and gpu.variant_works(x.device, x.shape[1], entropic, sorts):
+        return order, gpu.find_blocks(ascending, projection)
     return order, find_blocks(ascending, projection)
 
 

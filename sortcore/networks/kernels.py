@@ -13,7 +13,7 @@ from torch import Tensor
 from sortcore._runtime.bridge import Kernel, as_operand, vmap_as_one_batch
 from sortcore._runtime.cpu import array_of, imported
 from sortcore._runtime.execution import has_cpu_kernels, is_jit_tracing, untraced
-from sortcore._runtime.gpu import HAS_TRITON
+from sortcore._runtime.gpu import HAS_TRITON, triton_module
 from sortcore._runtime.torch_internals import is_forward_mode
 from sortcore.networks.definition import NetworkCall, plain_network
 from sortcore.networks.wiring import gpu_width
@@ -36,7 +36,8 @@ def gpu_kernel_works(x: Tensor, call: NetworkCall) -> bool:
 
 
 def _variant_works(*variant: Any) -> bool:
-    return bool(imported("sortcore.networks.gpu").variant_works(*variant))
+    gpu = triton_module("sortcore.networks.gpu")
+    return bool(gpu and gpu.variant_works(*variant))
 
 
 @dataclass
@@ -44,6 +45,8 @@ class NetworkKernel(Kernel):
     """``plain_network(x, call)``."""
 
     call: NetworkCall
+
+    state_views_input = True
 
     def runs_on(self, x: Tensor) -> bool:
         return has_cpu_kernels(x) or (x.is_cuda and gpu_kernel_works(x, self.call))
@@ -79,6 +82,9 @@ class LossKernel(Kernel):
 
     def runs_on(self, x: Tensor) -> bool:
         return x.requires_grad and torch.is_grad_enabled() and has_cpu_kernels(x)
+
+    def borrowed(self) -> tuple[Tensor | None, ...]:
+        return self.keys, self.hard[0] if self.hard else None
 
     def forward(self, x: Tensor) -> Any:
         return imported("sortcore.networks.cpu").loss(x, self.keys, self.call, self.ties, self.hard)

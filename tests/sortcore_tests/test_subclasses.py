@@ -90,3 +90,31 @@ def test_a_subclass_can_ask_for_standardizing():
         batch_permutation = Mine.batch_permutation
 
     assert_close(Bare(standardize=True).rank(X * 1000), Bare(standardize=True).rank(X))
+
+
+def test_its_own_loss_costs_it_no_shortcut_elsewhere():
+    class Doubled(LapSum):
+        def loss(self, *arguments, **options):
+            return 2 * super().loss(*arguments, **options)
+
+    x = torch.randn(200_000)  # The whole matrix would not fit.
+
+    assert_close(Doubled().topk(x, 2, x), LapSum().topk(x, 2, x))
+
+
+def test_without_a_constructor_of_its_own_it_has_the_setting_standardize():
+    class Bare(Sorter):
+        pass
+
+    sorter = Bare()
+    sorter.load_state_dict(Bare(standardize=True).state_dict())
+
+    assert sorter.standardize is True
+
+
+def test_its_own_method_called_standardize_stays():
+    class Scaled(LapSum):
+        def standardize(self, x):
+            return x / 2
+
+    assert Scaled().standardize(4) == 2

@@ -93,9 +93,8 @@ class Sorting(Kind):
     def protocol(self, settings: Settings) -> Settings:
         if settings["task"] not in TASKS:
             return {}
-        tested = {
-            "test_sequences": max(10_000, settings["test_sequences"])
-        }  # more only adds precision
+        # More test sequences only measure the same thing more precisely.
+        tested = {"test_sequences": max(10_000, settings["test_sequences"])}
         if scorer_of(settings).own_recipe:
             return tested
         # A plug-in's argument may be called `width` too.
