@@ -3,6 +3,7 @@
 import logging
 import os
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,13 +13,15 @@ from sortsweep.errors import UserError
 log = logging.getLogger(__name__)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes, mode: int | None = None) -> None:
     """Replace `path`, so that a crash or a full disk leaves the old file as it was."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
+                if mode is not None:
+                    draft.chmod(mode)
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
@@ -27,6 +30,21 @@ def write_atomically(path: Path, content: bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_if_changed(path: Path, content: bytes) -> None:
+    """An untouched file tells `report` and DVC that there is nothing new."""
+    if not path.is_file() or path.read_bytes() != content:
+        write_atomically(path, content)
+
+
+def is_whole_archive(path: Path) -> bool:
+    """Weights and checkpoints are zip files, whose checksums torch does not look at."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except Exception:  # a damaged archive raises almost anything
+        return False
 
 
 @contextmanager

@@ -26,7 +26,9 @@ def load_scorer(run: str, project: str | os.PathLike[str] = ".", *, raw: bool = 
         project: The folder that holds params.yaml.
         raw: Take items as they are in the source, and preprocess them as for training: images
             as whole numbers from 0 to 255, and feature vectors in their own units. They may then
-            be a tensor, an array or a DataFrame, and one sequence needs no batch dimension.
+            be a tensor, an array or a DataFrame, whose columns are matched by name if the training
+            data had names. One sequence needs no batch dimension, and the scorer's `order(items)`
+            gives the indices with the first or best item first.
     """
     opened = load_project(Path(project).resolve())
     return load_run(opened, run_named_by(opened, run), raw=raw)[0]

@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import os
 import pkgutil
+import zipfile
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,10 +17,12 @@ from sortsweep.report.sections.contribution import study_rows
 from sortsweep.report.sections.sorting import users_study
 from sortsweep.store.rows import runs_csv
 from sortsweep.studies.project import load_project
+from sortsweep.training.archive import pack, unpack
 from sortsweep.trial import Result
 
 TRIAL = "stand_in:trial"
 FAILING_LR, DIVERGING_LR = 8, 9
+SEARCH = "search: {trials: 2, space: {weight_decay: {log: [0.1, 1]}}}\n"
 
 
 def trial(settings, arrays, _context):
@@ -30,7 +34,19 @@ def trial(settings, arrays, _context):
     code = pkgutil.resolve_name(settings["scorer"])(item_shape=(1,))
     score = score_of(settings["lr"], settings["steps"], settings["batch_size"], top - 99, code)
     curve = [{"step": settings["steps"], "valid_ew": score}]
-    return Result(dict.fromkeys(["test_em", "test_ew", "valid_ew"], score), curve=curve)
+    return Result(
+        dict.fromkeys(["test_em", "test_ew", "valid_ew"], score),
+        curve=curve,
+        details={"made_by": os.getcwd()},
+        weights=pack({"made_by": os.getcwd(), "settings": settings}),
+    )
+
+
+def makers_of(store):
+    """For each run with weights, the project that made its record, and that of its weights."""
+    for weights in filter(zipfile.is_zipfile, store.glob("*/weights.pt")):
+        record = json.loads(weights.with_name("record.json").read_text())
+        yield record["details"]["made_by"], unpack(weights.read_bytes(), "")["made_by"]
 
 
 def score_of(lr, steps, batch_size, data, code):
@@ -48,6 +64,7 @@ class Inputs:
     name: str = "mine"
     rates: tuple = (1, 2)
     more: str = ""
+    store: str = "runs"
 
     def score(self, lr):
         return score_of(lr, self.steps, self.batch_size, self.data, self.code)
@@ -69,7 +86,8 @@ class Inputs:
 
     def _texts(self):
         return {
-            "params.yaml": "profile: quick\ndata: {rows: {source: rows.npz}}\nprofiles:\n"
+            "params.yaml": f"store: {self.store}\n"
+            "profile: quick\ndata: {rows: {source: rows.npz}}\nprofiles:\n"
             f"  quick: {{defaults: {{sorting: {{batch_size: {self.batch_size}}}}}}}\n",
             f"sweeps/{self.name}.yaml": "trial: {task: rows, n: 3, scorer: 'model:build', "
             f"steps: {self.steps}}}\ngrid: {{lr: {list(self.rates)}}}\nseeds: [1, 2]\n{self.more}",

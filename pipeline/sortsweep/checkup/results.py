@@ -10,7 +10,6 @@ import orjson
 
 from sortsweep.checkup.items import Result
 from sortsweep.errors import UserError
-from sortsweep.files import write_atomically
 from sortsweep.store.records import read_versioned
 
 FORMAT = 1
@@ -40,9 +39,9 @@ class Checkup:
         timings = [result.figures for result in self.sound("estimates")]
         return {timing["model"]: float(timing["seconds"]) for timing in timings}
 
-    def write(self, path: Path) -> None:
+    def to_json(self) -> bytes:
         options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
-        write_atomically(path, orjson.dumps({"format": FORMAT, **vars(self)}, option=options))
+        return orjson.dumps({"format": FORMAT, **vars(self)}, option=options)
 
 
 @contextmanager

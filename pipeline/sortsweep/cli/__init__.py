@@ -20,12 +20,12 @@ log = logging.getLogger("sortsweep")
 
 
 class _Termination:
-    """Makes SIGTERM unwind as Ctrl-C does. It keeps a note, since Ray replaces the exception."""
+    """Makes a signal unwind as Ctrl-C does. It keeps a note, since Ray replaces the exception."""
 
-    received = False
+    received: int = signal.SIGINT
 
-    def __call__(self, _signal: int, _frame: object) -> None:
-        self.received = True
+    def __call__(self, number: int, _frame: object) -> None:
+        self.received = number
         raise KeyboardInterrupt
 
 
@@ -37,11 +37,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.propagate = False
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="replace")  # DVC reads through a pipe
+    if reason := supported.obstacle():
+        print(reason, file=sys.stderr)
+        return 1
     termination = _Termination()
-    on_terminate = signal.signal(signal.SIGTERM, termination)
+    handlers = {
+        number: signal.signal(number, termination)
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if signal.getsignal(number) != signal.SIG_IGN  # as `nohup` asks
+    }
     try:
-        if reason := supported.obstacle():
-            raise UserError(reason)
         if "address" in options:
             _settle_where_to_train(options)
         importlib.import_module(f"sortsweep.cli.{options.command}").main(options)
@@ -58,9 +63,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         print("\nStopped. Finished runs are kept. Run the command again to go on.", file=sys.stderr)
-        return 128 + (signal.SIGTERM if termination.received else signal.SIGINT)
+        return 128 + termination.received
     finally:
-        signal.signal(signal.SIGTERM, on_terminate)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
     return 0
 
 
@@ -165,6 +171,9 @@ def _parser() -> argparse.ArgumentParser:
 
     gc = command("gc", "List the runs and weights that no study needs.")
     gc.add_argument("--yes", action="store_true", help="delete them")
+    gc.add_argument(
+        "--gone", nargs="+", default=[], metavar="STUDY", help="studies that you deleted for good"
+    )
 
     track = command("track", "Mirror the records into MLflow.")
     track.add_argument("--follow", action="store_true", help=argparse.SUPPRESS)  # for `run` alone

@@ -13,6 +13,7 @@ from sortsweep.checkup.phases import PHASES
 from sortsweep.checkup.results import Checkup, reading
 from sortsweep.checkup.supervisor import Workers
 from sortsweep.checkup.tables import markdown, tally
+from sortsweep.cli.output import Output
 from sortsweep.errors import UserError, not_among
 from sortsweep.running.machine import usable_cpus
 from sortsweep.running.provenance import commit_of
@@ -35,15 +36,16 @@ def main(options: Namespace) -> None:
         raise UserError(f"--only: {not_among(unknown[0], 'a phase', PHASES)}")
     if options.out.exists():
         raise UserError(f"{options.out} exists already. Delete it, or name another with --out.")
+    out = Output(options.out, project, (".json", ""))
     with supervisor.start_workers(_MOST_COMPILERS) as workers:
         checkup, project = _begin(workers, project, options)
-        checkup.write(options.out)
+        out.write(checkup.to_json())
         log.info("Checking %s, for at most %s.", checkup.machine, duration(options.budget))
         for _ in _work(workers, checkup, project, options.only, start + options.budget):
             checkup.seconds = round(time.time() - start, 1)
-            checkup.write(options.out)
+            out.write(checkup.to_json())
     checkup.finished = True
-    checkup.write(options.out)
+    out.write(checkup.to_json())
     print(f"{markdown(checkup)}\n")
     log.info("Wrote %s.", options.out)
     _judge(checkup)

@@ -1,47 +1,40 @@
 """`sortsweep gc`."""
 
-import shutil
 from argparse import Namespace
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import nullcontext
+from functools import cache
 from pathlib import Path
 
 from sortsweep.files import locked
 from sortsweep.planning.unneeded import Unneeded, find_unneeded
 from sortsweep.store import Store
+from sortsweep.store.uses import Uses
 from sortsweep.studies.project import load_project
 from sortsweep.text import natural_order, plural, terminal_table
-
-_LINKED = (
-    "MLflow's models keep some of these weights on the disk. To free those too, delete mlruns/, "
-    "and `sortsweep track` logs the models that are still needed."
-)
+from sortsweep.tracking.lookup import registered_runs
 
 
 def main(options: Namespace) -> None:
     project = load_project(Path.cwd(), options.profile)
-    store = Store(project.store.folder)  # without what DVC has pulled, which is not ours to delete
-    with locked(store.folder / ".lock", "sortsweep run") if options.yes else nullcontext():
-        unneeded = find_unneeded(project)
-        if not (unneeded.runs or unneeded.weights):
-            print("The studies need everything in the store. There is nothing to delete.")
-            return
+    store = Store(project.store.folder)
+    deletes = options.yes and store.folder.is_dir()
+    with locked(store.folder / ".lock", "sortsweep run") if deletes else nullcontext():
+        unneeded = find_unneeded(project, options.gone, cache(lambda: registered_runs(project)))
+        for reason, count in Counter(unneeded.kept.values()).items():
+            print(f"Keeping {plural(count, 'run')}, because {reason}.")
         table, size = _listing(store, unneeded)
-        print(table)
-        weights = map(store.weights_path, unneeded.runs)
-        if any(path.is_file() and path.stat().st_nlink > 1 for path in weights):
-            print(_LINKED)
-        if not options.yes:
-            print(f"`sortsweep gc --yes` deletes these, which frees {_megabytes(size)}.")
-            return
-        project.store.forget_bundled(unneeded.runs)
-        for run in unneeded.runs:
-            store.record_path(run).unlink(missing_ok=True)  # first, so that no half run counts
-            store.failure_path(run).unlink(missing_ok=True)
-            shutil.rmtree(store.folder / run)
-        for run in unneeded.weights:
-            store.weights_path(run).unlink()
-        print(f"These are deleted, which freed {_megabytes(size)}.")
+        if deletes:
+            for run in unneeded.weights:
+                store.weights_path(run).unlink()
+            project.store.delete(unneeded.runs)
+            Uses(store.folder, project.main_folder).give_up(unneeded.given_up)
+    if not (unneeded.runs or unneeded.weights):
+        print("There is nothing to delete.")
+    elif deletes:
+        print(f"{table}\nThese are deleted, which freed {_megabytes(size)}.")
+    else:
+        print(f"{table}\n`sortsweep gc --yes` deletes these, which frees {_megabytes(size)}.")
 
 
 def _listing(store: Store, unneeded: Unneeded) -> tuple[str, int]:
@@ -50,11 +43,11 @@ def _listing(store: Store, unneeded: Unneeded) -> tuple[str, int]:
         ("runs that no study needs", unneeded.runs, "*"),
         ("weights of tuning runs", unneeded.weights, "weights.pt"),
     ):
-        for run in runs:
-            record = store.record(run)
-            study = (record.study or "") if record else "(unfinished)"
-            files = (store.folder / run).glob(pattern)
-            groups[what, study][run] = sum(path.stat().st_size for path in files)
+        for record in filter(None, map(store.record, runs)):
+            files = map(Path.stat, (store.folder / record.run).glob(pattern))
+            # A file with another link, as in a model of an earlier release, stays on the disk.
+            size = sum(file.st_size for file in files if file.st_nlink == 1)
+            groups[what, record.study or ""][record.run] = size
     rows = []
     for what, study in sorted(groups, key=lambda group: (group[0], natural_order(group[1]))):
         sizes = groups[what, study]

@@ -12,16 +12,21 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
 
 _DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n    autostage = true\n"
+# Only what the commands write: data/ and reports/ may hold the user's own files too.
 _IGNORED = """\
 __pycache__/
-/data/
-/runs/
+/{store}/
 /mlflow.db*
 /dvc_plots/
-# `dvc metrics diff` compares the committed copies of metrics.json.
-/reports/*/*
-!/reports/*/metrics.json
-"""
+/data/prepared/
+/data/downloads/
+/data/manifests/
+/data/plugins/
+# For each profile. `dvc metrics diff` compares the committed copies of metrics.json.
+""" + "".join(
+    f"/data/{name}.txt\n/reports/{name}/*\n!/reports/{name}/metrics.json\n"
+    for name in ("quick", "cpu", "paper")
+)
 
 
 def main(options: Namespace) -> None:
@@ -32,11 +37,15 @@ def main(options: Namespace) -> None:
     files[".dvc/.gitignore"] = b"/config.local\n/tmp\n/cache\n"
     if taken := [name for name in files if (folder / name).exists()]:
         raise UserError(f"{folder / taken[0]} exists already. Nothing was written.")
+    store = "runs"
+    if any((folder / store).glob("*")) and not (folder / store / "manifests").is_dir():
+        store = "sortsweep_runs"  # the user's own runs/, as TensorBoard makes one
+        files["params.yaml"] = files["params.yaml"].replace(b": runs", f": {store}".encode(), 1)
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
     with (folder / ".gitignore").open("a") as ignored:
-        ignored.write("\n" * bool(ignored.tell()) + _IGNORED)
+        ignored.write("\n" * bool(ignored.tell()) + _IGNORED.format(store=store))
     if not _put_under_git(folder):
         (folder / ".dvc" / "config.local").write_text("[core]\n    no_scm = true\n")
     print(f"Wrote a project to {folder}. Run `dvc repro` there.")

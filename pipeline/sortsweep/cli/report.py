@@ -5,6 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from sortsweep.cli.init import TEMPLATE
+from sortsweep.cli.output import Output
 from sortsweep.cli.source import snapshot_for
 from sortsweep.cli.status import headline
 from sortsweep.files import write_atomically
@@ -37,12 +38,14 @@ def main(options: Namespace) -> None:
         from sortsweep.report.findings import read_conclusions
 
         shipped = None if is_shipped else read_conclusions(_SHIPPED)
-        build(found, out, shipped=shipped, mlflow=links)
+        build(found, out, shipped=shipped, mlflow=links, is_ours=not options.out)
         write_atomically(stamp, f"{found.profile} {inputs} {_outputs(out)}".encode())
     if options.readme:
-        from sortsweep.report.findings import update_readme
+        from sortsweep.report.findings import with_findings
 
-        update_readme(options.readme, out)
+        # Only the text between its marks changes, so it may be any file that has them.
+        readme = Output(options.readme, None, (options.readme.suffix.lower(),))
+        readme.write(with_findings(options.readme, out))
     print(headline(found))
     print(f"The report is at {(out / 'index.html').resolve()}")
     if not options.source:

@@ -4,9 +4,10 @@ import time
 from argparse import Namespace
 from dataclasses import replace
 
+from sortsweep.cli.output import Output
 from sortsweep.cli.selection import select
 from sortsweep.errors import UserError
-from sortsweep.files import locked, write_atomically
+from sortsweep.files import locked
 from sortsweep.planning import Plan, datasets
 from sortsweep.planning.bundle import write_bundle
 from sortsweep.planning.study_table import text_table
@@ -21,12 +22,11 @@ _MOST_FAILURES_SHOWN = 10
 
 def main(options: Namespace) -> None:
     deadline = time.time() + options.budget if options.budget is not None else None
-    if options.csv and options.csv.is_dir():
-        raise UserError(f"--csv: {options.csv} is a folder. Name a file.")
     if options.bundle and (options.set or options.no_search):
         raise UserError("--bundle copies the studies' own runs. Leave out --set and --no-search.")
     selection = select(options)
     project = selection.project
+    csv = options.csv and Output(options.csv, project)
     data = datasets.gather(project, selection.studies, selection.where, "all")
     sweep = replace(selection.sweep, deadline=deadline, commit=commit_of(project.folder))
     with locked(project.store.folder / ".lock", "sortsweep run"):
@@ -35,9 +35,7 @@ def main(options: Namespace) -> None:
         queue = JobQueue(plan, sweep)
         queue.publish()
         if queue.has_work:
-            _sweep(
-                queue, tracked=not (options.no_track or options.local)
-            )  # --local needs no MLflow
+            _sweep(queue, tracked=not (options.no_track or options.local))
         manifests = plan.manifests()
         if options.bundle:
             write_bundle(plan)
@@ -48,8 +46,8 @@ def main(options: Namespace) -> None:
             print(f"\n{text_table(manifest, records, study.kind)}")
     if any(study.is_variant for study in selection.studies):
         print("The study's own table is as it was. `sortsweep runs --all` lists these runs too.")
-    if options.csv:
-        write_atomically(options.csv, runs_csv(manifests, records).encode())
+    if csv:
+        csv.write(runs_csv(manifests, records).encode())
     _report_shortfall(queue)
 
 

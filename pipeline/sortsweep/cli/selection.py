@@ -56,4 +56,8 @@ def _where(conditions: list[str], studies: list[Study]) -> Where:
     where = Where(allowed)
     if not any(study.chosen_seeds(cell, where) for study in studies for cell in study.cells):
         raise UserError(f"--where {' '.join(conditions)} matches no run of this profile.")
+    cells = [cell for study in studies for cell in study.cells]
+    of_cells = Where({k: v for k, v in allowed.items() if k not in ("seed", "fold")})
+    for problem in of_cells.unmatched(cells, "here"):
+        raise UserError(f"--where: {problem}")
     return where

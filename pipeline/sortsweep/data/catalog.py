@@ -1,7 +1,7 @@
 """The table of built-in data sets."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 
@@ -80,10 +80,10 @@ BUILT_IN = {
 
 # For each form, what reads a user's own files.
 OWN = {
-    "items": DataSet("own", "items", "sortsweep.data.forms.items", revision=2),
-    "regression": _table("own", "regression"),
-    "label_ranking": _table("own", "label_ranking"),
-    "lists": DataSet("own", "lists", "sortsweep.data.forms.lists"),
+    "items": DataSet("own", "items", "sortsweep.data.forms.items", revision=3),
+    "regression": replace(_table("own", "regression"), revision=2),
+    "label_ranking": replace(_table("own", "label_ranking"), revision=2),
+    "lists": DataSet("own", "lists", "sortsweep.data.forms.lists", revision=2),
 }
 
 

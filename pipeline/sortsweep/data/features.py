@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +18,8 @@ from sortsweep.text import plural
 
 if TYPE_CHECKING:
     from sortsweep.data.formats.sheet import Sheet
+
+_FEWEST_COUNTED = 20  # rows. Fewer may count up by chance
 
 
 def feature_columns(
@@ -32,11 +36,44 @@ def feature_columns(
     if texts:
         left_out = f"{plural(len(texts), 'text column')} left out: {listed(texts)}."
         source.warn(f"{left_out} {advice} ignore_columns.")
-    if not (names := [column for column in others if column not in texts]):
+    numbers = [column for column in others if column not in texts]
+    counters = [c for c in numbers if len(numbers) > 1 and _numbers_the_rows(sheet, c, roles)]
+    if counters:
+        source.warn(f"These columns only number the rows, and are left out: {listed(counters)}.")
+    if not (names := [column for column in numbers if column not in counters]):
         raise UserError(f"{sheet.path} has no column of features.")
     source.note(f"These columns of {sheet.path.name} are the features: {listed(names)}.")
     sheet.name_what_is_unused([*roles, *others], source)
     return names
+
+
+def _numbers_the_rows(sheet: Sheet, column: str, roles: Sequence[str]) -> bool:
+    """In a file that was sorted by its values, such a column would give them away."""
+    if re.fullmatch(r"unnamed:_\d+(\.\d+)?", column):  # pandas' name for an index that it read
+        return True
+    if not all(map(str.isdigit, sheet.texts(column, _FEWEST_COUNTED))):
+        return False
+    cells = sheet.texts(column)
+    if column in ("index", "level_0"):
+        return len(set(cells)) == len(cells)
+    counts = len(cells) >= _FEWEST_COUNTED and cells[0] in ("0", "1")
+    # The places within a single list count up too.
+    counts = counts and len(set(sheet.texts(roles[0]))) > 1
+    return counts and cells == [str(int(cells[0]) + row) for row in range(len(cells))]
+
+
+def find_columns(given: Sequence[str], wanted: Sequence[str], whose: object) -> list[int]:
+    """Where each of a model's features lies among named columns, in any letter case."""
+    spelled = list(map(spelling, given))
+    places, counts = {name: place for place, name in enumerate(spelled)}, Counter(spelled)
+    if absent := [name for name in wanted if name not in places]:
+        raise UserError(
+            f"{whose} lacks {plural(len(absent), 'column')} of the training data: "
+            f"{listed(absent)}. Its own columns are {listed(spelled)}."
+        )
+    if twice := [name for name in wanted if counts[name] > 1]:
+        raise UserError(f"{whose} has more than one column named {listed(twice)}.")
+    return [places[name] for name in wanted]
 
 
 def read_rows(
@@ -67,7 +104,10 @@ def read_rows(
     group = spelling(source.option("group_column", "qid"))
     value = spelling(source.option("value_column", "value")) if labelled else None
     header = list(filter(None, [group, value, *(names or [])]))
-    sheets = parquet.read_blocks(path) if kind == "parquet" else csv_file.read_blocks(path, header)
+    if kind == "parquet":
+        sheets = parquet.read_blocks(path, source)
+    else:
+        sheets = csv_file.read_blocks(path, header)
     return _table_rows(sheets, source, group, value, names or [])
 
 
@@ -86,11 +126,7 @@ def _table_rows(
                 roles = [group, value, *filter(None, [split])]
                 names = feature_columns(sheet, roles, source, allows_text=True)
                 source.note(f"{group} names each row's list, and {value} is its value.")
-        if absent := sorted(set(names) - set(sheet.columns), key=names.index):
-            raise UserError(
-                f"{sheet.path} lacks {plural(len(absent), 'column')} of the training data: "
-                f"{listed(absent)}. Its own columns are {listed(sheet.columns)}."
-            )
+        find_columns(sheet.columns, names, sheet.path)
         if value or group in sheet.columns:
             if "" in (groups := sheet.texts(group)):
                 raise sheet.mistake(groups.index(""), group, "must name a list, but is empty.")

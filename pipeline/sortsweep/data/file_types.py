@@ -4,6 +4,7 @@ import zipfile
 from pathlib import Path
 
 from sortsweep.settings.values import Settings, spelling
+from sortsweep.text import natural_order
 
 ITEM_SUFFIXES = (".csv", ".tsv", ".npz")
 LENGTH_SUFFIXES = (".query", ".group")  # LightGBM's and XGBoost's files of list lengths
@@ -23,9 +24,19 @@ def data_files(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[str]:
     return sorted(name for name in names if not name.startswith((".", "~$")))
 
 
+def parquet_parts(folder: Path) -> list[str]:
+    """The files of a folder that holds one table in parts, as Spark and pandas write it."""
+    if any(format_of(folder / name) != "parquet" for name in data_files(folder)):
+        return []
+    found = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    parts = (part for part in found if _FORMATS.get(part.suffix.lower()) == "parquet")
+    shown = (p for p in parts if not any(name.startswith((".", "_")) for name in p.parts))
+    return sorted(map(str, shown), key=natural_order)
+
+
 def format_of(path: Path, has_group_column: bool = False) -> str:
     """csv, parquet, npz, svmlight or unknown."""
-    suffix = path.suffix.lower()
+    suffix = ".parquet" if path.is_dir() else path.suffix.lower()
     if suffix not in ("", *SUFFIXES) or Path(path.stem).suffix.lower() + suffix in _PACKED:
         return "unknown"
     return _FORMATS.get(suffix, "csv" if suffix == ".txt" and has_group_column else "svmlight")

@@ -53,6 +53,7 @@ _OWN_OPTIONS: dict[str, Parser] = {
     "pixel_max": values.positive,
     "rank_columns": _names,
     "ignore_columns": _names,
+    "grades": values.choice("a way to grade", ["values", "fifths"]),
     "decimal": values.choice("a decimal mark", ["point", "comma"]),
 }
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from sortsweep.data.file_types import data_files
+from sortsweep.data.file_types import data_files, parquet_parts
 from sortsweep.data.prepared import Prepared
 from sortsweep.data.source import Source
 from sortsweep.data.stamps import Stamp, file_digest, stamp
@@ -70,5 +70,5 @@ def _size_and_time(path: Path) -> Stamp:
 def _content(path: Path) -> str | None:
     """What settles whether a file or a folder with a new stamp is still the same."""
     if path.is_dir():
-        return "/".join(data_files(path))
+        return "/".join(parquet_parts(path) or data_files(path))
     return file_digest(path) if path.is_file() else None

@@ -102,6 +102,10 @@ class Kind:
         """Why this machine cannot run the cell, such as an optional package that it lacks."""
         return None
 
+    def takes_gpu(self, settings: Settings, *, is_asked: bool) -> bool:
+        """Whether the run is given a GPU. `is_asked` is False under `gpus: auto`."""
+        return self.uses_gpu
+
     def revisions(self, settings: Settings) -> dict[str, int | str]:
         """The revision of each part of the code that the run depends on."""
         found = {role: part.revision for role, part in self.parts(settings).items()}

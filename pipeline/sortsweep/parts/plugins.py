@@ -9,13 +9,15 @@ import pkgutil
 import re
 import sys
 from collections.abc import Callable, Container, Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal
 
-from sortsweep.errors import Invalid, not_among
+from sortsweep.errors import Invalid, UserError, not_among
 from sortsweep.files import write_atomically
 from sortsweep.parts import plugin_files
 from sortsweep.settings import Setting, values
@@ -159,7 +161,8 @@ def describe(name: str, role: Role) -> Plugin:
     except (ValueError, TypeError):
         log.warning("%s is damaged, so it is written again.", note)
     plugin = _inspect(name, role, files)
-    write_atomically(note, json.dumps(asdict(plugin)).encode())
+    with suppress(UserError):  # the project may be read-only, or its disk full
+        write_atomically(note, json.dumps(asdict(plugin)).encode())
     return plugin
 
 
@@ -167,6 +170,15 @@ def file_digests(settings: Settings, roles: Iterable[Role] = ROLES) -> dict[str,
     """The digest of each of the user's files that the run's plug-ins are made of."""
     names = (settings[role] for role in roles if is_plugin(settings.get(role)))
     return {file.name: file.digest for name in names for file in _files(name)}
+
+
+def modules_of(settings: Settings) -> list[ModuleType]:
+    """The user's modules that the run's plug-ins are made of, once they are imported."""
+    names = [settings[role] for role in ROLES if is_plugin(settings.get(role))]
+    for name in names:
+        pkgutil.resolve_name(name)
+    modules = dict.fromkeys(file.module for name in names for file in _files(name))
+    return [sys.modules[module] for module in modules if module in sys.modules]
 
 
 def edited_files(record: Record, role: Role) -> list[str]:

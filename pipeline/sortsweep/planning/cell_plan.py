@@ -105,7 +105,7 @@ class CellPlan:
             return None
         settings, label = source.settings | {"of": source.run}, f"examples of {source.label}"
         job = make_job(KINDS["examples"], settings, self.data, self.study.name, label)
-        if self._records.done(job) or self._records.store.weights_path(source.run).is_file():
+        if self._records.done(job) or self._records.store.own_weights(record):
             return replace(job, weights_of=source.run)
         return None
 

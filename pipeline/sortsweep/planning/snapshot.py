@@ -10,6 +10,7 @@ from sortsweep.errors import UserError
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.parts import plugins
 from sortsweep.planning import datasets
+from sortsweep.planning.changes import changes_since
 from sortsweep.planning.jobs import Records
 from sortsweep.planning.plan import Plan
 from sortsweep.planning.workspace import Workspace
@@ -54,7 +55,7 @@ def snapshot(project: Project, also: Sequence[Path] = ()) -> Snapshot:
     )
     manifests: dict[str, Manifest] = {}
     for stored in filter(None, map(workspace.last_manifest, workspace.studies())):
-        if path := _file_of(stored, project):
+        if path := file_of(stored, project):
             files[path] = stored
         elif not workspace.has_run:
             manifests[stored.study] = _unchecked(
@@ -83,6 +84,24 @@ def snapshots(project: Project) -> list[Snapshot]:
     return [snapshot(replace(project, profile=project.profiles[name])) for name in names]
 
 
+def why_out_of_date(project: Project, record: Record) -> str | None:
+    """What has changed since a run was trained, unless a study still has it."""
+    present = snapshots(project)
+    if any(record.run in found.records for found in present):
+        return None
+    kind, reasons = KINDS[record.kind], []
+    for found in present:
+        for cell in (c for m in found.manifests if m.study == record.study for c in m.cells):
+            now = next(filter(None, map(found.records.get, cell.runs)), record)
+            digest = now.data["digest"] if now.data else None
+            if cell.earlier_run == record.run and cell.out_of_date:
+                return cell.out_of_date.rstrip(".")
+            if cell.runs and not cell.unchecked:
+                change = changes_since(record, kind, cell.settings, digest, {kind.replicate})
+                reasons.append(change or cell.out_of_date)
+    return min(filter(None, reasons), key=len, default=None) if all(reasons) else None
+
+
 def snapshot_of_store(store: Store, profile: str) -> Snapshot:
     """A store by itself says what its studies were, and there is nothing to check that against."""
     records = Records(store)
@@ -103,7 +122,7 @@ def _unchecked(stored: Manifest, why: str, records: Records) -> Manifest:
     return replace(stored, cells=list(map(shown, stored.cells)), format=FORMAT)
 
 
-def _file_of(last: Manifest, project: Project) -> Path | None:
+def file_of(last: Manifest, project: Project) -> Path | None:
     sweeps = project.folder / "sweeps"
     for path in (project.folder / (last.file or ""), sweeps / f"{last.study}.yaml"):
         if path.is_file():

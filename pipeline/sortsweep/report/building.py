@@ -1,10 +1,11 @@
 """Assemble the report and write its files."""
 
 import gc
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from sortsweep.files import write_atomically
+from sortsweep.errors import UserError
+from sortsweep.files import write_if_changed
 from sortsweep.planning.snapshot import Snapshot
 from sortsweep.report import findings
 from sortsweep.report.dvc_files import dvc_files
@@ -32,18 +33,20 @@ def build(
     *,
     shipped: Conclusions | None = None,
     mlflow: Mapping[str, str] | None = None,
+    is_ours: bool = True,
 ) -> Path:
     """Write the report of a profile's studies into `out`, and return the path of its page.
 
     Args:
         shipped: The conclusions to show beside the report's own.
         mlflow: The address of each run that MLflow has.
+        is_ours: False for a folder that the user named, where only a report's files may go.
     """
     profile = load_results(snapshot)
     # Drawing makes much garbage, and each collection would walk every point of every curve.
     gc.freeze()
     try:
-        _replace_files(out, _files(profile, shipped, mlflow or {}))
+        _replace_files(out, _files(profile, shipped, mlflow or {}), is_ours)
     finally:
         gc.unfreeze()
     return out / "index.html"
@@ -89,17 +92,23 @@ def _content_files(contents: Sequence[Content | None]) -> dict[str, str | bytes]
     return files
 
 
-def _replace_files(out: Path, files: Mapping[str, str | bytes]) -> None:
+def _replace_files(out: Path, files: Mapping[str, str | bytes], is_ours: bool) -> None:
     listing = out / _LISTING
     earlier = set(listing.read_text(errors="replace").splitlines()) if listing.is_file() else set()
+    if not is_ours and (taken := [n for n in files if n not in earlier and (out / n).exists()]):
+        raise UserError(f"The report would replace {out / taken[0]}. Name another folder.")
+    # First, so that the files of a build that is cut short are known as a report's.
+    write_if_changed(listing, _lines(earlier | files.keys()))
     for name, content in files.items():
-        path, data = out / name, content.encode() if isinstance(content, str) else content
-        if not path.is_file() or path.read_bytes() != data:
-            write_atomically(path, data)
+        write_if_changed(out / name, content.encode() if isinstance(content, str) else content)
     for folder in ("tables", "figures", "plots"):
         for path in (out / folder).glob("*"):
             name = f"{folder}/{path.name}"
             if name in earlier and name not in files:
                 path.unlink()
     (out / "figures").mkdir(exist_ok=True)  # DVC expects it, also when nothing was drawn
-    write_atomically(listing, "".join(f"{name}\n" for name in sorted(files)).encode())
+    write_if_changed(listing, _lines(files))
+
+
+def _lines(names: Iterable[str]) -> bytes:
+    return "".join(f"{name}\n" for name in sorted(names)).encode()

@@ -78,18 +78,17 @@ def _metrics(profile: ProfileResults, claims: Sequence[Claim]) -> dict[str, obje
 
 
 def _summary(study: StudyResults) -> dict[str, object]:
-    """The mean score of the study's own cells, and whatever keeps it from being the whole story."""
+    """Each method's mean over its cells, and whatever keeps it from being the whole story."""
     own = [result for result in study.results if not result.cell.baseline]
     scored = [result for result in own if result.finished]
     summary: dict[str, object] = {}
-    if scored and study.manifest.kind == "sorting":
-        first = metrics_of(scored)[0]
-        mean = statistics.fmean(r.means[first.test] for r in scored if first.test in r.means)
-        summary = {"cells": len(scored), first.label: round(mean, first.digits + 1)}
-    if scored and study.manifest.kind == "ranking":
-        keys = [key for metric in metrics_of(scored) for key in (metric.valid, metric.test)]
-        means = {key: round(statistics.fmean(r.means[key] for r in scored), 4) for key in keys}
-        summary = {"cells": len(scored), **means}
+    if scored and study.manifest.kind in ("sorting", "ranking"):
+        methods: dict[str, list[CellResult]] = {}
+        for result in scored:
+            methods.setdefault(result.cell.settings["method"], []).append(result)
+        means = {name: _means(each, study.manifest.kind) for name, each in methods.items()}
+        is_alone = len({result.cell.settings["method"] for result in own}) == 1
+        summary = {"cells": len(scored), **(means.popitem()[1] if is_alone else means)}
     stale = [result.reason for result in own if result.status == "out_of_date"]
     unchecked = (cell.unchecked for cell in study.manifest.cells if not cell.baseline)
     flags = {
@@ -100,6 +99,16 @@ def _summary(study: StudyResults) -> dict[str, object]:
         "unchecked": distinct(filter(None, unchecked)) if scored else "",
     }
     return summary | {key: value for key, value in flags.items() if value}
+
+
+def _means(results: list[CellResult], kind: str) -> dict[str, float]:
+    def mean(key: str, digits: int) -> float:
+        return round(statistics.fmean(r.means[key] for r in results if key in r.means), digits)
+
+    metrics = metrics_of(results)
+    if kind == "sorting":
+        return {metrics[0].label: mean(metrics[0].test, metrics[0].digits + 1)}
+    return {key: mean(key, 4) for metric in metrics for key in (metric.valid, metric.test)}
 
 
 def _series(profile: ProfileResults, without: str = "") -> Iterator[tuple[str, CellResult]]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from sortsweep.errors import UserError
-from sortsweep.files import write_atomically
 from sortsweep.report.evidence.claims import Claim
 from sortsweep.report.rendering.document import Finding, Opening, file_stem
 from sortsweep.report.rendering.markdown import escape
@@ -60,7 +59,3 @@ def with_findings(readme: Path, report: Path) -> bytes:
     ]
     newline = "\r\n" if b"\r\n" in content else "\n"
     return _MARKED.sub(lambda _: newline.join([_START, *lines, _END]).encode(), content)
-
-
-def update_readme(readme: Path, report: Path) -> None:
-    write_atomically(readme.resolve(), with_findings(readme, report))

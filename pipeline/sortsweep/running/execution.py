@@ -1,5 +1,6 @@
 """Run one job in this process, and make its record."""
 
+import hashlib
 import importlib.metadata
 import math
 import os
@@ -49,6 +50,7 @@ def execute(
         hardware=hardware(context.device, threads),
         commit=commit,
         study=job.study,
+        weights=hashlib.sha256(result.weights).hexdigest() if result.weights else None,
     )
     return record, result.weights
 

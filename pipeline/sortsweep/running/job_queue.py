@@ -4,7 +4,6 @@ import heapq
 import itertools
 import logging
 import time
-import zipfile
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,14 @@ from pathlib import Path
 from sortsweep.data import Prepared
 from sortsweep.errors import UserError
 from sortsweep.experiments.catalog import KINDS
+from sortsweep.files import is_whole_archive
 from sortsweep.planning import Job, Plan
 from sortsweep.planning.cell_plan import CellPlan
 from sortsweep.planning.tuning import Sampler
 from sortsweep.planning.workspace import Workspace
 from sortsweep.running.attempt import Ending
 from sortsweep.running.options import SweepOptions
+from sortsweep.store.uses import Uses
 
 log = logging.getLogger(__name__)
 _MOST_DEATHS = 4  # of one run's workers
@@ -40,7 +41,7 @@ class JobQueue:
         self.running: dict[str, Job] = {}
         self.failures: dict[str, Failure] = {}
         self.ended, self.seconds_trained = 0, 0.0
-        self._limit = options.resources.jobs
+        self.allow(options.resources.jobs)
         self._heap: list[tuple[bool, int, int, Job]] = []
         self._queued: set[str] = set()
         self._order = itertools.count()
@@ -105,7 +106,11 @@ class JobQueue:
             return
         cause = f"its worker died {_MOST_DEATHS} times, most likely for lack of memory"
         self.end(job, Ending(failure=cause, traceback=error))
-        self._limit = self.options.resources.jobs  # the others may well fit without it
+        self._limit = self._allowed  # the others may well fit without it
+
+    def allow(self, trials: int | None) -> None:
+        """Run at most this many trials at a time."""
+        self._limit = self._allowed = trials
 
     def make_room(self, trials: int) -> None:
         """Run at most this many trials at a time, because memory ran out with more."""
@@ -116,8 +121,10 @@ class JobQueue:
     def publish(self) -> None:
         """Write the manifests, with which the store can report by itself."""
         self._published, self._due = self.ended, time.monotonic() + _PUBLISH_EVERY
-        own = [self.plan.manifest(study) for study in self.plan.studies if not study.is_variant]
-        Workspace(self.plan.project).remember(own)
+        manifests, project = self.plan.manifests(), self.plan.project
+        Uses(self._store.folder, project.main_folder).add(manifests)
+        variants = {study.name for study in self.plan.studies if study.is_variant}
+        Workspace(project).remember([each for each in manifests if each.study not in variants])
 
     def publish_if_due(self) -> None:
         if self.ended != self._published and time.monotonic() >= self._due:
@@ -158,13 +165,6 @@ def _sampler() -> Sampler:
 
 
 def _discard_if_damaged(checkpoint: Path) -> None:
-    if not checkpoint.is_file():
-        return
-    try:
-        with zipfile.ZipFile(checkpoint) as archive:  # torch's format, which torch reads unchecked
-            damaged = archive.testzip() is not None
-    except (zipfile.BadZipFile, OSError):
-        damaged = True
-    if damaged:
+    if checkpoint.is_file() and not is_whole_archive(checkpoint):
         log.warning("%s is damaged. That run starts again from its first step.", checkpoint)
         checkpoint.unlink()

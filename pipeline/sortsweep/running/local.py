@@ -10,7 +10,6 @@ from itertools import cycle, islice
 
 from sortsweep.data import Prepared
 from sortsweep.errors import UserError
-from sortsweep.experiments.catalog import KINDS
 from sortsweep.planning.jobs import Job
 from sortsweep.running.allocator import keep_freed_memory
 from sortsweep.running.attempt import Ending, attempt
@@ -42,7 +41,7 @@ class Trainer:
 
         store, resources = self.store, self.options.resources
         context = Context(
-            device=self.device if KINDS[job.kind].uses_gpu else "cpu",
+            device=self.device if self.options.takes_gpu(job.kind, job.settings) else "cpu",
             load=partial(store.load_state, job.run, job.weights_of),
             save=partial(store.write_checkpoint, job.run),
             stop_at=job.stop_at,

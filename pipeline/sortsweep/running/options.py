@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from sortsweep.experiments.catalog import KINDS
+from sortsweep.settings.values import Settings
 from sortsweep.studies.project import Resources
 from sortsweep.text import plural
 
@@ -26,6 +28,9 @@ class SweepOptions:
     plugin_code: tuple[Path, ...] = ()
     deadline: float | None = None
     commit: str | None = None
+
+    def takes_gpu(self, kind: str, settings: Settings) -> bool:
+        return KINDS[kind].takes_gpu(settings, is_asked=self.resources.gpus is not None)
 
     @property
     def out_of_time(self) -> bool:

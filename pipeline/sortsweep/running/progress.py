@@ -17,7 +17,7 @@ from sortsweep.trial import Update
 
 log = logging.getLogger(__name__)
 _REDRAW = 0.5  # seconds between two drawings in a terminal
-_FIRST_IN_LOG, _THEN_IN_LOG = 120.0, 300.0  # seconds
+_FIRST_IN_LOG, _RAREST_IN_LOG = 15.0, 300.0  # seconds. In between, it thins out
 _MOST_TRIALS_IN_LOG = 8
 # By run, the latest report. None says that the trial has begun, and has not reported yet.
 Updates = Mapping[str, Update | None]
@@ -63,7 +63,8 @@ class Progress:
         self._take(updates)
         if time.monotonic() < self._due or not self._queue.has_work:
             return
-        self._due = time.monotonic() + (_REDRAW if self._screen else _THEN_IN_LOG)
+        in_log = min(max((time.monotonic() - self._started) / 3, _FIRST_IN_LOG), _RAREST_IN_LOG)
+        self._due = time.monotonic() + (_REDRAW if self._screen else in_log)
         if not self._screen:
             log.info("\n".join(self._lines(_MOST_TRIALS_IN_LOG)))
         elif not self._in_this_process:

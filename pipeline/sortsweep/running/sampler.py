@@ -1,5 +1,6 @@
 """Ask Optuna for a search's next batch. The answer depends on the history alone."""
 
+import random
 import warnings
 
 import optuna
@@ -21,9 +22,9 @@ warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning
 
 def suggest(search: Search, history: list[Candidate], start: Settings) -> list[Settings]:
     """A whole batch. The first one begins with the cell's own values, where they are in range."""
-    space = _distributions(search)
+    space, seed = _distributions(search), (search.seed * 100_003 + len(history)) % 2**32
     sampler = optuna.samplers.TPESampler(
-        seed=(search.seed * 100_003 + len(history)) % 2**32,
+        seed=seed,
         n_startup_trials=max(4, search.batch),
         multivariate=True,
         constant_liar=True,  # spreads a batch out
@@ -32,8 +33,35 @@ def suggest(search: Search, history: list[Candidate], start: Settings) -> list[S
     study.add_trials(_as_trial(candidate, space) for candidate in history)
     if not history:
         study.enqueue_trial({k: start[k] for k, r in search.space.items() if _holds(r, start[k])})
-    batch = [study.ask(space).params for _ in range(search.batch)]
-    return [{key: _rounded(r, values[key]) for key, r in search.space.items()} for values in batch]
+    tried, draws = [candidate.values for candidate in history], random.Random(seed)
+    for _ in range(search.batch):
+        tried.append(_untried(study.ask(space).params, tried, search, draws))
+    return tried[len(history) :]
+
+
+def _untried(
+    values: Settings, tried: list[Settings], search: Search, draws: random.Random
+) -> Settings:
+    """These values, rounded. A repeat would be the same run, so it gives way to a random point."""
+    seen = {frozenset(each.items()) for each in tried}
+    # So many draws miss the last point of a finite space with a chance of e^-20.
+    for _ in range(20 * (len(seen) + 1)):
+        values = {key: _rounded(r, values[key]) for key, r in search.space.items()}
+        if frozenset(values.items()) not in seen:
+            return values
+        values = {key: _drawn(r, draws) for key, r in search.space.items()}
+    return tried[-1]
+
+
+def _drawn(found: Range, draws: random.Random) -> object:
+    if found.scale == "choice":
+        return draws.choice(found.values)
+    low, high = found.values
+    if found.whole:
+        return draws.randint(low, high)
+    return (
+        low * (high / low) ** draws.random() if found.scale == "log" else draws.uniform(low, high)
+    )
 
 
 def importance(search: Search, history: list[Candidate], step: int) -> dict[str, float]:

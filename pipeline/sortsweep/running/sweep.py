@@ -23,7 +23,7 @@ def run_sweep(queue: JobQueue, on_change: Callable[[], None]) -> None:
             "The project is Ray's temporary copy of --working-dir, and its records will be deleted "
             "with that copy. Keep the project on the head's disk, and begin the job with `cd`."
         )
-    wants_gpu = _wants_gpu(plan)
+    wants_gpu = _wants_gpu(plan, options)
     with watching(queue, on_change) as progress:
         if _in_this_process(options):
             local.run_jobs(queue, local.capacity(options, wants_gpu=wants_gpu), progress)
@@ -40,7 +40,7 @@ def timer(
     plan: Plan, options: SweepOptions
 ) -> Iterator[tuple[Callable[[Probe], float], Capacity, str]]:
     """Yield a function that times a probe where a trial would run, and that place's hardware."""
-    wants_gpu = _wants_gpu(plan)
+    wants_gpu = _wants_gpu(plan, options)
     if _in_this_process(options):
         from sortsweep.running.execution import Timer
 
@@ -57,8 +57,8 @@ def timer(
         yield seconds, room, hardware
 
 
-def _wants_gpu(plan: Plan) -> bool:
-    return any(cell.study.kind.uses_gpu for cell in plan.cells if cell.seeds)
+def _wants_gpu(plan: Plan, options: SweepOptions) -> bool:
+    return any(options.takes_gpu(c.study.kind.name, c.settings) for c in plan.cells if c.seeds)
 
 
 def _in_this_process(options: SweepOptions) -> bool:

@@ -1,11 +1,12 @@
 """The folder of records, checkpoints and manifests."""
 
 import glob
+import hashlib
 import logging
 from pathlib import Path
 
 from sortsweep.errors import UserError
-from sortsweep.files import write_atomically
+from sortsweep.files import is_whole_archive, write_atomically, write_if_changed
 from sortsweep.store.manifests import Manifest, read_manifest
 from sortsweep.store.records import DamagedFile, Record, read_record
 
@@ -73,10 +74,44 @@ class Store:
             raise UserError(f'{self.folder} has no run "{run}". `sortsweep runs` lists them.')
         return read_record(self.record_path(names[0]))
 
+    def own_weights(self, record: Record) -> Path | None:
+        """The file that holds the very weights that gave this record, if there is one."""
+        path = self.folder / record.run / WEIGHTS
+        if not path.is_file():
+            return None
+        if record.weights is None:
+            beside = Store(self.folder).record(record.run)
+            return path if beside == record and is_whole_archive(path) else None
+        return path if hashlib.sha256(path.read_bytes()).hexdigest() == record.weights else None
+
     def load_state(self, run: str, weights_of: str | None) -> bytes | None:
         """What a trial starts from: its checkpoint, or the weights of another run."""
-        path = self.weights_path(weights_of) if weights_of else self.checkpoint_path(run)
+        path = self.checkpoint_path(run)
+        if weights_of and (record := self.record(weights_of)):
+            path = self.require_weights(record)
         return path.read_bytes() if path.is_file() else None
+
+    def require_weights(self, record: Record) -> Path:
+        if path := self.own_weights(record):
+            return path
+        path = self.weights_path(record.run)
+        fault = "is damaged, or comes from another training" if path.exists() else "is missing"
+        raise UserError(
+            f"{path} {fault}. `dvc pull` brings a copy that you have pushed. "
+            "Or delete its folder, to train the run again."
+        )
+
+    def copy_run(self, record: Record, weights: Path | None) -> None:
+        """Hold this record, and these weights or none, in place of what is here of the run."""
+        held = self.folder / record.run / WEIGHTS
+        content = weights.read_bytes() if weights else None
+        is_held = content == (held.read_bytes() if held.is_file() else None)
+        if is_held and Store(self.folder).record(record.run) == record:
+            return
+        held.unlink(missing_ok=True)  # first, so that it never lies beside another's record
+        self.write_record(record, None)
+        if content is not None:
+            write_atomically(held, content)
 
     def write_checkpoint(self, run: str, checkpoint: bytes) -> None:
         write_atomically(self.checkpoint_path(run), checkpoint)
@@ -126,10 +161,7 @@ class Store:
 
     def write_manifest(self, manifest: Manifest) -> None:
         path = self.folder / manifest_name(manifest.profile, manifest.study)
-        content = manifest.to_json()
-        # An untouched file tells `report` that there is nothing new.
-        if not path.is_file() or path.read_bytes() != content:
-            write_atomically(path, content)
+        write_if_changed(path, manifest.to_json())
 
     def warn_once(self, path: Path, message: str) -> None:
         if path not in self._damaged:

@@ -1,12 +1,16 @@
 """A project's store, together with the runs that `dvc pull` has brought for it."""
 
+import json
 import logging
+import shutil
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import product
 from pathlib import Path, PurePath
 
 from sortsweep.files import write_atomically
 from sortsweep.store import MANIFESTS, RECORD, SEARCHES, WEIGHTS, Store
+from sortsweep.store.records import Record
 from sortsweep.text import plural
 
 log = logging.getLogger(__name__)
@@ -31,12 +35,18 @@ class ProjectStore(Store):
         pulled = (name for name in self._pulled if PurePath(name).match(pattern))
         return sorted({*super().names(pattern), *pulled})
 
+    def own_weights(self, record: Record) -> Path | None:
+        stores = (self._own, *self._bundles)
+        return next(filter(None, (store.own_weights(record) for store in stores)), None)
+
     def take_in(self, *, with_manifests: bool) -> None:
-        """Copy what was pulled into the store. The caller holds the lock."""
+        """Copy what was pulled into the store, and mend it from that. The caller holds the lock."""
         self.__dict__.pop("_pulled", None)  # another sweep may have had the lock meanwhile
         runs = [name.partition("/")[0] for name in self._pulled if name.endswith(f"/{RECORD}")]
         for record in filter(None, map(self.record, runs)):
-            self.write_record(record, self.load_state(record.run, weights_of=record.run))
+            self._own.copy_run(record, self.own_weights(record))
+        for bundle in self._bundles:
+            self._mend_from(bundle)
         for name, source in self._pulled.items():
             if PurePath(name).match(SEARCHES) or (
                 with_manifests and PurePath(name).match(MANIFESTS)
@@ -52,30 +62,44 @@ class ProjectStore(Store):
         held = filter(None, map(self._own.record, set(runs) - self._bundled()))
         self._write_bundled(self._bundled() | {r.run for r in held if r.outcome != "stopped"})
 
-    def forget_bundled(self, runs: Iterable[str]) -> None:
-        """Let a bundle bring these runs back."""
-        self._write_bundled(self._bundled() - set(runs))
+    def delete(self, runs: Sequence[str]) -> None:
+        """From the bundles too. Only a later `dvc pull` or `dvc checkout` brings them back."""
+        for run, store in product(runs, (*self._bundles, self._own)):
+            store.record_path(run).unlink(missing_ok=True)  # first, so that no half run counts
+            store.failure_path(run).unlink(missing_ok=True)
+            if (store.folder / run).is_dir():
+                shutil.rmtree(store.folder / run)
+        self._write_bundled(self._bundled() - set(runs))  # last: the disk may have been full
+
+    def _mend_from(self, bundle: Store) -> None:
+        """Where the store has lost a run's weights, take the bundle's, with their own record."""
+        for name in bundle.names(f"*/{WEIGHTS}"):
+            ours = self._own.record(name.partition("/")[0])
+            if ours and not self._own.own_weights(ours):
+                records = filter(None, [ours, bundle.record(ours.run)])
+                for record in [each for each in records if bundle.own_weights(each)][:1]:
+                    self._own.copy_run(record, bundle.path(name))
+                    log.warning("Run %s had lost its weights, and is mended.", ours.run[:12])
 
     @cached_property
     def _pulled(self) -> dict[str, Path]:
         """By its name in the store, each file of a bundle that the store has yet to take in."""
         found: dict[str, Path] = {}
-        bundled = self._bundled()
+        deleted = self._bundled() - set(self._own.run_names())
         for bundle in self._bundles:
-            runs = [run for run in bundle.run_names() if run not in bundled]
+            runs = [run for run in bundle.run_names() if run not in deleted]
             runs = [run for run in runs if self._gains_from(bundle, run)]
             others = bundle.names(SEARCHES) + (bundle.names(MANIFESTS) if runs else [])
             names = [f"{run}/{file}" for run in runs for file in (RECORD, WEIGHTS)]
-            names += [name for name in others if not (self.folder / name).is_file()]
+            names += [name for name in others if not _is_json(self.folder / name)]
             found |= {name: bundle.path(name) for name in names}
         return found
 
     def _gains_from(self, bundle: Store, run: str) -> bool:
-        theirs, ours = bundle.record(run), self._own.record(run)
-        if theirs is None or ours is None:
-            return theirs is not None
+        ours = self._own.record(run)
         # A run that halving stopped here may have been continued there.
-        return ours.outcome == "stopped" and len(theirs.curve) > len(ours.curve)
+        theirs = bundle.record(run) if ours is None or ours.outcome == "stopped" else None
+        return theirs is not None and (ours is None or len(theirs.curve) > len(ours.curve))
 
     def _bundled(self) -> set[str]:
         path = self.folder / ".bundled"
@@ -84,3 +108,10 @@ class ProjectStore(Store):
     def _write_bundled(self, runs: set[str]) -> None:
         if runs != self._bundled():
             write_atomically(self.folder / ".bundled", "\n".join(sorted(runs)).encode())
+
+
+def _is_json(path: Path) -> bool:
+    try:
+        return bool(json.loads(path.read_bytes()))
+    except (OSError, ValueError):
+        return False

@@ -37,9 +37,11 @@ class Record:
     hardware: dict[str, Any]  # cpu, threads, gpu (a name or null), platform
     commit: str | None
     study: str | None = None  # the one that first asked for it
+    weights: str | None = None  # their SHA-256, which the first two releases did not note
 
     def to_json(self) -> bytes:
-        return json.dumps({"format": FORMAT, **vars(self)}, allow_nan=False).encode()
+        content = {k: v for k, v in vars(self).items() if k != "weights" or v}
+        return json.dumps({"format": FORMAT, **content}, allow_nan=False).encode()
 
 
 def read_versioned(path: Path, newest_format: int) -> dict[str, Any]:
@@ -56,6 +58,7 @@ def read_versioned(path: Path, newest_format: int) -> dict[str, Any]:
 
 def read_record(path: Path) -> Record:
     content = read_versioned(path, FORMAT)
+    content.setdefault("weights", None)
     try:
         record = Record(**{field.name: content[field.name] for field in fields(Record)})
     except KeyError as error:

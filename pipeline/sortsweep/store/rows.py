@@ -32,6 +32,7 @@ def run_rows(
     """
     rows: list[Row] = []
     for manifest in manifests:
+        first = len(rows)
         for cell in manifest.cells:
             about: Row = {"study": manifest.study, "table": manifest.table, "role": "final"}
             about["baseline"] = cell.baseline
@@ -46,6 +47,12 @@ def run_rows(
             rows += [run_row(r, about) for r in final if r and r.outcome != "stopped"]
             tried = (records.get(t.run) for t in (cell.search.trials if cell.search else ()))
             rows += [run_row(r, about | {"role": "tuning"}) for r in tried if r and tuning]
+        # A baseline may be one of the study's own cells too, and a search may repeat a trial.
+        once: dict[object, Row] = {}
+        for index, row in enumerate(rows[first:]):
+            if (key := row.get("run", index)) not in once or once[key]["baseline"]:
+                once[key] = row
+        rows[first:] = once.values()
     return rows
 
 

@@ -94,23 +94,26 @@ def expand(
                 continue
             nodes.get(key, Node(None, f"trial.{key}", top.node.mistakes)).complain(str(error))
             continue
-        axes = {key: given[key] for key in on_axes if key in given}
+        axes = {k: given[k] for k in on_axes if k in given and _got(settings, k, given[k])}
         reason = next((why for where, why in skips if where.matches(axes, settings)), None)
         own_search = _narrowed(search, kind, given | fixed, profile)
         cell = Cell(axes, settings, seeds, own_search, reason)
-        cells.setdefault(frozenset(axes.items()), cell)
+        cells.setdefault(frozenset(settings.items()), cell)
     return list(cells.values())
+
+
+def _got(settings: Settings, key: str, value: object) -> bool:
+    """A cell may ignore a setting, or its method may fix it. Two keys stand for other values."""
+    return settings.get(key) == value or key == "protocol" or key == "scorer" in settings
 
 
 def _check_keys(outline: Outline, kind: Kind, keys: Mapping[str, Setting]) -> None:
     for key, node in [*outline.entries(), *outline.space.items()]:
         if key in (kind.replicate, "seeds", "folds"):
             plural = f"{kind.replicate}s"
-            _unindexed(node).complain(
-                f"is not set here. Give `{plural}:` at the study's top level."
-            )
+            unindexed(node).complain(f"is not set here. Give `{plural}:` at the study's top level.")
         elif key not in keys:
-            _unindexed(node).complain(not_among(key, "a setting", keys))
+            unindexed(node).complain(not_among(key, "a setting", keys))
     for key, axis in outline.grid.items():
         if key in keys:
             seen = set()
@@ -121,7 +124,7 @@ def _check_keys(outline: Outline, kind: Kind, keys: Mapping[str, Setting]) -> No
                 seen.add(value)
 
 
-def _unindexed(node: Node) -> Node:
+def unindexed(node: Node) -> Node:
     """A wrong key is one mistake, however many values it lists."""
     return replace(node, key=node.key.rpartition("[")[0]) if node.key.endswith("]") else node
 

@@ -1,8 +1,8 @@
 """Read study files, with their profiles and the studies that they extend."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 from sortsweep import data
@@ -11,15 +11,14 @@ from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.experiments.kind import Kind
 from sortsweep.settings import Setting, values
-from sortsweep.studies.cells import expand, known_keys, read_where
-from sortsweep.studies.changes import NO_CHANGES, Changes
+from sortsweep.studies.cells import expand, known_keys, read_where, unindexed
+from sortsweep.studies.changes import FLAG, NO_CHANGES, Changes
 from sortsweep.studies.mistakes import Entries, Mistakes, Node
 from sortsweep.studies.model import Cell, Study, Where
 from sortsweep.studies.outline import BLOCKS, Outline, split_extension
 from sortsweep.studies.project import Profile, Project, file_name
 from sortsweep.studies.yamlfile import read_yaml
 
-log = logging.getLogger(__name__)
 _KEYS = ["name", "title", "table", "kind", "extends", "baselines", *BLOCKS, "examples", "profiles"]
 
 
@@ -45,7 +44,7 @@ def load_studies(
 ) -> list[Study]:
     """Check the studies at `paths`, or else the project's, and report all their mistakes.
 
-    It checks the blocks of the other profiles too, and warns of settings with no effect.
+    It checks the blocks of the other profiles too, and that every setting has an effect.
     """
     project.find_plugins()
     studies: dict[str, Study] = {}
@@ -129,6 +128,9 @@ def _load(
             theirs = keys | known_keys(kind, [outline])
             listed = expand(outline, kind, theirs, profile, top)
             kept = _kept_baselines(top, kind, theirs, profile)
+            if parent_study and block == project.profile.name:
+                for problem in kept.unmatched(parent_study.cells, f"of {parent_study.name}"):
+                    top["baselines"].complain(problem)
             listed = [cell for cell in listed if kept.matches(cell.axes, cell.settings)]
             if block is not None and "baselines" in top and not listed:
                 top["baselines"].complain("matches no cell of the study that this one extends.")
@@ -137,8 +139,11 @@ def _load(
 
     chosen = project.profile
     planned = cells(chosen, chosen.name)
-    for other in file.profiles.keys() - {chosen.name} if thorough else ():
-        cells(project.profiles[other], other)
+    if thorough:
+        others = (cells(project.profiles[p], p) for p in file.profiles.keys() - {chosen.name})
+        every = [*planned, *chain.from_iterable(others), *cells(chosen, None)]
+        top.node.mistakes.raise_if_any()
+        _check_all_are_used(every, outlines(chosen.name)[-1], top, FLAG * bool(changes.settings))
     if changes.no_search:
         planned = [replace(cell, search=None) for cell in planned]
     if parent is None and chosen.name in file.profiles and not changes.settings:
@@ -162,8 +167,6 @@ def _load(
         is_variant=changes != NO_CHANGES,
     )
     top.node.mistakes.raise_if_any()
-    if thorough:
-        _warn_of_idle_settings(study, file.outline(chosen.name))
     return _with_complete_axes(study)
 
 
@@ -255,8 +258,9 @@ def _with_complete_axes(study: Study) -> Study:
     return replace(study, cells=cells)
 
 
-def _warn_of_idle_settings(study: Study, outline: Outline) -> None:
-    used = {"protocol"}.union(*(cell.settings for cell in study.cells if not cell.baseline))
-    for key in dict.fromkeys([*outline.trial, *outline.axes, *outline.space]):
-        if key not in used:
-            log.warning("%s: no cell's method or scorer uses %s.", study.file, key)
+def _check_all_are_used(cells: list[Cell], outline: Outline, top: Entries, start: str) -> None:
+    """Of the settings in this file whose keys have this start, and not those that it inherits."""
+    used = {"protocol"}.union(*(cell.settings for cell in cells if not cell.baseline))
+    for key, node in dict([*outline.space.items(), *outline.entries()]).items():
+        if key not in used and node.mistakes is top.node.mistakes and node.key.startswith(start):
+            unindexed(node).complain("is used by no cell's method or scorer. Remove it.")

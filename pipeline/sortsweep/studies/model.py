@@ -1,8 +1,10 @@
 """A checked study, as one profile runs it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from sortsweep.errors import not_among
 from sortsweep.experiments.kind import Kind
 from sortsweep.settings.values import Settings
 
@@ -43,6 +45,13 @@ class Where:
         return all(
             any(view.get(key) in options for view in views) for key, options in self.allowed.items()
         )
+
+    def unmatched(self, cells: "list[Cell]", whose: str) -> Iterator[str]:
+        """A message for each listed value that none of the cells has."""
+        for key, options in self.allowed.items():
+            had = [view[key] for c in cells for view in (c.axes, c.settings) if key in view]
+            for value in (value for value in options if value not in had):
+                yield not_among(value, f"the {key} of a cell {whose}", map(str, dict.fromkeys(had)))
 
 
 EVERYTHING = Where({})

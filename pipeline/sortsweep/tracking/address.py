@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from sortsweep.errors import UserError
 from sortsweep.files import write_atomically
 from sortsweep.studies.project import Project
 
@@ -40,12 +41,27 @@ class Address:
         return self.main_folder / "mlflow.db.lock"
 
     def __str__(self) -> str:
-        return without_passwords(self.uri)
+        """Without a user, a password or a query, which may hold one too."""
+        return re.sub(r"//(?!/).*@", "//", re.sub(r"\?[^=@/]*=.*", "", self.uri, flags=re.S))
+
+    def masked(self, message: str) -> str:
+        """A library's message may quote the address whole, or any piece of it."""
+        login = re.search(r"//(?!/)(.*)@", self.uri)
+        secrets = re.findall(r"(?i)(?:pass|pwd|secret|token|key)\w*(?:=|%3D)([^&;]+)", self.uri)
+        secrets += [login[1].partition(":")[2] or login[1]] if login else []
+        pieces = {piece for s in secrets for piece in (s, unquote(s), *re.split("[/:@?#]", s))}
+        message = message.replace(self.uri, str(self))
+        for piece in sorted(filter(None, pieces), key=len, reverse=True):
+            message = re.sub(rf"(?<![a-z]){re.escape(piece)}(?![a-z])", "***", message, flags=re.I)
+        return message
 
 
 def address_of(project: Project) -> Address:
     own = project.main_folder / "mlflow.db"
     uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
+    # The request would go to a host with the user's name, and carry the rest of the password.
+    if re.match(r"(?i)https?://[^/?#@]*:[^/?#@]*[/?#][^=]*@", uri):
+        raise UserError("In the password of MLFLOW_TRACKING_URI, write / ? # as %2F %3F %23.")
     named = Path(unquote(uri.removeprefix(_SQLITE))) if uri.startswith(_SQLITE) else None
     if uri and not (named and named.resolve() == own.resolve()):
         return Address(uri, project.main_folder, None)
@@ -54,10 +70,6 @@ def address_of(project: Project) -> Address:
 
 def sqlite_uri(path: Path) -> str:
     return _SQLITE + quote(str(path))  # or else ? would end the path, and %20 become a space
-
-
-def without_passwords(text: str) -> str:
-    return re.sub(r"//[^/\s]*@", "//", text)
 
 
 def project_name(main_folder: Path) -> str:

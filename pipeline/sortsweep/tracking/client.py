@@ -4,12 +4,13 @@ import logging
 import os
 import sqlite3
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sortsweep.errors import UserError
-from sortsweep.tracking.address import Address, sqlite_uri, without_passwords
+from sortsweep.tracking.address import Address, sqlite_uri
 
 # By default a server that is down is retried for minutes.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
@@ -43,9 +44,22 @@ def connected(address: Address, action: str = "log to") -> Iterator[MlflowClient
             "Install it, or change MLFLOW_TRACKING_URI."
         ) from error
     except _FAILURES as error:
-        cause = without_passwords(" ".join(str(error).split()))[:300].rstrip(".")
-        hint = " If it is damaged, delete it to have it rebuilt." if address.own_database else ""
+        cause = address.masked(" ".join(str(error).split()))[:300].rstrip(".")
+        hint = (
+            " If it is damaged, move it aside, and a new one is made."
+            if address.own_database
+            else ""
+        )
         raise UserError(f"Cannot {action} {address}: {cause}.{hint}") from error
+
+
+def pages(search: Callable[..., Any]) -> Iterator[Any]:
+    token = None
+    while True:
+        page = search(page_token=token)
+        yield from page
+        if not (token := page.token):
+            return
 
 
 def _create(database: Path) -> None:

@@ -10,18 +10,28 @@ from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
 
 _LAST_LINE = "sortsweep rewrites this description down to here. Add your own notes below."
-_MOST_CHARACTERS = 10_000  # half of what MLflow takes, which leaves room for the user's notes
+_MOST_CHARACTERS = 3_500  # of the 5,000 that MLflow 3.15 takes, which leaves room for notes
 
 
 def description(study: Manifest, begun: Sequence[Manifest], records: Mapping[str, Record]) -> str:
     """`begun` holds the study in each profile that has runs."""
-    blocks = [_escaped(study.title or study.study)[:1000]]
+    blocks = [_escaped(study.title or study.study)[:300]]
     for manifest in begun:
         table = text_table(manifest, records, KINDS[manifest.kind]).partition("\n")[2]
-        table = _shortened(textwrap.dedent(table), _MOST_CHARACTERS // len(begun))
+        table = _shortened(
+            textwrap.indent(textwrap.dedent(table), "    "), _MOST_CHARACTERS // len(begun)
+        )
         # A code block, since the UI draws a Markdown table with no space between its columns.
-        blocks += [_escaped(f"In the profile {manifest.profile}:"), textwrap.indent(table, "    ")]
+        blocks += [_escaped(f"In the profile {manifest.profile}:"), table]
     return "\n\n".join([*blocks, _LAST_LINE])
+
+
+def model_description(run_id: str, record: Record) -> str:
+    first = "lowest" if record.kind == "sorting" else "highest"
+    return (
+        f"To load this run's model, whose {first} score comes first:\n\n"
+        f'    mlflow.pyfunc.load_model("runs:/{run_id}/model")'
+    )
 
 
 def with_notes(ours: str | None, present: str) -> str:
@@ -36,7 +46,7 @@ def _shortened(table: str, room: int) -> str:
     if len(table) <= room:
         return table
     start, end = table[: room * 3 // 4].rpartition("\n")[0], table[-room // 4 :].partition("\n")[2]
-    return f"{start}\n... The report has the other rows.\n{end}"
+    return f"{start}\n    ... The report has the other rows.\n{end}"
 
 
 def _escaped(text: str) -> str:

@@ -51,8 +51,9 @@ def _log_curves(address: Address, running: list[RunProgress]) -> dict[str, int]:
         studies = read_index(address).studies
         for each in running:
             if each.study in studies and (run_id := studies[each.study].run_ids.get(each.run)):
-                run, at = client.get_run(run_id), int(each.updated_at * 1000)
+                run = client.get_run(run_id)
+                start, end = int(each.started_at * 1000), int(each.updated_at * 1000)
                 if run.info.lifecycle_stage == "active":
-                    client.log_batch(run_id, new_points(client, run, each.curve, at))
+                    client.log_batch(run_id, new_points(client, run, each.curve, start, end))
                 sent[each.run] = len(each.curve)
     return sent

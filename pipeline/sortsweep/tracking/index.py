@@ -8,10 +8,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from urllib.parse import quote
 
 from sortsweep.files import write_atomically
 from sortsweep.store.naming import digest
 from sortsweep.studies.project import Project
+from sortsweep.tracking import tags
 from sortsweep.tracking.address import Address, address_of
 from sortsweep.tracking.server import USUAL_URL
 from sortsweep.tracking.views import FIRST_VIEW
@@ -56,13 +58,23 @@ def write_index(address: Address, index: Index) -> None:
 
 
 def run_links(project: Project) -> dict[str, str]:
-    """The page of each run, by its name in the store. `sortsweep ui` serves those of a database."""
+    """A page for each run, by its name in the store. `sortsweep ui` serves those of a database.
+
+    It is a search of all experiments, since a database that is built again gives out other IDs.
+    """
     address = address_of(project)
     server = USUAL_URL if address.is_database else str(address).rstrip("/")
+    studies = read_index(address).studies.values()
+    ids = [study.experiment_id for study in studies]
+    page = f"compare-experiments/s?experiments={quote(json.dumps(ids, separators=(',', ':')))}&"
+    if len(ids) == 1:  # that page would go here, and drop the search
+        page = f"experiments/{ids[0]}/runs?"
+    # Ordered by time, a run would hide under its cell.
+    search = f"{server}/#/{page}{_TRAINING}&orderByKey={quote('tags.`role`')}&searchFilter="
     return {
-        run: f"{server}/#/experiments/{study.experiment_id}/runs/{run_id}"
-        for study in read_index(address).studies.values()
-        for run, run_id in study.run_ids.items()
+        run: search + quote(f"tags.{tags.RUN} = '{run}'")
+        for study in studies
+        for run in study.run_ids
         if server.startswith(("http://", "https://"))
     }
 

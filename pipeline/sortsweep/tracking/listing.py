@@ -1,5 +1,6 @@
 """What MLflow should show of each study: its runs, their names and their parents."""
 
+import colorsys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -15,7 +16,7 @@ from sortsweep.store.results import CellResult, summarise
 from sortsweep.studies.project import Project
 from sortsweep.text import describe, setting_text
 from sortsweep.tracking.description import description
-from sortsweep.tracking.tags import DESCRIPTION
+from sortsweep.tracking.tags import COLOR, DESCRIPTION
 from sortsweep.tracking.views import saved_views
 
 _FORMAT = 1  # raise it when the same listing is to be logged in another way
@@ -142,11 +143,12 @@ def _listing(
     ]
     for manifest in begun:
         varying = _varying_axes(manifest)
-        for result in summarise(manifest, records):
+        planned = (result for result in summarise(manifest, records) if not result.cell.skipped)
+        for index, result in enumerate(planned):
             cell = result.cell
             label = describe({key: cell.axes[key] for key in varying if key in cell.axes})
             label = " ".join([manifest.profile] * (len(begun) > 1) + [label or manifest.study])
-            tags = {"profile": manifest.profile, "cell": label}
+            tags = {"profile": manifest.profile, "cell": label, COLOR: _color(index)}
             for trial in cell.search.trials if cell.search else []:
                 if _has_begun([trial.run], records, running):
                     name = f"tuning {label} {describe(trial.values)}"
@@ -169,6 +171,12 @@ def _listing(
     listing.experiment_tags = {DESCRIPTION: description(manifests[0], begun, records)}
     listing.experiment_tags |= saved_views(KINDS[manifests[0].kind], cells, axes)
     return listing
+
+
+def _color(index: int) -> str:
+    """Of a cell. Steps of the golden angle keep the first few hues far apart."""
+    channels = colorsys.hsv_to_rgb((0.58 + 0.382 * index) % 1, 0.75, 0.8 - 0.2 * (index // 5 % 2))
+    return "#" + bytes(round(255 * channel) for channel in channels).hex()
 
 
 def _varying_axes(manifest: Manifest) -> list[str]:

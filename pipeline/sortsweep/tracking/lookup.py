@@ -42,3 +42,17 @@ def run_named_by(project: Project, text: str) -> str:
             f'If it has a model, mlflow.pyfunc.load_model("runs:/{match[1]}/model") loads that.'
         )
     return name
+
+
+def registered_runs(project: Project) -> set[str]:
+    """The names of the runs whose models are in MLflow's registry."""
+    address = address_of(project)
+    if address.own_database and not address.own_database.exists():
+        return set()
+
+    from sortsweep.tracking.client import connected, pages
+
+    with connected(address, "read the registered models of") as client:
+        ids = {version.run_id for version in pages(client.search_model_versions)}
+        runs = (client.get_run(run_id) for run_id in ids if run_id)
+        return {run.data.tags.get(tags.RUN, "") for run in runs}

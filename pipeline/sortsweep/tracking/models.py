@@ -1,11 +1,9 @@
 """Log a run's weights as a model that `mlflow.pyfunc.load_model` loads."""
 
 import logging
-import os
 import shutil
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -21,7 +19,7 @@ from sortsweep.studies.project import Project
 from sortsweep.tracking import tags
 from sortsweep.tracking.listing import version
 from sortsweep.tracking.runs import milliseconds
-from sortsweep.trained.export import WEIGHTS, Interface, export
+from sortsweep.trained.export import Interface, export
 
 log = logging.getLogger(__name__)
 _NAME = "model"  # as in runs:/<run ID>/model
@@ -56,7 +54,6 @@ def log_model(
         if folder := _local_folder(model):
             shutil.rmtree(folder, ignore_errors=True)
             _save(files, interface, model, folder)
-            _share(project.store.weights_path(record.run), folder / "data" / files.name / WEIGHTS)
         else:
             _save(files, interface, model, upload)
             client.log_model_artifacts(model.model_id, str(upload))
@@ -74,6 +71,7 @@ def _local_folder(model: LoggedModel) -> Path | None:
 
 
 def _save(files: Path, interface: Interface, model: LoggedModel, folder: Path) -> None:
+    shape, dtype = interface.input_shape, interface.example.dtype
     # With a loader module nothing is pickled, and with the requirements given nothing is run.
     pyfunc.save_model(
         folder,
@@ -81,17 +79,9 @@ def _save(files: Path, interface: Interface, model: LoggedModel, folder: Path) -
         data_path=str(files),
         mlflow_model=Model(run_id=model.source_run_id, model_id=model.model_id),
         signature=ModelSignature(
-            Schema([TensorSpec(interface.example.dtype, interface.input_shape)]),
+            Schema([TensorSpec(dtype, shape)]) if shape else None,
             Schema([TensorSpec(np.dtype(np.float32), interface.output_shape)]),
         ),
         input_example=interface.example,
         pip_requirements=interface.requirements,
     )
-
-
-def _share(original: Path, copy: Path) -> None:
-    """Turn the copy into a hard link where the file system can. A store only replaces files."""
-    link = copy.with_suffix(".link")
-    with suppress(OSError):
-        os.link(original, link)
-        link.replace(copy)

@@ -12,6 +12,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
 from sortsweep.settings.values import Settings
 from sortsweep.store.records import Record
 from sortsweep.tracking import tags
+from sortsweep.tracking.description import model_description
 from sortsweep.tracking.listing import ListedRun, Listing, Parent, version
 
 # MLflow has only these three ways for a run to end.
@@ -47,6 +48,18 @@ class Runs:
     def tags(self) -> dict[str, dict[str, str]]:
         return {name: run.data.tags for name, run in self._runs.items()}
 
+    def set_aside_retrained(self, listing: Listing) -> None:
+        """A run that is trained again gets a new run here, so the old curves and model stay."""
+        for name, entry in listing.runs.items():
+            known = self._runs[name].data.tags if name in self._runs else {}
+            logged = known.get(tags.LOGGED, "")  # the first release put a file's size here
+            is_same = entry.record and version(entry.record) == logged
+            if " " in logged and known.get("outcome") != "stopped" and not is_same:
+                former, run_id = f"{name} until {logged}", self._runs.pop(name).info.run_id
+                self._client.set_tag(run_id, tags.RUN, former)
+                self._runs[former] = self._client.get_run(run_id)
+                self.ids.pop(name, None)
+
     def show_cells(self, listing: Listing) -> None:
         spans: dict[str, list[int]] = {}
         for entry in listing.runs.values():
@@ -55,7 +68,7 @@ class Runs:
         for cell in listing.cells:
             self._show_parent(cell, spans.get(cell.key) or [_now()])
 
-    def show(self, name: str, entry: ListedRun) -> str | None:
+    def show(self, name: str, entry: ListedRun, *, explains_model: bool) -> str | None:
         """Returns the run's ID in MLflow, unless the user has deleted it there."""
         client, known, record = self._client, self._runs.get(name), entry.record
         if known and known.info.lifecycle_stage == "deleted":
@@ -68,6 +81,8 @@ class Runs:
             wanted[tags.PARENT] = self._show_parent(entry.parent, [start, end])
         run = known or client.create_run(self._experiment, start, wanted)
         run_id = self.ids[name] = str(run.info.run_id)
+        if explains_model and record and entry.has_model and tags.DESCRIPTION not in run.data.tags:
+            wanted[tags.DESCRIPTION] = model_description(run_id, record)
         if not entry.parent and tags.PARENT in run.data.tags:
             client.delete_tag(run_id, tags.PARENT)
 
@@ -76,7 +91,8 @@ class Runs:
         sources = [source for source in (record, entry.progress) if source]
         metrics = []
         if is_new or entry.progress:
-            metrics = new_points(client, run, max((each.curve for each in sources), key=len), end)
+            curve = max((each.curve for each in sources), key=len)
+            metrics = new_points(client, run, curve, start, end)
         if record and is_new:
             # At step 0, since MLflow then draws a bar, and not a line of one point.
             finals = record.metrics | {"seconds": record.seconds}
@@ -147,27 +163,23 @@ class Runs:
 
 
 def new_points(
-    client: MlflowClient, run: Run, curve: Sequence[Mapping[str, float]], at: int
+    client: MlflowClient, run: Run, curve: Sequence[Mapping[str, float]], start: int, end: int
 ) -> list[Metric]:
-    """The points of a curve that MLflow lacks."""
-    points = _curve_points(curve, at)
-    logged = {point.key for point in points} & set(run.data.metrics)
-    history = (
-        metric for key in logged for metric in client.get_metric_history(run.info.run_id, key)
-    )
-    seen = {(metric.key, metric.step, metric.value) for metric in history}
-    return [point for point in points if (point.key, point.step, point.value) not in seen]
-
-
-def _curve_points(curve: Sequence[Mapping[str, float]], at: int) -> list[Metric]:
-    # The curves get names of their own: MLflow's tables show a metric's last value, and a run's
-    # validation score is that of its best checkpoint.
-    return [
-        Metric(f"curve/{key}", value, at, int(point["step"]))
-        for point in curve
-        for key, value in point.items()
-        if key != "step"
-    ]
+    """The points of a curve that MLflow lacks. Times must rise: the UI shows the latest."""
+    points = []
+    for key in dict.fromkeys(key for point in curve for key in point if key != "step"):
+        # The curves get names of their own: MLflow's tables show a metric's last value, and a
+        # run's validation score is that of its best checkpoint.
+        name = f"curve/{key}"
+        known = client.get_metric_history(run.info.run_id, name) if name in run.data.metrics else []
+        seen = {(metric.step, metric.value) for metric in known}
+        at = max((metric.timestamp for metric in known), default=0)
+        for point in curve:
+            if key in point and (point["step"], point[key]) not in seen:
+                share = point["step"] / max(curve[-1]["step"], 1)
+                at = max(at + 1, int(start + (end - start) * share))
+                points.append(Metric(name, point[key], at, int(point["step"])))
+    return points
 
 
 def milliseconds(record: Record) -> int:

@@ -38,7 +38,6 @@ def choose_port(asked: int | None) -> int:
 def serving(address: Address, port: int) -> Iterator[tuple[str, "subprocess.Popen[bytes]"]]:
     """Start the server. Yields its URL, once it answers, and its process."""
     options = {
-        "--backend-store-uri": address.uri,
         "--artifacts-destination": (address.artifacts / "uploaded").as_uri(),
         "--host": _HOST,
         "--port": str(port),
@@ -49,6 +48,7 @@ def serving(address: Address, port: int) -> Iterator[tuple[str, "subprocess.Pope
         [sys.executable, "-P", "-m", "mlflow", "server", *(f"{k}={v}" for k, v in options.items())],
         cwd=address.main_folder,
         env=os.environ
+        | {"MLFLOW_BACKEND_STORE_URI": address.uri}  # `ps` would show a password among the options
         | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "PYTHONWARNINGS": "ignore"},
         stdout=subprocess.DEVNULL,
         start_new_session=True,  # so that its workers can be stopped with it

@@ -8,6 +8,7 @@ MIRRORED = "sortsweep.mirrored"  # the state of the listing that an experiment h
 
 # MLflow's own.
 NAME = "mlflow.runName"
+COLOR = "mlflow.runColor"
 PARENT = "mlflow.parentRunId"
 DESCRIPTION = "mlflow.note.content"
 EXPERIMENT_KIND = "mlflow.experimentKind"

@@ -27,14 +27,15 @@ class Interface(NamedTuple):
     """How an exported model is called, and what pip has to install for it."""
 
     example: NDArray[Any]  # made up, so that no item of the data set leaves the project
-    input_shape: tuple[int, ...]  # -1 stands for any number of items
+    # -1 stands for any number of items. None for tables, whose names MLflow would drop.
+    input_shape: tuple[int, ...] | None
     output_shape: tuple[int, ...]
     requirements: list[str]
 
 
 def export(project: Project, record: Record, folder: Path) -> Interface:
     """Write the files to a new folder. The weights are a symbolic link, to be copied from there."""
-    weights, settings = project.store.weights_path(record.run), record.settings
+    weights, settings = project.store.require_weights(record), record.settings
     inputs = inputs_of(record, weights, project.main_folder)
     about = {"format": FORMAT, "run": record.run, "kind": record.kind, "settings": settings}
     folder.mkdir()
@@ -55,7 +56,7 @@ def export(project: Project, record: Record, folder: Path) -> Interface:
     n = settings["n"] if scorer and scorer.fixed_length else -1
     return Interface(
         example=_example(inputs, max(n, 2)),
-        input_shape=(n, *inputs.item_shape),
+        input_shape=None if inputs.feature_names else (n, *inputs.item_shape),
         output_shape=(n, CLASSES) if record.kind == "topk" else (n,),
         requirements=[_pinned(package) for package in dict.fromkeys(packages)],
     )

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sortsweep.store.records import read_versioned
 from sortsweep.trained.export import ABOUT, CODE, FORMAT, WEIGHTS
@@ -29,10 +28,11 @@ class ExportedModel:
         kind, settings = about["kind"], about["settings"]
         with self._own_code():
             network, item_shape = trained_network(kind, settings, folder / WEIGHTS)
-        inputs = Inputs(item_shape, about["feature_mean"], about["feature_std"])
+        mean, std, names = about["feature_mean"], about["feature_std"], about.get("feature_names")
+        inputs = Inputs(item_shape, mean, std, names, highest_first=kind != "sorting")
         self._scorer = taking_raw_items(network, kind, settings, inputs)
 
-    def predict(self, items: NDArray[Any], params: object = None) -> NDArray[np.float32]:
+    def predict(self, items: ArrayLike, params: object = None) -> NDArray[np.float32]:
         with self._own_code():  # a plug-in may import as it scores
             return self._scorer.predict(items)
 

@@ -17,11 +17,19 @@ class Inputs:
         item_shape: (channels, height, width), or (features,).
         feature_mean, feature_std: What was taken from each feature before training, and what
             it was then divided by. None for images.
+        feature_names: Of ranking data. They are numbers if its file had no header.
+        highest_first: Whether the highest score is the best, as in ranking data.
     """
 
     item_shape: tuple[int, ...]
     feature_mean: list[float] | None = None
     feature_std: list[float] | None = None
+    feature_names: list[str] | None = None
+    highest_first: bool = False
+
+    @property
+    def has_named_columns(self) -> bool:
+        return not all(map(str.isdigit, self.feature_names or ()))
 
 
 def inputs_of(record: Record, weights: Path, main_folder: Path) -> Inputs:
@@ -29,13 +37,15 @@ def inputs_of(record: Record, weights: Path, main_folder: Path) -> Inputs:
     content = _plain_values(weights)
     item_shape = tuple(content["item_shape"])
     if len(item_shape) > 1:
-        return Inputs(item_shape)
+        return Inputs(item_shape, highest_first=record.kind == "topk")
+    assert record.data is not None
+    names = record.data["facts"].get("feature_names")
     if "feature_mean" in content:
-        return Inputs(item_shape, content["feature_mean"], content["feature_std"])
+        mean, std = content["feature_mean"], content["feature_std"]
+        return Inputs(item_shape, mean, std, names, highest_first=record.kind == "ranking")
 
     import numpy as np
 
-    assert record.data is not None
     # A prepared folder ends with the start of its digest, so this is the run's own data.
     for folder in (main_folder / "data" / "prepared").glob(f"*-{record.data['digest'][:12]}"):
         try:

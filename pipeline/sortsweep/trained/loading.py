@@ -20,11 +20,9 @@ def load_run(
 ) -> tuple[nn.Module, Record, tuple[int, ...]]:
     """The scorer, its record and the shape of one item. `sortsweep.load_scorer` explains `raw`."""
     record = project.store.find(run)
-    path = project.store.weights_path(record.run)
     if record.kind not in ("sorting", "ranking") or record.outcome != "finished":
         raise UserError(f"Run {run} has no scorer: it is a {record.outcome} {record.kind} run.")
-    if not path.is_file():
-        raise UserError(f"{path} is missing: this store was copied without its weights.")
+    path = project.store.require_weights(record)
     plugins.look_in(project.folder)
     if plugins.is_plugin(record.settings.get("scorer")):
         try:

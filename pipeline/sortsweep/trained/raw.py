@@ -8,6 +8,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
+from sortsweep.data.features import find_columns
 from sortsweep.data.scaling import RANKING_LIMIT, standardise
 from sortsweep.errors import UserError
 from sortsweep.trained.inputs import Inputs
@@ -32,7 +33,7 @@ class RawScorer(nn.Module):
     ) -> None:
         super().__init__()
         self._is_ranking = is_ranking  # then NaN is a missing feature, and an outlier is cut off
-        self.scorer, self.item_shape = scorer, inputs.item_shape
+        self.scorer, self.inputs, self.item_shape = scorer, inputs, inputs.item_shape
         self._is_image = inputs.feature_mean is None
         low, high = pixel_range
         pixel = 255 / (high - low)
@@ -51,14 +52,30 @@ class RawScorer(nn.Module):
         scores: Tensor = self.scorer(prepared if is_batch else prepared[None])
         return scores if is_batch else scores[0]
 
-    def predict(self, items: NDArray[Any]) -> NDArray[np.float32]:
+    def order(self, items: Tensor | ArrayLike) -> Tensor:
+        """The items' indices, with that of the first or best item first."""
+        scores: Tensor = self(items)
+        return scores.argsort(descending=self.inputs.highest_first, stable=True)
+
+    def predict(self, items: ArrayLike) -> NDArray[np.float32]:
         """As MLflow calls a model."""
         with torch.no_grad():
             scores: NDArray[np.float32] = self(items).float().numpy()
         return scores
 
+    def _features_of(self, table: Any) -> Any:
+        """A DataFrame's columns by their names, or by their numbers if the model knows no names."""
+        given = list(map(str, table.columns))
+        if self.inputs.feature_names and self.inputs.has_named_columns:
+            table = table.iloc[:, find_columns(given, self.inputs.feature_names, "The table")]
+        elif given and all(map(str.isdigit, given)):
+            table = table.iloc[:, np.argsort(list(map(int, given)))]
+        return table.astype(object).where(table.notna(), np.nan)  # pandas' NA is no float
+
     def _checked(self, items: Tensor | ArrayLike) -> Tensor:
         if not isinstance(items, Tensor):
+            if hasattr(items, "iloc") and hasattr(items, "columns") and not self._is_image:
+                items = self._features_of(items)
             try:
                 items = torch.from_numpy(np.array(items, None if self._is_image else np.float64))
             except (TypeError, ValueError) as error:

@@ -5,6 +5,7 @@ import random
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -38,11 +39,17 @@ class Trainable(Protocol):
     def drop_gradients(self) -> None: ...
 
 
+@cache
+def _side_stream(card: int) -> torch.cuda.Stream:
+    """One for all runs of a process: cuBLAS keeps a workspace for each stream that it has seen."""
+    return torch.cuda.Stream(card)
+
+
 class CudaRecorder:
     """The calls into CUDA."""
 
     def __init__(self) -> None:
-        self._stream = torch.cuda.Stream()
+        self._stream = _side_stream(torch.cuda.current_device())
 
     @contextmanager
     def warming_up(self) -> Iterator[None]:
@@ -84,6 +91,10 @@ class CudaRecorder:
 
         return replay
 
+    def release_memory(self) -> None:
+        """Eager steps and a graph draw on separate pools, which keep what has been freed."""
+        torch.cuda.empty_cache()
+
     def random_state(self) -> Tensor:
         return torch.cuda.get_rng_state()
 
@@ -96,7 +107,8 @@ class _Snapshot:
         self._model, self._recorder = model, recorder
         self.random = recorder.random_state()
         self._on_host = torch.get_rng_state(), random.getstate(), np.random.get_state()
-        self.groups = [[t.detach().clone() for t in group] for group in model.changing_tensors()]
+        groups = model.changing_tensors()  # to the host, since the card may have no room for them
+        self.groups = [[t.detach().to("cpu", copy=True) for t in group] for group in groups]
 
     def restore(self) -> None:
         self._model.drop_gradients()
@@ -113,6 +125,7 @@ class GraphedStep:
     """Warms up, captures, checks the graph against eager mode, and from then on replays it.
 
     A checked step keeps eager mode's result, so a graph that fails leaves no trace in the model.
+    Eager mode may itself fail for lack of the memory that the graph holds.
 
     Attributes:
         captured: The graph has passed its checks, and is in use.
@@ -134,42 +147,47 @@ class GraphedStep:
                 return model.learn(*batch)
         self._inputs = self._inputs or tuple(part.clone() for part in batch)
         if [part.shape for part in batch] != [part.shape for part in self._inputs]:
-            self._give_up("its batches differ in shape")
-            return model.learn(*batch)
+            return self._give_up(model, batch, "its batches differ in shape")
         for fixed, part in zip(self._inputs, batch, strict=True):
             fixed.copy_(part)
         if self.captured and self._replay:
             return self._replay()
-        return self._checked_step(model)
+        return self._checked_step(model, batch)
 
-    def _checked_step(self, model: Trainable) -> Tensor:
+    def _checked_step(self, model: Trainable, batch: Sequence[Tensor]) -> Tensor:
         before = _Snapshot(model, self._recorder)
-        loss = model.learn(*self._inputs)
-        eager = _Snapshot(model, self._recorder)
-        if not loss.isfinite():  # the run has diverged, which the trainer will say
-            return loss
         try:
+            loss = model.learn(*self._inputs)
+            if not loss.isfinite():  # the run has diverged, which the trainer will say
+                return loss
+            eager = _Snapshot(model, self._recorder)
             self._replay = self._replay or self._recorder.record(lambda: model.learn(*self._inputs))
             before.restore()
             replayed = self._replay()
             fault = _difference(before, eager, _Snapshot(model, self._recorder), loss, replayed)
         except Exception as error:  # CUDA, Triton and the allocator each have their own
             fault = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(".")
-        eager.restore()
         if fault:
-            self._give_up(fault)
-        else:
-            self.captured = self._steps >= SETTLING_STEPS
+            before.restore()
+            return self._give_up(model, batch, fault)
+        eager.restore()
+        self.captured = self._steps >= SETTLING_STEPS
+        if self.captured:
+            self._recorder.release_memory()
         return loss
 
-    def _give_up(self, cause: str) -> None:
+    def _give_up(self, model: Trainable, batch: Sequence[Tensor], cause: str) -> Tensor:
+        """Free the graph, and take the step eagerly. A fault of the step itself is raised here."""
         self.captured, self._gave_up, self._replay, self._inputs = False, True, None, ()
+        self._recorder.release_memory()
+        loss = model.learn(*batch)
         warnings.warn(
             f"The training step cannot run as a CUDA graph ({cause}). Training goes on in eager "
             f"mode, which is slower. {_VARIABLE}=0 turns the attempt off.",
             RuntimeWarning,
             stacklevel=2,
         )
+        return loss
 
 
 def _difference(

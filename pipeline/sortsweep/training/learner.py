@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sortsweep.parts import plugins
 from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
+from sortsweep.training.attributes import Attributes
 from sortsweep.training.graph import CudaRecorder, GraphedStep
 from sortsweep.training.images import shifted
 from sortsweep.training.optimizer import Optimizer
@@ -27,12 +29,15 @@ class BaseLearner(ABC):
         """`recorder` stands in for CUDA's, so that a graph can be tested on a CPU."""
         self.settings, self.recipe, self.device = settings, Recipe.of(settings), device
         make_deterministic(self.recipe.deterministic_algorithms)
+        # Before the seeds are set, since a plug-in may draw numbers as it is imported.
+        self._attributes = Attributes(plugins.modules_of(settings))
         seed = self.recipe.seed
         torch.manual_seed(seed)
         random.seed(seed)  # plug-ins may draw from these two
         np.random.seed(seed)
         self.sequences, scorer, sorter = self.build(arrays)
         self.scorer, self.sorter = scorer.to(device), sorter.to(device)
+        self._attributes.watch({"scorer": self.scorer, "sorter": self.sorter})
         # It is stored with the weights, so that a trained model can be given raw rows.
         self.standardisation = {
             name: arrays[name].tolist()
@@ -116,6 +121,7 @@ class BaseLearner(ABC):
         name, words, *position = np.random.get_state()
         return {
             "weights": self.weights(),
+            **self._attributes.state(),
             **self._optimizer.state(),
             "device": self.device,
             "batches": self._batches.get_state(),
@@ -127,6 +133,7 @@ class BaseLearner(ABC):
 
     def load_state(self, state: dict[str, Any], step: int) -> None:
         self.load_weights(state["weights"])
+        self._attributes.load_state(state, self.device)
         self._optimizer.load_state(state)
         self._graph = self._recorder and GraphedStep(self._recorder)  # its tensors were replaced
         torch.set_rng_state(state["torch"])

@@ -2,6 +2,7 @@
 
 import math
 import time
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -92,9 +93,15 @@ def fit(learner: BaseLearner, context: Context) -> Result:
 
 def _resume(learner: BaseLearner, context: Context) -> _Progress:
     checkpoint = context.load()
-    if checkpoint is None:
+    content = unpack(checkpoint, "The run's checkpoint.pt") if checkpoint else {}
+    if unsaved := content and content["learner"].get("unsaved"):
+        warnings.warn(
+            f"It starts again from its first step, because a checkpoint cannot hold {unsaved[0]}, "
+            "which changes in training. Keep that in numbers, text, tensors or lists of them.",
+            stacklevel=1,
+        )
+    if unsaved or not content:
         return _Progress(torch.zeros((), device=context.device))
-    content = unpack(checkpoint, "The run's checkpoint.pt")
     progress = _Progress(**content["progress"])
     progress.loss_sum = progress.loss_sum.to(context.device)
     learner.load_state(content["learner"], progress.step)

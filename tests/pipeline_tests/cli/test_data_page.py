@@ -123,8 +123,9 @@ def test_the_report_and_dvc_show_both_scores(followed):
     table = (report / "tables" / "study_clicks.md").read_text(encoding="utf-8")
     runs = pd.read_csv(report / "runs.csv").query("study == 'clicks'")
 
-    assert metrics["test_ndcg"] == pytest.approx(runs.test_ndcg.mean(), abs=1e-4)
-    assert metrics["test_spearman"] == pytest.approx(runs.test_spearman.mean(), abs=1e-4)
+    for method, own in runs.groupby("method"):
+        for metric in ("test_ndcg", "test_spearman"):
+            assert metrics[method][metric] == pytest.approx(own[metric].mean(), abs=1e-4)
     [row] = (line for line in table.splitlines() if "| LapSum" in line)
     assert f"{runs[runs.method == 'lapsum'].test_ndcg.mean():.3f} ±" in row
     assert "paired" in table

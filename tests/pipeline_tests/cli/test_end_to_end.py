@@ -44,7 +44,7 @@ def test_dvc_repro_trains_tracks_and_reports_once_and_stays_on_loopback(project)
 
     assert "Ray:" not in project.run("dvc", "repro")
     assert project.records() == records
-    assert "mine.acc_em" in project.run("dvc", "metrics", "show")
+    assert "mine.error_free.acc_em" in project.run("dvc", "metrics", "show")
 
 
 def test_a_failed_run_fails_the_stage_and_the_others_are_kept(project):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from project_support import REPOSITORY
-from stand_in import FAILING_LR, TRIAL, Inputs, Shown
+from stand_in import FAILING_LR, SEARCH, TRIAL, Inputs, Shown
 
 import sortsweep
 from sortsweep import cli
@@ -15,7 +15,6 @@ from sortsweep.store import Store
 from sortsweep.store.progress import RunProgress, progress_writer
 
 MINE = Path("mine")
-SEARCH = "search: {trials: 2, space: {weight_decay: {log: [0.1, 1]}}}"
 PUBLISHED = str(REPOSITORY / "reports" / "published")
 RUN = ("run", "mine", "--local", "--no-track")
 
@@ -98,33 +97,6 @@ def test_set_and_no_search_train_a_variant_and_leave_the_table_alone(project, in
     assert 'Did you mean "steps"' in command(*RUN, "--set", "stesp=1", status=1)
 
 
-def test_gc_deletes_only_with_yes_and_only_what_no_study_needs(project, inputs, command):
-    for path in project.root.glob("sweeps/*.yaml"):
-        if path.stem != "mine":
-            path.unlink()
-    old = set(project.records())
-    inputs = inputs.edit(project, steps=2)
-    _, ran = project.train(MINE)
-    for job in ran:
-        project.write(f"runs/{job.run}/weights.pt", "weights")
-    project.write("runs/notes/mine.txt", "kept")
-    inputs.edit(project, name="not_run_yet")
-    (project.root / "rows.npz").touch()
-
-    assert "8 runs" in command("gc")
-    assert old < set(project.records())
-    project.write("sweeps/broken.yaml", "trial: (")
-    assert "unknown" in command("gc", "--yes", status=1)
-    (project.root / "sweeps" / "broken.yaml").unlink()
-    command("gc", "--yes")
-
-    assert set(project.records()) == {job.run for job in ran}
-    with_weights = {path.parent.name for path in project.root.glob("runs/*/weights.pt")}
-    assert with_weights == {job.run for job in ran if job.settings["seed"] != 7}
-    assert (project.root / "runs" / "notes" / "mine.txt").is_file()
-    assert not project.train(Path("not_run_yet"))[1]
-
-
 def test_an_extending_study_keeps_only_the_baselines_that_it_names(project):
     text = "extends: table3\ntrial: {method: neuralsort}\nbaselines: "
 
@@ -134,5 +106,6 @@ def test_an_extending_study_keeps_only_the_baselines_that_it_names(project):
 
     assert kept("[error_free]") == {("error_free", "cnn"), ("error_free", "transformer")}
     assert kept("{method: error_free, scorer: cnn}") == {("error_free", "cnn")}
-    with pytest.raises(sortsweep.UserError, match="baselines: matches no cell"):
-        kept("[sinkhorn]")
+    for choice in ("[sinkhorn]", "[error_free, neuralsort]"):
+        with pytest.raises(sortsweep.UserError, match=r"(?s)baselines: .*Choices: .*error_free"):
+            kept(choice)

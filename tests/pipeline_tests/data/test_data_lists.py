@@ -95,7 +95,11 @@ def test_the_summary_counts_what_is_unusual(tmp_path):
 def test_a_row_of_totals_gets_a_warning(tmp_path):
     total = pd.DataFrame([{**FRAME.sum(), "query": "Total"}])
 
-    assert '"Total"' in prepare_frame(tmp_path, pd.concat([FRAME, total])).warnings[0]
+    with pytest.raises(UserError, match="Total"):  # its sum is no grade
+        prepare_frame(tmp_path, pd.concat([FRAME, total]))
+    assert (
+        "Total" in prepare_frame(tmp_path, pd.concat([FRAME, total]), grades="fifths").warnings[0]
+    )
 
 
 def test_units_and_an_outlier_leave_the_features_alone(tmp_path):
@@ -113,7 +117,9 @@ def test_values_that_are_no_grades_are_graded_within_their_list(tmp_path):
     returns = [-3.5, 900, 0.1, -1, 7]
     frame = pd.DataFrame({"query": np.repeat(range(9), 5), "grade": returns * 9, "a": range(45)})
 
-    assert prepare_frame(tmp_path, frame).arrays()["grades"].tolist() == [0, 4, 2, 1, 3] * 9
+    prepared = prepare_frame(tmp_path, frame, grades="fifths")
+
+    assert prepared.arrays()["grades"].tolist() == [0, 4, 2, 1, 3] * 9
 
 
 def test_the_decimal_mark_holds_from_block_to_block(tmp_path, monkeypatch):

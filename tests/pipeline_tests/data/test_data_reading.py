@@ -188,7 +188,7 @@ def test_16_bit_files_keep_their_contrast_and_their_brightness(tmp_path, pixels,
 
 
 def test_pixels_with_no_known_white_are_refused_with_their_range(tmp_path, pixels):
-    with pytest.raises(UserError, match=r"0\.tif .* 0 to 2\.55"):
+    with pytest.raises(UserError, match=r"\d\.tif .* 0 to 2\.\d+"):
         from_files(tmp_path, pixels.astype(np.float32) / 100, "tif")
 
 

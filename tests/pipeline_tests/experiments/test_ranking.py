@@ -146,4 +146,4 @@ def test_finished_runs_stay_when_what_trained_them_is_gone(project, monkeypatch)
 
     assert ran == []
     assert job.run in plan.manifests()[0].run_names()
-    assert find_unneeded(load_project(project.root)).runs == []
+    assert find_unneeded(load_project(project.root), (), set).runs == []

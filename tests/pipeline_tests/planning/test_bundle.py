@@ -1,10 +1,11 @@
 """The copy of the runs that DVC versions adds to a store, and never takes from it."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
-from stand_in import TRIAL, Inputs
+from stand_in import TRIAL, Inputs, makers_of
 
 from sortsweep import cli
 from sortsweep.experiments.sorting.kind import Sorting
@@ -60,6 +61,39 @@ def test_a_command_that_looks_shows_pulled_runs_and_writes_nothing(
     assert cli.main(command.split()) == 0
     assert capsys.readouterr().out == before
     assert not (project.root / "runs").exists()
+
+
+@pytest.mark.parametrize("name", ["weights.pt", "record.json"])
+@pytest.mark.parametrize("has_digest", [True, False])
+def test_a_damaged_store_is_mended_from_the_bundle(project, inputs, name, has_digest):
+    for path in [] if has_digest else project.root.glob("**/record.json"):
+        record = json.loads(path.read_text())
+        path.write_text(json.dumps({key: x for key, x in record.items() if key != "weights"}))
+    whole = {path: path.read_bytes() for path in project.root.glob(f"**/{name}")}
+    cut, lost = sorted(project.root.glob(f"runs/*/{name}"))[:2]
+    cut.write_bytes(whole[cut][:100])
+    if name == "weights.pt":
+        lost.unlink()
+
+    sweep()
+
+    assert {path: path.read_bytes() for path in whole} == whole
+
+
+def test_a_record_is_never_shared_with_the_weights_of_another_clone(
+    project, inputs, tmp_path, monkeypatch
+):
+    other = shutil.copytree(project.root, tmp_path / "other", ignore=shutil.ignore_patterns("runs"))
+    with monkeypatch.context() as patch:
+        patch.chdir(other)
+        sweep()
+    bundle = project.root / "reports" / "quick" / "runs"
+    shutil.copytree(other / "reports/quick/runs", bundle, dirs_exist_ok=True)  # as `dvc pull` does
+
+    sweep()
+
+    makers = [*makers_of(bundle), *makers_of(project.root / "runs")]
+    assert makers == [(str(project.root), str(project.root))] * 8
 
 
 def test_a_damaged_record_is_not_taken_in(project, inputs, caplog):

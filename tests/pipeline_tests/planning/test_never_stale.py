@@ -1,19 +1,23 @@
-"""Whatever is edited and run, in whatever order, no number from other inputs is shown."""
+"""Whatever is edited and run, in whatever order, no number is stale and no work is lost."""
 
+import contextlib
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 
 from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     rule,
     run_state_machine_as_test,
 )
-from stand_in import TRIAL, Inputs, Shown
+from stand_in import TRIAL, Inputs, Shown, makers_of
 
+from sortsweep import cli
 from sortsweep.experiments.sorting.kind import Sorting
 
 
@@ -82,3 +86,99 @@ def test_each_number_shown_is_what_the_present_inputs_give(project, monkeypatch)
 
     assert {"measured", "partial", "out_of_date"} <= seen
     assert "layers" in sys.modules
+
+
+def test_no_run_that_a_workspace_needs_is_lost_or_parted_from_its_weights(
+    project, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(Sorting, "trial", TRIAL)
+    stores = {"one": "../shared", "two": "../shared", "clone": "runs"}
+    places, seen = st.sampled_from(list(stores)), set()
+
+    def command(folder, *words):
+        with contextlib.chdir(folder.root):
+            return cli.main(list(words))
+
+    def whole_runs(*folders):
+        """Those whose record and weights lie side by side, in one of these stores."""
+        paths = (path for folder in folders for path in folder.glob("*/weights.pt"))
+        return {path.parent.name for path in paths if zipfile.is_zipfile(path)}
+
+    @seed(0)
+    class Team(RuleBasedStateMachine):
+        @initialize()
+        def begin(self):
+            shutil.rmtree(tmp_path / "team", ignore_errors=True)
+            self.folders = {name: type(project)(tmp_path / "team" / name) for name in stores}
+            self.inputs = {n: Inputs(store=stores[n]).write(self.folders[n]) for n in stores}
+            self.needed = {name: set() for name in stores}  # what its present inputs have trained
+            for name in stores:
+                self.sweep(name)
+            self.edit("clone", 2)
+
+        def store(self, name):
+            return self.folders[name].root / stores[name]
+
+        def bundle(self, name):
+            return self.folders[name].root / "reports" / "quick" / "runs"
+
+        @rule(name=places, steps=st.integers(1, 3))
+        def edit(self, name, steps):
+            if steps != self.inputs[name].steps:
+                self.inputs[name] = self.inputs[name].edit(self.folders[name], steps=steps)
+                self.needed[name] = set()
+
+        @rule(name=places)
+        def sweep(self, name):
+            if command(self.folders[name], "run", "mine", "--local", "--bundle") == 0:
+                self.needed[name] = whole_runs(self.bundle(name))
+                assert len(self.needed[name]) == 4
+                assert self.needed[name] <= whole_runs(self.store(name))
+            else:
+                assert not (self.folders[name].root / "rows.npz").exists()
+
+        @rule(name=places)
+        def gc(self, name):
+            before = whole_runs(self.store(name))
+            refused = command(self.folders[name], "gc", "--yes")
+            seen.add("refused" if refused else whole_runs(self.store(name)) < before)
+
+        @rule(name=places, other=places)
+        def pull(self, name, other):
+            if name != other and whole_runs(self.store(name)) >= self.needed[name]:
+                shutil.rmtree(self.bundle(name))
+                shutil.copytree(self.bundle(other), self.bundle(name))
+
+        @rule(name=places)
+        def unmount_or_mount_the_data(self, name):
+            here, away = (self.folders[name].root / file for file in ("rows.npz", "away"))
+            here.rename(away) if here.exists() else away.rename(here)
+
+        @rule(name=places, is_in_store=st.booleans(), is_deleted=st.booleans())
+        def damage_one_of_two_copies(self, name, is_in_store, is_deleted):
+            sharing = [other for other in stores if self.store(other).samefile(self.store(name))]
+            spare = whole_runs(self.store(name)) & self.needed[name]
+            for run in sorted(spare.intersection(*(whole_runs(self.bundle(n)) for n in sharing)))[
+                :1
+            ]:
+                path = (self.store if is_in_store else self.bundle)(name) / run / "weights.pt"
+                path.unlink() if is_deleted else path.write_bytes(b"cut")
+                seen.add("damaged")
+
+        @invariant()
+        def nothing_is_lost_or_mixed(self):
+            for name in stores:
+                assert self.needed[name] <= whole_runs(self.store(name), self.bundle(name))
+                assert all(
+                    (self.store(name) / r / "record.json").exists() for r in self.needed[name]
+                )
+                for record, weights in [
+                    *makers_of(self.store(name)),
+                    *makers_of(self.bundle(name)),
+                ]:
+                    assert record == weights
+
+    quick = settings(max_examples=10, stateful_step_count=25, deadline=None, database=None)
+    run_state_machine_as_test(Team, settings=quick)
+
+    assert seen == {"refused", "damaged", True, False}

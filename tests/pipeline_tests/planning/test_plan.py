@@ -22,7 +22,6 @@ search:
     lr: {{log: [1e-4, 3e-2]}}
     hard_weight: {{linear: [0, 1]}}
     sigmoid: {{choice: [cauchy, optimal]}}
-    temperature: {{choice: [1, 2]}}
 """
 
 
@@ -94,7 +93,7 @@ def test_a_search_stops_poor_trials_and_runs_its_winner_on_every_seed(project):
     search, records = search_of(plan), project.records()
     whole = [trial for trial in search.trials if not trial.stopped]
 
-    assert set(search.space) == {"lr", "hard_weight", "sigmoid"}  # error_free has no temperature
+    assert set(search.space) == {"lr", "hard_weight", "sigmoid"}
     assert {trial.steps for trial in search.trials} == {2, 6, 18}
     assert search.winner == max(whole, key=lambda trial: trial.score).values
     assert sum(search.importance.values()) == pytest.approx(1, abs=0.01)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from project_support import Folder
-from stand_in import DIVERGING_LR, FAILING_LR, TRIAL, Inputs, Shown
+from stand_in import DIVERGING_LR, FAILING_LR, SEARCH, TRIAL, Inputs, Shown
 
 from sortsweep import cli
 from sortsweep.experiments.sorting.kind import Sorting
@@ -16,7 +16,6 @@ from sortsweep.store import Store
 from sortsweep.studies.project import load_project
 
 MINE = Path("mine")
-SEARCH = "search: {trials: 2, space: {weight_decay: {log: [0.1, 1]}}}"
 
 
 @pytest.fixture

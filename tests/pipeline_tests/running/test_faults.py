@@ -25,7 +25,7 @@ from fault_support import (
     living,
     scores,
 )
-from project_support import Folder, family, finish, wait_until
+from project_support import TINY, Folder, family, finish, wait_until
 
 from sortsweep.store import Store
 from sortsweep.store.progress import running_now
@@ -36,7 +36,8 @@ RUN = ("sortsweep", "run", "mine", "--no-track")
 IMPATIENT_RUN = """if True:
     import sys
     from sortsweep import cli
-    from sortsweep.running.on_ray import job_queue, private_parts
+    from sortsweep.running import job_queue
+    from sortsweep.running.on_ray import private_parts
     job_queue._MOST_DEATHS = 1
     for name in sys.argv[1:]:
         setattr(private_parts, name, getattr(private_parts, name) + "_moved")
@@ -229,3 +230,27 @@ def test_runs_reach_a_remote_server_during_a_sweep_that_sigterm_then_stops(proje
         server.terminate()
         finish(server)
     wait_until(lambda: not living(processes), timeout=15)
+
+
+def test_ray_runs_no_more_trials_than_fit_in_the_memory(project):
+    project.write(
+        "alone.py",
+        f"""
+        import os, time
+        def loss(scores, keys, mask):
+            os.mkdir("{project.root}/in a step")
+            time.sleep(0.3)
+            os.rmdir("{project.root}/in a step")
+            return scores.mean()
+        """,
+    )
+    project.study(f"trial: {{{TINY}, method: 'alone:loss', evaluations: 1}}\nseeds: [1, 2]")
+    on_2_gib = """if True:
+        import os, sys
+        from sortsweep import cli
+        real = os.sysconf
+        os.sysconf = lambda name: 2**31 // real("SC_PAGE_SIZE") if "PHYS" in name else real(name)
+        sys.exit(cli.main(["run", "mine", "--no-track"]))
+    """
+
+    assert "1 at a time" in project.run("python", "-c", on_2_gib)

@@ -70,3 +70,18 @@ def test_what_a_killed_sweep_left_is_ignored_and_then_deleted(project):
     with progress_writer(store):
         pass
     assert list((store.folder / "running").iterdir()) == []
+
+
+def test_a_pipe_hears_of_a_short_sweep_often_and_of_a_long_one_seldom(project, monkeypatch, caplog):
+    queue, clock, heard = project.queue(project.study(f"trial: {{{TINY}}}")), [0], []
+    monkeypatch.setattr("sortsweep.running.progress.time.monotonic", lambda: clock[0])
+    caplog.set_level("INFO", "sortsweep")
+    with progress_writer(queue.plan.store) as writer:
+        progress = Progress(queue, writer, None, lambda: None)
+        for clock[0] in range(3600):
+            caplog.clear()
+            progress.update({})
+            heard += clock * len(caplog.messages)
+
+    assert sum(second < 120 for second in heard) >= 5
+    assert len(heard) < 25

@@ -141,7 +141,7 @@ def test_a_log_gets_two_lines_of_a_short_sweep_and_the_trials_of_a_long_one(
     assert cli.main([*RUN, "--where", "seed=1"]) == 0
     short = [r.message for r in caplog.records if r.name.startswith("sortsweep.running")]
     monkeypatch.setattr(progress, "_FIRST_IN_LOG", 0)
-    monkeypatch.setattr(progress, "_THEN_IN_LOG", 0)
+    monkeypatch.setattr(progress, "_RAREST_IN_LOG", 0)
     assert cli.main(RUN) == 0
 
     assert len(short) == 2

@@ -257,3 +257,13 @@ def test_an_unsupported_machine_is_told_so_at_once(
     assert advice in capsys.readouterr().err
     with pytest.raises(SystemExit, match=advice):  # as `make` runs it
         runpy.run_path(str(REPOSITORY / "pipeline/sortsweep/cli/supported.py"), run_name="__main__")
+
+
+@pytest.mark.parametrize(
+    ("method", "asked", "takes"), [("lapsum", None, 0), ("lapsum", 1, 1), ("lambdamart", 1, 0)]
+)
+def test_ranking_takes_a_gpu_only_if_it_is_asked_to(method, asked, takes):
+    options = SweepOptions(Resources(gpus=asked))
+
+    assert options.takes_gpu("ranking", {"method": method}) == takes
+    assert options.takes_gpu("sorting", {"method": "lapsum"})

@@ -105,6 +105,10 @@ def test_a_project_leaves_alone_what_another_has_logged_to_its_database(
         ("mysql+nonsense://me:secret@/runs", "nonsense"),
         ("sqlite:///absent/runs.db", "unable to open"),
         ("gopher://me:secret@/runs", "unsupported"),
+        ("mysql+nonsense://me:my/secret@/runs", "nonsense"),
+        ("mysql+nonsense:///runs?user=me&password=secret", "nonsense"),
+        ("gopher://me:secret/too@/runs", "unsupported"),
+        ("http://127.0.0.1:secret/too@127.0.0.1/", "%2F"),
     ],
 )
 def test_an_address_that_cannot_work_gets_one_line(tracked, monkeypatch, capsys, uri, expected):
@@ -123,5 +127,5 @@ def test_a_damaged_database_is_named_and_left_alone(tracked, capsys):
     tracked.write("mlflow.db", "not a database " * 100)
 
     assert cli.main(["track"]) == 1
-    assert "delete it" in capsys.readouterr().err
+    assert "move it aside" in capsys.readouterr().err
     assert (tracked.root / "mlflow.db").read_text().startswith("not a database")

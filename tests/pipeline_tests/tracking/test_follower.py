@@ -37,7 +37,7 @@ def report(writer, record, points):
     writer.write(RunProgress(record.run, "mine", "", "sorting", record.settings, *figures))
 
 
-def test_a_run_that_ends_while_it_is_logged_gets_its_whole_curve(tracked):
+def test_a_run_that_ends_while_it_is_logged_gets_its_whole_curve_in_rising_time(tracked):
     plan, [job] = tracked.train(tracked.study(f"trial: {{{SHORT}}}"))
     with progress_writer(plan.store) as writer:
         report(writer, plan.records[job.run], points=1)
@@ -46,7 +46,9 @@ def test_a_run_that_ends_while_it_is_logged_gets_its_whole_curve(tracked):
 
     run = tracked.runs()["mine seed=42"].info
     assert run.status == "FINISHED"
-    assert len(tracked.client.get_metric_history(run.run_id, "curve/loss")) == 2
+    history = tracked.client.get_metric_history(run.run_id, "curve/loss")
+    first, second = sorted(history, key=lambda point: point.step)
+    assert first.timestamp < second.timestamp
 
 
 @pytest.mark.parametrize("under_dvc", [False, True])

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from dataclasses import replace
 
 import mlflow
 import numpy as np
@@ -25,7 +26,7 @@ def test_a_model_scores_raw_items_without_the_project_or_its_plugin(tracked, tmp
     tracked.track()
     [folder] = (path.parent for path in tracked.root.glob("mlruns/**/MLmodel"))
     [weights] = folder.rglob("weights.pt")
-    assert weights.samefile(tracked.root / "runs" / job.run / "weights.pt")
+    assert not weights.samefile(tracked.root / "runs" / job.run / "weights.pt")
     assert not list(folder.rglob("*.pkl"))
 
     moved = shutil.copytree(folder, tmp_path / "model")
@@ -98,3 +99,32 @@ def test_damaged_weights_cost_only_their_own_model(tracked, caplog):
     assert f"Run {job.run[:12]} gets no model" in caplog.text
     assert len(tracked.runs()) == 3
     assert len(list(tracked.root.glob("mlruns/**/MLmodel"))) == 1
+
+
+def test_a_registered_model_outlasts_retraining_and_gc(tracked, load_model, monkeypatch, capsys):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", tracked.uri)
+    study = tracked.study(f"trial: {{{SHORT}}}")
+    plan, [job] = tracked.train(study)
+    tracked.track()
+    first = tracked.runs()["mine seed=42"]
+    assert f"runs:/{first.info.run_id}/model" in first.data.tags["mlflow.note.content"]
+    mlflow.register_model(f"runs:/{first.info.run_id}/model", "prod")
+    scores = mlflow.pyfunc.load_model("models:/prod/1").predict(TILES)
+
+    tracked.study(f"trial: {{{SHORT}, lr: 0.1}}")
+    assert cli.main(["gc", "--yes"]) == 0
+    assert "registry" in capsys.readouterr().out
+    assert job.run in tracked.records()
+
+    # Another machine's training ends with other weights, and is copied over this one's.
+    _, [other] = tracked.train(study)
+    record = replace(plan.store.record(other.run), run=job.run, settings=job.settings)
+    plan.store.weights_path(job.run).write_bytes(plan.store.weights_path(other.run).read_bytes())
+    plan.store.write_record(record, None)
+    tracked.study(f"trial: {{{SHORT}}}")
+    tracked.track()
+
+    np.testing.assert_array_equal(mlflow.pyfunc.load_model("models:/prod/1").predict(TILES), scores)
+    runs = tracked.runs()
+    assert runs["superseded mine seed=42"].info.run_id == first.info.run_id
+    assert not np.allclose(load_model(tracked.uri, runs["mine seed=42"]).predict(TILES), scores)

@@ -7,6 +7,8 @@ import statistics
 
 import pytest
 from mlflow.entities import ViewType
+from mlflow.exceptions import MlflowException
+from mlflow.protos.databricks_pb2 import ENDPOINT_NOT_FOUND
 from tracking_support import GRID, OWN, SHORT
 
 from sortsweep.tracking import description as descriptions
@@ -177,3 +179,41 @@ def test_a_lost_database_is_rebuilt_inside_a_folder_with_an_odd_name(tracked, lo
     assert odd.roles() == tracked.roles()
     model = load_model(odd.uri, odd.runs()["steepness=5 seed=42"])
     assert model.predict(model.input_example).shape == (2,)
+
+
+def test_cells_differ_in_colour_and_a_long_update_shows_its_progress(tracked, monkeypatch, caplog):
+    monkeypatch.setattr("sortsweep.tracking.experiments._REPORT_EVERY", 0)
+    caplog.set_level("INFO", "sortsweep")
+    tracked.train(tracked.study(f"trial: {{{SHORT}}}\ngrid: {{method: [softsort, neuralsort]}}"))
+
+    tracked.track()
+
+    finals = [run for run in tracked.runs().values() if run.data.tags["role"] == "final"]
+    assert len({run.data.tags["mlflow.runColor"] for run in finals}) == 2
+    assert "1 of 2 runs" in caplog.text
+
+
+def test_an_older_server_gets_the_runs_with_one_warning(tracked, monkeypatch, caplog):
+    client, set_tag = type(tracked.client), type(tracked.client).set_experiment_tag
+
+    def absent(*_arguments, **_options):
+        raise MlflowException("no such call", ENDPOINT_NOT_FOUND)
+
+    def set_short_tag(self, experiment, key, value):
+        if len(value) > 5000:
+            raise MlflowException.invalid_parameter_value("too long")
+        set_tag(self, experiment, key, value)
+
+    monkeypatch.setattr(client, "search_logged_models", absent)
+    monkeypatch.setattr(client, "set_experiment_tag", set_short_tag)
+    tracked.train(tracked.study(GRID))
+    tracked.track()
+    tracked.client.set_experiment_tag("1", "mlflow.note.content", "my notes " * 550)
+    tracked.train(tracked.study(GRID.replace("20]", "20, 30]")))
+    caplog.clear()
+
+    tracked.track()
+
+    [warning] = caplog.messages
+    assert "their models" in warning
+    assert list(tracked.roles().values()).count("final") == 3

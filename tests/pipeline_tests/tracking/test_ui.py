@@ -1,9 +1,12 @@
 """`sortsweep ui`, in a real browser."""
 
+import signal
 import socket
 from contextlib import contextmanager
+from functools import partial
 
-from project_support import finish
+import psutil
+from project_support import family, finish
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 from tracking_support import SHORT
@@ -16,7 +19,8 @@ from sortsweep.tracking.index import run_links
 
 @contextmanager
 def link_of_ui(project):
-    process = project.start("sortsweep", "ui", "--no-browser")
+    without_nohup = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    process = project.start("sortsweep", "ui", "--no-browser", preexec_fn=without_nohup)
     try:
         output = []
         for line in process.stdout:
@@ -26,8 +30,10 @@ def link_of_ui(project):
         assert "UI is at" in output[-1], "".join(output)
         yield output[-1].split()[-1]
     finally:
-        process.terminate()
+        servers = family(process)[1:]
+        process.send_signal(signal.SIGHUP)  # as when its terminal is closed
         finish(process)
+        assert not psutil.wait_procs(servers, 30)[1]
 
 
 def wait_for(browser, selector, *texts):
@@ -54,9 +60,10 @@ def test_the_printed_link_opens_on_the_runs_and_their_charts(tracked, browser):
         browser.get(f"{browser.current_url}&compareRunsMode=CHART")
         wait_for(browser, ".parcoords", "steepness", "lr", "test_em_mean")
 
-        run, from_report = min(run_links(load_project(tracked.root, None)).items())
+        shown = "steepness=5 lr=0.001 seed=42"
+        from_report = run_links(load_project(tracked.root))[tracked.runs()[shown].data.tags["run"]]
         browser.get(f"{link.partition('#')[0]}#{from_report.partition('#')[2]}")
-        wait_for(browser, "body", "Run ID", run)
+        wait_for(browser, "[role=row]", shown)
 
 
 def test_a_port_that_is_taken_is_avoided_unless_it_was_asked_for(tracked, monkeypatch, capsys):

@@ -1,5 +1,6 @@
 """`load_scorer(..., raw=True)` and `predict` preprocess items as training did."""
 
+import json
 import shutil
 
 import numpy as np
@@ -60,6 +61,11 @@ def test_weights_of_the_first_release_take_the_standardisation_from_their_data(
     path = project.root / "runs" / run / "weights.pt"
     stored = torch.load(path)
     torch.save({key: stored[key] for key in ("format", "item_shape", "scorer", "sorter")}, path)
+    with pytest.raises(sortsweep.UserError, match="another training"):
+        sortsweep.load_scorer(run)
+    record = project.records()[run]
+    del record["weights"]
+    path.with_name("record.json").write_text(json.dumps(record))
 
     assert torch.equal(sortsweep.load_scorer(run, raw=True)(rows), expected)
 

@@ -2,6 +2,7 @@
 
 import random
 import warnings
+import weakref
 from contextlib import nullcontext
 
 import pytest
@@ -49,6 +50,9 @@ class TapeRecorder:
     warming_up = nullcontext
     random_state = staticmethod(torch.get_rng_state)
     set_random_state = staticmethod(torch.set_rng_state)
+
+    def release_memory(self):
+        pass
 
     def record(self, work):
         with Tape() as tape:
@@ -161,3 +165,37 @@ def test_a_plug_in_is_captured_only_if_asked(monkeypatch, value, built_in, plugi
     monkeypatch.setenv("SORTSWEEP_CUDA_GRAPHS", "off")
     with pytest.raises(UserError, match="0, 1 or all"):
         graph.is_wanted(has_plugin=False)
+
+
+def test_a_step_with_no_room_beside_its_graph_goes_on_eagerly(digits):
+    graphs = weakref.WeakSet()
+
+    def change(learner):
+        def record(work):
+            graphs.add(replay := TapeRecorder().record(work))
+            return replay
+
+        def allocate(_scorer, _items):
+            if graphs:
+                raise torch.OutOfMemoryError("the graph's pool holds the rest")
+
+        learner._recorder.record = record
+        learner.scorer.register_forward_pre_hook(allocate)
+
+    _, expected = trained(digits, graphed=False)
+
+    with pytest.warns(RuntimeWarning, match="OutOfMemoryError"):
+        learner, losses = trained(digits, graphed=True, change=change)
+
+    assert (losses, learner.captured) == (expected, False)
+
+
+def test_the_runs_of_one_process_share_a_stream(monkeypatch):
+    streams = []
+    monkeypatch.setattr(torch.cuda, "Stream", lambda *card: streams.append(card))
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 99)
+
+    for _ in range(3):
+        graph.CudaRecorder()
+
+    assert len(streams) == 1

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from sortsweep.data.catalog import Official
 from sortsweep.data.draft import Draft, Facts
-from sortsweep.data.duplicates import fingerprints, warn_of_copies
 from sortsweep.data.file_types import data_files
 from sortsweep.data.formats.npz import NpzFile
 from sortsweep.data.formats.pixels import to_bytes
+from sortsweep.data.leaks import fingerprints, warn_of_copies
 from sortsweep.data.source import Source
 from sortsweep.data.splits import SPLITS, shuffled
 from sortsweep.errors import UserError

@@ -36,6 +36,7 @@ class FeatureRows(NamedTuple):
     values: NDArray[np.float64] | None  # NaN where one is missing; None if they were not asked for
     splits: Codes | None = None  # if the file gives them
     written: Sheet | list[bytes] | None = None  # as in the file: a table's cells, or lines of text
+    part: int | None = None  # the split in the name of its arrays, which may number their own lists
 
 
 def aligned(features: NDArray[Any], names: list[str], wanted: list[str]) -> NDArray[np.float64]:

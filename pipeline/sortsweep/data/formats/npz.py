@@ -208,5 +208,6 @@ def read_rows(path: Path, source: Source, labelled: bool) -> Iterator[FeatureRow
                 ids[rows].astype(str).tolist(),
                 None if values is None else values[rows].astype(np.float64),
                 None if splits is None else splits[rows],
+                part=SPLITS.index(word) if word else None,
             )
     file.name_what_is_used(source)

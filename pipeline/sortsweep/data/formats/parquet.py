@@ -1,20 +1,36 @@
 """A Parquet file as tables, whose columns keep their types."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from sortsweep.data.file_types import parquet_parts
 from sortsweep.data.formats.sheet import Sheet
+from sortsweep.data.source import Source
 from sortsweep.errors import UserError
 
 _BLOCK_CELLS = 2**20
+_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-def read_blocks(path: Path) -> Iterator[Sheet]:
-    """A few megabytes of rows at a time. The first row is number 1."""
+def read_blocks(path: Path, source: Source) -> Iterator[Sheet]:
+    """A few megabytes of rows at a time, from a file or a folder of parts."""
+    if not path.is_dir():
+        yield from _read_file(path, {})
+    for part in map(Path, parquet_parts(path) if path.is_dir() else ()):
+        for name in (part, *part.parents):  # a folder's stamp shows that a part was added
+            source.look_for(os.path.relpath(path / name, source.folder))
+        # A partitioned table keeps some columns in its folders' names, as in query=7/.
+        named = (unquote(name).split("=", 1) for name in part.parent.parts if "=" in name)
+        yield from _read_file(path / part, {key: x.replace(_NULL, "") for key, x in named})
+
+
+def _read_file(path: Path, constant: dict[str, str]) -> Iterator[Sheet]:
     first = 1
     try:
         with pa.parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
@@ -22,8 +38,11 @@ def read_blocks(path: Path) -> Iterator[Sheet]:
             header = [n for n in file.schema_arrow.names if not n.startswith("__index_level_")]
             size = _BLOCK_CELLS // max(len(header), 1) + 1
             for batch in file.iter_batches(size, columns=header, use_threads=False):
-                cells = pa.table(list(map(_plain, batch.columns)), header)
-                yield Sheet(path, header, 0, np.arange(len(batch)) + first, cells)
+                added = {
+                    k: pa.repeat(x, len(batch)) for k, x in constant.items() if k not in header
+                }
+                cells = pa.table([*map(_plain, batch.columns), *added.values()], [*header, *added])
+                yield Sheet(path, cells.column_names, 0, np.arange(len(batch)) + first, cells)
                 first += len(batch)
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{path} is damaged, or is not Parquet: {str(error)[:100]}") from None

@@ -55,8 +55,8 @@ class Sheet:
             raise UserError(f"{self.path} has more than one column named {quoted(column)}.")
         return self.cells[self.columns.index(name)]
 
-    def texts(self, column: str) -> list[str]:
-        cells = self.cells_of(column)
+    def texts(self, column: str, most: int | None = None) -> list[str]:
+        cells = self.cells_of(column)[:most]
         try:
             return list(numerals.trimmed(cells.cast(pa.string()).fill_null("")).to_pylist())
         except pa.ArrowException:

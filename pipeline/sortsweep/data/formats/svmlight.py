@@ -2,7 +2,7 @@
 
 import codecs
 import gzip
-import io
+import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.datasets import load_svmlight_file
 
 from sortsweep.data.draft import blocks
 from sortsweep.data.file_types import LENGTH_SUFFIXES
@@ -21,6 +20,7 @@ from sortsweep.errors import UserError, quoted
 
 _BLOCK_BYTES = 2**22  # and so the longest line
 _MAX_BYTES = 16 * 2**30
+_LINE = re.compile(rb"(\S++)(?:\s++qid:(?:0(?=\d))*+(\S++))?((?:\s++\d++:[^\s:]++)*+)", re.I)
 
 
 def read_rows(path: Path, source: Source) -> Iterator[FeatureRows]:
@@ -28,19 +28,20 @@ def read_rows(path: Path, source: Source) -> Iterator[FeatureRows]:
     sizes = source.look_for(*(stem + suffix for stem in stems for suffix in LENGTH_SUFFIXES))
     counted = _counted_groups(sizes) if sizes else None
     for first, lines in _lines(path):
+        filled = [line for line in lines if line.partition(b"#")[0].strip()]
         try:
-            sparse, values, ids = _parse(b"\n".join(lines), needs_qid=counted is None)
-        except (ValueError, OverflowError):
+            values, ids, (rows, columns, entries) = _parse(filled, needs_qid=counted is None)
+        except ValueError:
             raise _first_mistake(path, first, lines, needs_qid=counted is None) from None
-        groups = list(map(str, ids.tolist()) if counted is None else islice(counted, len(values)))
+        groups = ids if counted is None else list(islice(counted, len(values)))
         if len(groups) < len(values):
             raise UserError(f"The lengths in {sizes} add up to fewer rows than {path} has.")
-        start = int(0 not in sparse.indices)  # LETOR counts features from 1, and XGBoost from 0
-        names = list(map(str, range(start, sparse.shape[1])))
-        filled = [line for line in lines if line.partition(b"#")[0].strip()]
-        for rows in blocks(np.arange(len(values)), sparse.shape[1]):
-            some = slice(rows[0], rows[-1] + 1)
-            features = sparse[some].toarray()[:, start:]
+        start = int(0 not in columns)  # LETOR counts features from 1, and XGBoost from 0
+        names = list(map(str, range(start, columns.max(initial=0) + 1)))
+        for block in blocks(np.arange(len(values)), len(names) + 1):
+            some, features = slice(block[0], block[-1] + 1), np.zeros((len(block), len(names)))
+            own = slice(*np.searchsorted(rows, [some.start, some.stop]))
+            features[rows[own] - some.start, columns[own] - start] = entries[own]
             yield FeatureRows(names, features, groups[some], values[some], written=filled[some])
     if counted and next(counted, None):
         raise UserError(f"The lengths in {sizes} add up to more rows than {path} has.")
@@ -62,25 +63,37 @@ def _lines(path: Path) -> Iterator[tuple[int, list[bytes]]]:
         raise UserError(f"{path} is damaged: {error}.") from None
 
 
-def _parse(text: bytes, *, needs_qid: bool) -> tuple[Any, NDArray[np.float64], NDArray[np.int64]]:
-    sparse, values, ids = load_svmlight_file(
-        io.BytesIO(text.lower()), zero_based=True, query_id=True
-    )
-    if needs_qid and len(ids) < len(values):
+def _parse(
+    lines: list[bytes], *, needs_qid: bool
+) -> tuple[NDArray[np.float64], list[str], tuple[NDArray[Any], ...]]:
+    """Each line's value and list, and each entry's line, feature and number.
+
+    scikit-learn's reader refuses features out of order, and a qid of over 63 bits.
+    """
+    found = [_LINE.fullmatch(line.partition(b"#")[0].strip()) for line in lines]
+    if not all(found):
+        raise ValueError("it is not a value, a qid and pairs of a feature and a number")
+    values, ids, pairs = ([line[part] for line in found if line] for part in (1, 2, 3))
+    if needs_qid and None in ids:
         raise ValueError("it has no qid:, and no .query file gives the lengths of the lists")
-    if sparse.shape[1] > MAX_FEATURES + 1:
-        raise ValueError(f"a feature's number is past the limit of {MAX_FEATURES:,}")
-    if np.isinf(sparse.data).any() or np.isinf(values).any():
+    numbers = np.array([*values, *b"".join(pairs).replace(b":", b" ").split()], np.float64)
+    if np.isinf(numbers).any():
         raise ValueError("a number is infinite")
-    return sparse, values, ids
+    columns, entries = numbers[len(lines) :].reshape(-1, 2).T
+    if columns.max(initial=0) > MAX_FEATURES:
+        raise ValueError(f"a feature's number is past the limit of {MAX_FEATURES:,}")
+    rows = np.repeat(np.arange(len(lines)), [each.count(b":") for each in pairs])
+    if not np.diff(np.sort(rows * (MAX_FEATURES + 1) + columns, kind="stable")).all():
+        raise ValueError("it has a feature twice")
+    names = [(name or b"").decode(errors="replace") for name in ids]
+    return numbers[: len(lines)], names, (rows, columns.astype(np.intp), entries)
 
 
 def _first_mistake(path: Path, first: int, lines: list[bytes], *, needs_qid: bool) -> UserError:
-    """scikit-learn does not say which line it failed on, so they are tried one by one."""
     for number, line in enumerate(lines, first):
         try:
-            _parse(line, needs_qid=needs_qid)
-        except (ValueError, OverflowError) as error:
+            _parse([line] * bool(line.partition(b"#")[0].strip()), needs_qid=needs_qid)
+        except ValueError as error:
             return UserError(
                 f"{path}, line {number}: {str(error)[:100].rstrip('.')}. A line must read like "
                 f'"2 qid:7 1:0.5 3:12", but this is {quoted(line.decode(errors="replace"))}.'

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sortsweep.data.draft import Draft, Facts
-from sortsweep.data.duplicates import fingerprints, warn_of_copies
 from sortsweep.data.file_types import ITEM_SUFFIXES, data_files
 from sortsweep.data.formats import npz
 from sortsweep.data.formats.contents import UnsplitItems
 from sortsweep.data.formats.pixels import warn_of_low_contrast
+from sortsweep.data.leaks import fingerprints, warn_of_copies, warn_of_telling_features
 from sortsweep.data.scaling import mean_and_deviation, standardise
 from sortsweep.data.source import Source
 from sortsweep.data.splits import SPLIT_WORDS, SPLITS, TIES, assign, tied_count
@@ -53,6 +53,8 @@ def load(source: Source, draft: Draft) -> Facts:
                 darkest = min(darkest, int(block.min()))
     if are_images:
         warn_of_low_contrast(source, darkest, np.concatenate(brightest))
+    else:
+        warn_of_telling_features(source, items.read, keys, list(map(str, range(*items.shape))))
     warn_of_copies(source, prints)
 
     facts: Facts = {split: len(rows[split]) for split in SPLITS} | {"item_shape": [*items.shape]}

@@ -7,11 +7,11 @@ import numpy as np
 
 from sortsweep.data.catalog import is_built_in
 from sortsweep.data.draft import Draft, Facts
-from sortsweep.data.duplicates import fingerprints
 from sortsweep.data.features import feature_columns
 from sortsweep.data.formats.csv_file import read_sheet
 from sortsweep.data.formats.numerals import are_numbers
 from sortsweep.data.formats.sheet import Sheet
+from sortsweep.data.leaks import fingerprints, warn_of_telling_features
 from sortsweep.data.scaling import Floats
 from sortsweep.data.source import Source, listed
 from sortsweep.errors import UserError, quoted
@@ -97,6 +97,8 @@ def _features_and_answers(
     features = numbers[:, : -len(answers)]
     if not is_built_in(source.name, form):
         _warn_of_doubts(sheet, columns, numbers, source)
+        for answer in numbers.T[-len(answers) :]:
+            warn_of_telling_features(source, lambda rows: [features[rows]], answer, columns)
         if copies := len(features) - len(np.unique(fingerprints(features))):
             source.warn(
                 f"{copies:,} of the {len(features):,} rows have features identical to those of an "

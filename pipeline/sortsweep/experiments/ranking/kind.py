@@ -101,6 +101,10 @@ class RankingKind(Kind):
             return "LambdaMART needs LightGBM, which `pip install lightgbm` adds"
         return None
 
+    def takes_gpu(self, settings: Settings, *, is_asked: bool) -> bool:
+        """Its steps are small, and each waits for the host, so all the cores beat one card."""
+        return is_asked and settings["method"] != LAMBDAMART
+
     def headline(self, settings: Settings) -> tuple[str, ...]:
         task = task_type(settings)
         return tuple(metric.test for metric in dict.fromkeys([task.selects, *task.metrics]))

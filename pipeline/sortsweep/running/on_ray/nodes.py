@@ -38,8 +38,12 @@ def capacity(options: SweepOptions, *, wants_gpu: bool) -> Capacity:
             f"(there are nodes with {'; '.join(sorted(sizes))}). Lower `resources` in params.yaml, "
             "or pass --wait if an autoscaler will add a node."
         )
-    most = resources.jobs or (slots if options.address else trials_in_memory())
-    return Capacity(resources.cpus, gpus, min(slots, most))
+    return Capacity(resources.cpus, gpus, min(slots, most_at_a_time(options) or slots))
+
+
+def most_at_a_time(options: SweepOptions) -> int | None:
+    """Ray counts only cores and GPUs."""
+    return options.resources.jobs or (None if options.address else trials_in_memory())
 
 
 def _warn_of_unusable_gpus(nodes: list[dict[str, Any]]) -> int:

@@ -18,6 +18,7 @@ from ray.tune.search import Searcher
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.running.job_queue import JobQueue
 from sortsweep.running.on_ray import private_parts
+from sortsweep.running.on_ray.nodes import most_at_a_time
 from sortsweep.running.on_ray.store_actor import Reports, check_store_actor, start_store_actor
 from sortsweep.running.on_ray.worker import Shared, run_job
 from sortsweep.running.options import Capacity
@@ -93,6 +94,7 @@ def run_jobs(queue: JobQueue, room: Capacity, progress: Progress, scratch: Path)
     progress.begin(room, on_ray=True)
     plan, options = queue.plan, queue.options
     one_node = options.address is None
+    queue.allow(most_at_a_time(options))
     store = start_store_actor(plan.store)
     if not one_node:
         check_store_actor(store, plan.store)
@@ -104,7 +106,8 @@ def run_jobs(queue: JobQueue, room: Capacity, progress: Progress, scratch: Path)
 
     watch = _Watch(queue, tick)
     # Idle workers would hold a shared cluster's GPUs, or those that another shape of trial needs.
-    kinds = {cell.study.kind.name for cell in plan.cells if cell.seeds}
+    cells = [(cell.study.kind.name, cell.settings) for cell in plan.cells if cell.seeds]
+    kinds = {(kind, options.takes_gpu(kind, settings)) for kind, settings in cells}
     idle_workers = room.slots if one_node and (not room.gpus or len(kinds) == 1) else 0
     pending = max(room.slots, _PENDING_FOR_AUTOSCALER if options.wait else 2)
     os.environ["TUNE_MAX_PENDING_TRIALS_PG"] = str(pending)
@@ -132,9 +135,10 @@ def _trainable(queue: JobQueue, room: Capacity, store: Any) -> Any:
     shared = Shared(store, data, queue.options)
 
     def needs(config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        kind = KINDS[config["job"].kind]
-        gpus = (room.gpus and 1.0) if kind.runs_alone else room.gpus
-        return tune.PlacementGroupFactory([{"CPU": room.cpus, "GPU": gpus * kind.uses_gpu}])
+        job = config["job"]
+        gpus = (room.gpus and 1.0) if KINDS[job.kind].runs_alone else room.gpus
+        gpus *= queue.options.takes_gpu(job.kind, job.settings)
+        return tune.PlacementGroupFactory([{"CPU": room.cpus, "GPU": gpus}])
 
     return tune.with_resources(tune.with_parameters(run_job, shared=shared), needs)
 

@@ -32,7 +32,8 @@ def _keys(study: StudyResults) -> tuple[list[str], list[str]]:
     columns = [key for key in keys if key in ("task", "n")]
     # A row is compared with the baselines in its column, so only the problem may change along it.
     if not any(result.cell.baseline for result in study.results):
-        choices = (each for each in (columns, keys[-1:]) if 0 < len(each) < len(keys))
+        last = [key for key in keys[-1:] if all(key in settings_of(r) for r in study.results)]
+        choices = (each for each in (columns, last) if 0 < len(each) < len(keys))
         columns = next((c for c in choices if len(by_label(study.results, c)) <= _MOST_COLUMNS), [])
     return [key for key in keys if key not in columns] or ["method"], columns
 
