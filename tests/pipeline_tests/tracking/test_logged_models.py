@@ -113,7 +113,9 @@ def test_a_registered_model_outlasts_retraining_and_gc(tracked, load_model, monk
 
     tracked.study(f"trial: {{{SHORT}, lr: 0.1}}")
     assert cli.main(["gc", "--yes"]) == 0
-    assert "registry" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "registry" in said
+    assert "mlruns" not in said  # deleting that folder would lose the model
     assert job.run in tracked.records()
 
     # Another machine's training ends with other weights, and is copied over this one's.

@@ -73,7 +73,8 @@ def test_features_that_are_numbered_otherwise_are_never_shifted(project, predict
     ],
 )
 def test_a_table_with_text_is_read_alike_in_training_and_in_predict(project, predict, saved):
-    frame = FRAME.assign(title='red; "big" | cheap, new')[["title", *FRAME]]
+    titles = np.where(FRAME.index % 9, "red; big | cheap", 'a "new", small one')
+    frame = FRAME.assign(title=titles)[["title", *FRAME]]
     frame.to_csv("own.csv", index=False)
     run = train(project, TABLE)
     expected = predict("own.csv")
