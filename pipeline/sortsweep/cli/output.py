@@ -10,7 +10,7 @@ from sortsweep.errors import UserError
 from sortsweep.files import write_atomically
 from sortsweep.studies.project import Project
 
-TABLE = ("", ".csv", ".tsv", ".txt", ".dat", ".out")
+CSV = ("", ".csv", ".txt", ".dat", ".out")
 _OWN = "params.yaml dvc.yaml dvc.lock .gitignore .dvcignore .git .dvc sweeps mlflow.db* mlruns"
 _OWN += " data/prepared data/downloads data/manifests data/plugins reports/*/runs"
 
@@ -28,7 +28,7 @@ class Output:
         self,
         path: Path,
         project: Project | None,
-        suffixes: tuple[str, ...] = TABLE,
+        suffixes: tuple[str, ...] = CSV,
         inputs: Iterable[Path] = (),
     ) -> None:
         self.path, real = path, path.resolve()
@@ -69,7 +69,14 @@ class Output:
 
 def _roles(project: Project) -> dict[Path, str]:
     folders = {project.folder, project.main_folder}
-    own = [path for folder in folders for name in _OWN.split() for path in folder.glob(name)]
+    names = _OWN.split()
+    for profile in project.profiles:
+        names += [
+            f"data/{profile}.txt",
+            f"reports/{profile}/cells.csv",
+            f"reports/{profile}/runs.csv",
+        ]
+    own = [path for folder in folders for name in names for path in folder.glob(name)]
     roles = dict.fromkeys([*own, project.store.folder], "belongs to the project")
     named = [(name, o["source"]) for p in project.profiles.values() for name, o in p.data.items()]
     for name, source in [*named, ("the built-in data sets", os.environ.get("SORTSWEEP_DATA"))]:

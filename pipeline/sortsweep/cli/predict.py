@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from sortsweep.cli.output import Output
+from sortsweep.cli.output import CSV, Output
 from sortsweep.errors import UserError
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.parts.scorers import SCORERS
@@ -34,7 +34,7 @@ def main(options: Namespace) -> None:
     if len(options.files) > MAX_FILES:
         raise UserError(f"{len(options.files):,} files are more than the limit of {MAX_FILES:,}.")
     project = load_project(Path.cwd(), options.profile)
-    out = options.out and Output(options.out, project, inputs=options.files)
+    out = options.out and Output(options.out, project, (*CSV, ".tsv"), options.files)
     record = _best_run(project, options.run)
     record = record or project.store.find(run_named_by(project, options.run))
     if change := why_out_of_date(project, record):

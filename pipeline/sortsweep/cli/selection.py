@@ -26,6 +26,11 @@ def select(options: Namespace) -> Selection:
     project = load_project(Path.cwd(), options.profile)
     changes = Changes.parse(options.set, no_search=options.no_search)
     studies = load_studies(project, options.studies, changes)
+    used = {"protocol", "seed", "seeds", "folds"}.union(
+        *(c.settings for s in studies for c in s.cells)
+    )
+    for key in changes.settings.keys() - used:
+        raise UserError(f"--set {key}: no cell's method or scorer uses it.")
     flags = {key: getattr(options, key) for key in ("cpus", "gpus", "jobs") if key in options}
     sweep = SweepOptions(
         replace(project.profile.resources, **flags),

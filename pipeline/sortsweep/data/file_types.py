@@ -15,13 +15,14 @@ SUFFIXES = (
 )
 GROUP_ARRAYS = ("qid", "qids", "query_id")
 _FORMATS = {".csv": "csv", ".tsv": "csv", ".parquet": "parquet", ".pq": "parquet", ".npz": "npz"}
+_NO_DATA = (".", "~$", "readme.", "license.", "licence.")
 _PACKED = (".csv.gz", ".tsv.gz", ".tar.gz")
 
 
 def data_files(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[str]:
-    """The names of the folder's data files, less those that editors keep beside them."""
+    """The names of the folder's data files, less notes and those that editors keep beside them."""
     names = (path.name for path in folder.iterdir() if path.suffix.lower() in suffixes)
-    return sorted(name for name in names if not name.startswith((".", "~$")))
+    return sorted(name for name in names if not name.lower().startswith(_NO_DATA))
 
 
 def parquet_parts(folder: Path) -> list[str]:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from sortsweep.data.places import places
 from sortsweep.data.scaling import Floats
-from sortsweep.data.source import Source
+from sortsweep.data.source import Source, listed
 from sortsweep.errors import UserError
 
 HIGHEST_GRADE = 30  # LightGBM's limit too
@@ -22,17 +22,21 @@ def grades_of(values: Floats, lists: NDArray[np.intp], source: Source) -> Floats
         is_graded = distinct[0] == 0 and not len(no_grades)  # NDCG is the same for any one grade
         return values if is_graded else (values > distinct[0]).astype(np.float64)
     odd = np.setdiff1d(distinct, np.arange(_HIGHEST_PLAIN_GRADE + 1))
+    # Three values may be two and a stray one, which must not make the lower of the two relevant.
+    has_zeros = (values == 0).sum() > max(1, len(values) // 100)
+    are_grades = not len(odd) and (len(distinct) > 3 or has_zeros)
     if chosen == "values" and len(no_grades):
         raise UserError(
             f"{source.path}: grades run from 0 to {HIGHEST_GRADE}, but one is {no_grades[0]:g}."
         )
-    if chosen == "values" or not (chosen or len(odd)):
+    if chosen == "values" or (are_grades and not chosen):
         source.note("For NDCG, the values are the grades, and 0 means irrelevant.")
         return values
     if not chosen and len(no_grades) <= HIGHEST_GRADE:
+        shown = listed([f"{value:g}" for value in (odd if len(odd) else distinct)[:3]])
         raise UserError(
-            f"{source.path}: the values run from {distinct[0]:g} to {distinct[-1]:g}, and one is "
-            f"{odd[0]:g}, so it is unclear whether they are grades. Give {source.name} an option "
+            f"{source.path}: the values run from {distinct[0]:g} to {distinct[-1]:g}, and include "
+            f"{shown}, so it is unclear what they mean. Give {source.name} an option "
             f'in params.yaml: "grades: values" for grades from 0 to {HIGHEST_GRADE}, each worth '
             'about twice the one below, or "grades: fifths" for amounts such as prices or counts.'
         )

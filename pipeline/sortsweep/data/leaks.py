@@ -14,7 +14,12 @@ from sortsweep.data.splits import SPLIT_WORDS, shuffled
 Rows = NDArray[np.intp]
 _FEWEST_PAIRS, _MOST_PAIRS, _MOST_NUMBERS = 30, 4096, 2**17
 _TELLING_SHARE = 0.995  # of the pairs that a feature puts in order
-_DATE = r"(19|20)\d\d([-/._]\d\d?|-?W\d\d|[01]\d[0-3]\d)(?!\d)|\d\d?[-/.]\w{1,3}[-/.]\d\d"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"(?<![\d.])((19|20)\d\d([-/.][01]?\d|-?W\d\d|[01]\d[0-3]\d)(?!\d)|\d\d?[-/.]\d\d?[-/.]\d\d)"
+    rf"|(?<![a-z]){_MONTH}[-/., ]+(\d\d?[-/., ]+)?(19|20)?\d\d\b",
+    re.IGNORECASE,
+)
 
 
 def fingerprints(items: Iterable[NDArray[Any]]) -> NDArray[np.uint64]:
@@ -30,22 +35,33 @@ def warn_of_copies(
 ) -> None:
     """`splits` holds each split's fingerprints. A list is a copy if most of its rows are."""
     found, noun = [], "list" if lists else "item"
+    if lists and len(np.unique(splits["train"])) < 0.9 * len(splits["train"]):
+        # Rows of a few discrete features recur by chance, so only whole lists are compared.
+        splits = {split: _of_whole_lists(splits[split], lists[split]) for split in splits}
     for later, earlier in [("test", "train"), ("valid", "train"), ("test", "valid")]:
-        if {later, earlier} <= splits.keys():
-            seen = np.isin(splits[later], splits[earlier])
-            if lists:
-                members = np.unique(lists[later], return_inverse=True)[1]
-                seen = 2 * np.bincount(members, seen) > np.bincount(members)
-            found += [
+        if not {later, earlier} <= splits.keys():
+            continue
+        seen = np.isin(splits[later], splits[earlier])
+        if lists:
+            members = np.unique(lists[later], return_inverse=True)[1]
+            seen = 2 * np.bincount(members, seen) > np.bincount(members)
+        if seen.any():
+            found.append(
                 f"{seen.sum():,} of the {len(seen):,} {SPLIT_WORDS[later]} {noun}s are identical "
-                f"to a {SPLIT_WORDS[earlier]} {noun}{', or mostly so' * bool(lists)}."
-            ] * bool(seen.any())
+                f"to a {SPLIT_WORDS[earlier]} {noun}{', or mostly so' if lists else ''}."
+            )
     advice = "Scores on such duplicates are too high. Remove them, or put all copies in one split."
     if found:
         source.warn(" ".join([*found, advice]))
     elif not lists and (copies := sum(len(x) - len(np.unique(x)) for x in splits.values())):
         total = sum(map(len, splits.values()))
         source.warn(f"{copies:,} of the {total:,} items are identical to another of their split.")
+
+
+def _of_whole_lists(prints: NDArray[np.uint64], lists: Rows) -> NDArray[np.uint64]:
+    sums = np.zeros(lists.max() + 1, np.uint64)
+    np.add.at(sums, lists, prints)
+    return sums[lists]
 
 
 def warn_of_telling_features(
@@ -80,7 +96,7 @@ def warn_of_telling_features(
 
 
 def warn_of_dates(source: Source, list_names: Sequence[str]) -> None:
-    if 2 * sum(bool(re.match(_DATE, name)) for name in list_names) > len(list_names):
+    if 2 * sum(bool(_DATE.search(name)) for name in list_names) > len(list_names):
         source.warn(
             "The lists are named by dates and split at random, so the model learns from days "
             "after those that it is tested on. Add a column `split` that tests on the latest."

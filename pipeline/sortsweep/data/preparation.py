@@ -24,10 +24,14 @@ from sortsweep.trial import Arrays
 log = logging.getLogger(__name__)
 
 
-def find(need: DataNeed, options: Settings, main_folder: Path) -> Prepared | None:
-    """The data set, if it is prepared and neither its source nor its arrays have changed since."""
+def find(
+    need: DataNeed, options: Settings, main_folder: Path, *, with_arrays: bool = True
+) -> Prepared | None:
+    """The data set, if it is prepared and unchanged. Naming its runs needs no arrays."""
     spec, source = _resolve(need, options, main_folder)
-    prepared = receipts.read(_receipt_path(spec, source, main_folder), source)
+    prepared = receipts.read(
+        _receipt_path(spec, source, main_folder), source, with_arrays=with_arrays
+    )
     if prepared is None or need.attachment is None:
         return prepared
     return prepared.with_attachment(need.attachment)

@@ -33,12 +33,13 @@ def write(path: Path, source: Source, folder: Path, digest: str, facts: dict[str
     write_atomically(path, json.dumps(receipt).encode())
 
 
-def read(path: Path, source: Source) -> Prepared | None:
-    """The data set that the receipt names, unless a file on either side has changed."""
+def read(path: Path, source: Source, *, with_arrays: bool) -> Prepared | None:
+    """The data set that the receipt names, unless its source has changed, or else its arrays."""
     try:
         receipt = json.loads(path.read_bytes())
         folder = path.parent / receipt["folder"]
-        if any(_size_and_time(folder / name) != then for name, then in receipt["arrays"].items()):
+        arrays = receipt["arrays"] if with_arrays else {}
+        if any(_size_and_time(folder / name) != then for name, then in arrays.items()):
             return None
         stamps = {name: stamp(os.path.join(source.folder, name)) for name in receipt["source"]}
         touched = [name for name, now in stamps.items() if now != receipt["source"][name]]

@@ -4,11 +4,15 @@ The store itself is no stage's output, because DVC deletes and replaces outputs.
 It holds what the studies need now. `store.pulled` adds what it brings to the store.
 """
 
+import logging
 from pathlib import Path
 
 from sortsweep.files import write_if_changed
 from sortsweep.planning.plan import Plan
 from sortsweep.store import RECORD, SEARCHES, WEIGHTS, Store, manifest_name
+from sortsweep.text import plural
+
+log = logging.getLogger(__name__)
 
 
 def write_bundle(plan: Plan) -> None:
@@ -18,8 +22,18 @@ def write_bundle(plan: Plan) -> None:
         return
     records = plan.records.of(manifests)
     final = {run for manifest in manifests for cell in manifest.cells for run in cell.runs}
+    lost = []
     for run, record in records.items():
-        bundle.copy_run(record, store.own_weights(record) if run in final else None)
+        weights = store.own_weights(record) if run in final else None
+        bundle.copy_run(record, weights)
+        if run in final and not weights and (record.weights or store.weights_path(run).exists()):
+            lost.append(run[:12])
+    if lost:
+        log.warning(
+            "%s, such as %s, will be shared without weights, which are missing or damaged. "
+            "Delete a run's folder to train it again.",
+            *(plural(len(lost), "run"), lost[0]),
+        )
     searches = {cell.tuning.log_name for cell in plan.cells if cell.tuning}
     for name in searches.intersection(store.names(SEARCHES)):
         write_if_changed(bundle.path(name), store.path(name).read_bytes())

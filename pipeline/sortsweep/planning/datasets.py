@@ -52,7 +52,7 @@ def gather(
         arguments = (need, options(project, need), _base(project, need))
         if need in chosen and (prepare == "all" or not data.needs_download(*arguments)):
             found[need] = data.prepare(*arguments)  # which also repeats its warnings
-        elif earlier := data.find(*arguments):
+        elif earlier := data.find(*arguments, with_arrays=need in chosen):
             found[need] = earlier
         elif need in checked and data.has_source(*arguments):
             try:

@@ -54,7 +54,7 @@ def snapshot(project: Project, also: Sequence[Path] = ()) -> Snapshot:
         p for p in (*project.studies, *also) if p.is_file()
     )
     manifests: dict[str, Manifest] = {}
-    for stored in filter(None, map(workspace.last_manifest, workspace.studies())):
+    for stored in workspace.last_manifests():
         if path := file_of(stored, project):
             files[path] = stored
         elif not workspace.has_run:

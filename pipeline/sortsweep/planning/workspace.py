@@ -42,6 +42,9 @@ class Workspace:
                     missing_ok=True
                 )
 
+    def last_manifests(self) -> list[Manifest]:
+        return list(filter(None, map(self.last_manifest, self.studies())))
+
     def last_manifest(self, study: str) -> Manifest | None:
         own = self._own.manifest(self._profile, study)
         return own or self.project.store.manifest(self._profile, study)

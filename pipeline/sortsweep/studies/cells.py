@@ -103,8 +103,9 @@ def expand(
 
 
 def _got(settings: Settings, key: str, value: object) -> bool:
-    """A cell may ignore a setting, or its method may fix it. Two keys stand for other values."""
-    return settings.get(key) == value or key == "protocol" or key == "scorer" in settings
+    """A cell may ignore a setting, or its method may fix it."""
+    is_alias = key == "protocol" or (key == "scorer" and key in settings)
+    return is_alias or settings.get(key) == value
 
 
 def _check_keys(outline: Outline, kind: Kind, keys: Mapping[str, Setting]) -> None:

@@ -12,7 +12,7 @@ from sortsweep.experiments.catalog import KINDS
 from sortsweep.experiments.kind import Kind
 from sortsweep.settings import Setting, values
 from sortsweep.studies.cells import expand, known_keys, read_where, unindexed
-from sortsweep.studies.changes import FLAG, NO_CHANGES, Changes
+from sortsweep.studies.changes import NO_CHANGES, Changes
 from sortsweep.studies.mistakes import Entries, Mistakes, Node
 from sortsweep.studies.model import Cell, Study, Where
 from sortsweep.studies.outline import BLOCKS, Outline, split_extension
@@ -143,7 +143,8 @@ def _load(
         others = (cells(project.profiles[p], p) for p in file.profiles.keys() - {chosen.name})
         every = [*planned, *chain.from_iterable(others), *cells(chosen, None)]
         top.node.mistakes.raise_if_any()
-        _check_all_are_used(every, outlines(chosen.name)[-1], top, FLAG * bool(changes.settings))
+        if not changes.settings:  # `--set` may leave some of the file's settings idle
+            _check_all_are_used(every, outlines(chosen.name)[-1], top)
     if changes.no_search:
         planned = [replace(cell, search=None) for cell in planned]
     if parent is None and chosen.name in file.profiles and not changes.settings:
@@ -258,9 +259,9 @@ def _with_complete_axes(study: Study) -> Study:
     return replace(study, cells=cells)
 
 
-def _check_all_are_used(cells: list[Cell], outline: Outline, top: Entries, start: str) -> None:
-    """Of the settings in this file whose keys have this start, and not those that it inherits."""
+def _check_all_are_used(cells: list[Cell], outline: Outline, top: Entries) -> None:
+    """Of the settings in this file, and not those that it inherits."""
     used = {"protocol"}.union(*(cell.settings for cell in cells if not cell.baseline))
     for key, node in dict([*outline.space.items(), *outline.entries()]).items():
-        if key not in used and node.mistakes is top.node.mistakes and node.key.startswith(start):
+        if key not in used and node.mistakes is top.node.mistakes:
             unindexed(node).complain("is used by no cell's method or scorer. Remove it.")

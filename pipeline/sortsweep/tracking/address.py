@@ -42,11 +42,15 @@ class Address:
 
     def __str__(self) -> str:
         """Without a user, a password or a query, which may hold one too."""
-        return re.sub(r"//(?!/).*@", "//", re.sub(r"\?[^=@/]*=.*", "", self.uri, flags=re.S))
+        scheme, slashes, rest = self.uri.partition("://")
+        if re.search("[?;].*@", rest):  # either side of the @ may be the password
+            return f"{scheme}://***"
+        place = rest if rest.startswith("/") else rest.rpartition("@")[2]
+        return re.split("[?;]", scheme + slashes + place)[0]
 
     def masked(self, message: str) -> str:
         """A library's message may quote the address whole, or any piece of it."""
-        login = re.search(r"//(?!/)(.*)@", self.uri)
+        login = re.search(r"://(?!/)(.*)@", self.uri)
         secrets = re.findall(r"(?i)(?:pass|pwd|secret|token|key)\w*(?:=|%3D)([^&;]+)", self.uri)
         secrets += [login[1].partition(":")[2] or login[1]] if login else []
         pieces = {piece for s in secrets for piece in (s, unquote(s), *re.split("[/:@?#]", s))}
@@ -60,8 +64,10 @@ def address_of(project: Project) -> Address:
     own = project.main_folder / "mlflow.db"
     uri = os.environ.get("MLFLOW_TRACKING_URI", "").strip()
     # The request would go to a host with the user's name, and carry the rest of the password.
-    if re.match(r"(?i)https?://[^/?#@]*:[^/?#@]*[/?#][^=]*@", uri):
-        raise UserError("In the password of MLFLOW_TRACKING_URI, write / ? # as %2F %3F %23.")
+    if re.match(r"(?i)https?://[^/?#@]*:[^/?#@]*[/?#].*@", uri):
+        raise UserError(
+            "In MLFLOW_TRACKING_URI, write a password's / ? # as %2F %3F %23, and a later @ as %40."
+        )
     named = Path(unquote(uri.removeprefix(_SQLITE))) if uri.startswith(_SQLITE) else None
     if uri and not (named and named.resolve() == own.resolve()):
         return Address(uri, project.main_folder, None)

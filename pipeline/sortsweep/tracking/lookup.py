@@ -50,9 +50,17 @@ def registered_runs(project: Project) -> set[str]:
     if address.own_database and not address.own_database.exists():
         return set()
 
+    from mlflow.exceptions import MlflowException
+
     from sortsweep.tracking.client import connected, pages
 
     with connected(address, "read the registered models of") as client:
-        ids = {version.run_id for version in pages(client.search_model_versions)}
-        runs = (client.get_run(run_id) for run_id in ids if run_id)
+        named = (f"{each.run_id} {each.source}" for each in pages(client.search_model_versions))
+        runs = []
+        for run_id in set(re.findall(r"(?<![\w-])[0-9a-f]{32}\b", " ".join(named))):
+            try:
+                runs.append(client.get_run(run_id))
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
         return {run.data.tags.get(tags.RUN, "") for run in runs}

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sortsweep.parts import plugins
 from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
 from sortsweep.training.attributes import Attributes
@@ -30,7 +29,7 @@ class BaseLearner(ABC):
         self.settings, self.recipe, self.device = settings, Recipe.of(settings), device
         make_deterministic(self.recipe.deterministic_algorithms)
         # Before the seeds are set, since a plug-in may draw numbers as it is imported.
-        self._attributes = Attributes(plugins.modules_of(settings))
+        self._attributes = Attributes(settings)
         seed = self.recipe.seed
         torch.manual_seed(seed)
         random.seed(seed)  # plug-ins may draw from these two

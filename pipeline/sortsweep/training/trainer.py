@@ -2,13 +2,13 @@
 
 import math
 import time
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from sortsweep.training.archive import pack, unpack
+from sortsweep.training.attributes import warn_of_restart
 from sortsweep.training.learner import BaseLearner
 from sortsweep.training.precision import allows_tf32, uses_bfloat16
 from sortsweep.trial import Context, OutOfTime, Result, Update
@@ -95,11 +95,7 @@ def _resume(learner: BaseLearner, context: Context) -> _Progress:
     checkpoint = context.load()
     content = unpack(checkpoint, "The run's checkpoint.pt") if checkpoint else {}
     if unsaved := content and content["learner"].get("unsaved"):
-        warnings.warn(
-            f"It starts again from its first step, because a checkpoint cannot hold {unsaved[0]}, "
-            "which changes in training. Keep that in numbers, text, tensors or lists of them.",
-            stacklevel=1,
-        )
+        warn_of_restart(unsaved)
     if unsaved or not content:
         return _Progress(torch.zeros((), device=context.device))
     progress = _Progress(**content["progress"])

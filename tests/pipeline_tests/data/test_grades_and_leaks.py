@@ -56,8 +56,17 @@ def test_one_value_never_changes_what_the_others_mean(tmp_path, values, odd):
     assert before[:-6].tolist() == after
 
 
+@pytest.mark.parametrize("stray", [0, 3])
+def test_a_stray_third_value_is_asked_about(tmp_path, stray):
+    with pytest.raises(UserError, match="unclear"):
+        prepare_frame(tmp_path, with_values([stray, *[1, 2] * 60]))
+
+
 def test_sound_data_gets_no_warning(tmp_path):
+    long = clicks().assign(query=lambda f: f.index // 12)
+
     assert not prepare_frame(tmp_path, clicks()).warnings
+    assert not prepare_frame(tmp_path, long.assign(**(long[FEATURES] > 0))[:276]).warnings
 
 
 @pytest.mark.parametrize("name", ["Unnamed: 0", "index", "row"])
@@ -93,7 +102,10 @@ def test_a_feature_that_gives_the_value_away_is_named_in_every_form(tmp_path, fo
     assert f"away: {3 if form == 'items' else 'd'}." in warnings_of(prepared)
 
 
-@pytest.mark.parametrize("layout", ["%Y-%m-%d", "%d.%m.%Y", "%Y%m%d", "%m/%d/%y"])
+@pytest.mark.parametrize(
+    "layout",
+    ["%Y-%m-%d", "%d.%m.%Y", "%Y%m%d", "%m/%d/%y", "%b %d, %Y", "%d %B %Y", "shop1_%Y-%m-%d"],
+)
 def test_days_that_are_split_at_random_are_warned_of(tmp_path, layout):
     frame = clicks()
     later = np.where(frame["query"] < 30, "train", "test")
@@ -147,8 +159,8 @@ def test_a_folder_of_parquet_parts_is_one_table(tmp_path, folder, partitions):
 
     frame = clicks().assign(split=lambda f: np.where(f["query"] % 4, "train", "test"))
     for number, rows in frame.groupby(frame["query"] // 15):
-        write(rows, f"part-{number}.parquet")
-        (tmp_path / folder / "_SUCCESS").touch()
+        write(rows[rows.columns[:: -1 if number else 1]], f"part-{number}.parquet")
+        (tmp_path / folder / "README.txt").touch()
         prepared = prepare(tmp_path, folder, **COLUMNS)
 
     assert by_split(prepared) == by_split(prepare_frame(tmp_path, frame))

@@ -161,6 +161,8 @@ def test_it_frees_a_full_disk(project, inputs, gc, monkeypatch):
     sweep("--bundle")
     inputs.edit(project, steps=2)
     shutil.rmtree(project.root / "data" / "plugins")
+    for arrays in project.root.glob("data/prepared/*/"):  # as a user does first, to make room
+        shutil.rmtree(arrays)
     size, flush = len(files(project.root / "runs")), os.fsync
 
     def flush_if_there_is_room(file):
@@ -172,3 +174,14 @@ def test_it_frees_a_full_disk(project, inputs, gc, monkeypatch):
     gc("--yes")
 
     assert not project.records()
+
+
+def test_a_missing_study_keeps_the_runs_that_another_had_trained_for_it(project, inputs, gc):
+    sweep()
+    before, twin = project.records(), shutil.copy("sweeps/mine.yaml", "sweeps/twin.yaml")
+    assert cli.main(["run", "twin", "--local"]) == 0
+    os.remove(twin)
+    inputs.edit(project, steps=2)
+
+    assert "--gone twin" in gc("--yes")
+    assert project.records() == before

@@ -109,6 +109,9 @@ def test_a_project_leaves_alone_what_another_has_logged_to_its_database(
         ("mysql+nonsense:///runs?user=me&password=secret", "nonsense"),
         ("gopher://me:secret/too@/runs", "unsupported"),
         ("http://127.0.0.1:secret/too@127.0.0.1/", "%2F"),
+        ("http://127.0.0.1:secret/too==@127.0.0.1/", "%2F"),
+        ("mysql+nonsense://me:secret?x=9@/runs", "nonsense"),
+        ("mysql+nonsense:///runs;PWD=secret", "nonsense"),
     ],
 )
 def test_an_address_that_cannot_work_gets_one_line(tracked, monkeypatch, capsys, uri, expected):

@@ -108,8 +108,8 @@ def test_a_registered_model_outlasts_retraining_and_gc(tracked, load_model, monk
     tracked.track()
     first = tracked.runs()["mine seed=42"]
     assert f"runs:/{first.info.run_id}/model" in first.data.tags["mlflow.note.content"]
-    mlflow.register_model(f"runs:/{first.info.run_id}/model", "prod")
-    scores = mlflow.pyfunc.load_model("models:/prod/1").predict(TILES)
+    tracked.client.create_registered_model("draft")
+    tracked.client.create_model_version("draft", f"runs:/{first.info.run_id}/model")
 
     tracked.study(f"trial: {{{SHORT}, lr: 0.1}}")
     assert cli.main(["gc", "--yes"]) == 0
@@ -117,6 +117,8 @@ def test_a_registered_model_outlasts_retraining_and_gc(tracked, load_model, monk
     assert "registry" in said
     assert "mlruns" not in said  # deleting that folder would lose the model
     assert job.run in tracked.records()
+    mlflow.register_model(f"runs:/{first.info.run_id}/model", "prod")
+    scores = mlflow.pyfunc.load_model("models:/prod/1").predict(TILES)
 
     # Another machine's training ends with other weights, and is copied over this one's.
     _, [other] = tracked.train(study)

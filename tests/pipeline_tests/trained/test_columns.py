@@ -103,3 +103,16 @@ def test_predict_names_an_empty_column_and_what_has_changed_since_training(
         assert "steps changed from 60 to 70" in caplog.text
     assert cli.main(["predict", "mine", "new.csv", "--out", "own.csv"]) == 1
     assert cli.main(["predict", "mine", "new.csv", "--out", "new.csv"]) == 1
+
+
+def test_the_parts_of_a_parquet_folder_are_predicted_under_one_header(project, predict):
+    FRAME.to_csv("own.csv", index=False)
+    train(project, TABLE)
+    (project.root / "new").mkdir()
+    FRAME[:100].to_parquet("new/1.parquet")
+    FRAME[100:][FRAME.columns[::-1]].to_parquet("new/2.parquet")
+
+    assert cli.main(["predict", "mine", "new", "--out", "scored.tsv"]) == 0
+    assert pd.read_csv("scored.tsv", sep="\t")[FRAME.columns].equals(FRAME)
+    FRAME.assign(more=1).to_parquet("new/3.parquet")
+    assert "columns: more" in predict("new")

@@ -1,39 +1,56 @@
-"""A pause changes no score, wherever a plug-in keeps its state."""
+"""Neither a pause nor an earlier run changes a score, wherever a plug-in keeps its state."""
 
 import pytest
 from project_support import TINY
 
 from sortsweep.running.local import Trainer
 
-pytestmark = pytest.mark.usefixtures("one_thread")
-MODEL = """
-    import collections
-    import torch
+pytestmark = [
+    pytest.mark.usefixtures("one_thread"),
+    pytest.mark.filterwarnings("ignore:Validating sparse"),
+]
+HELPER = """
+    SHARED = {"ticks": 0}
 
-    calls = 0
+    def tick():
+        SHARED["ticks"] += 1
+"""
+MODEL = """
+    import collections, types
+    import numpy, torch
+    from helper import SHARED, tick
+
+    calls, table, scale = 0, None, 0.0
+    COUNT, DRAWS = torch.zeros(()), numpy.random.default_rng(0)
 
     class Scorer(torch.nn.Module):
         seen = 0
 
         def __init__(self, item_shape):
             super().__init__()
-            self.layer = torch.nn.LSTM(torch.Size(item_shape).numel(), 1, batch_first=True)
-            self.step, self.recent = 0, collections.deque()
+            self.first, self.last = torch.nn.LazyLinear(4), torch.nn.LSTM(4, 1, batch_first=True)
+            self.norm = torch.nn.BatchNorm1d(4)
+            self.layers = [self.first, self.norm]
+            self.register_buffer("edges", torch.eye(2).to_sparse())
+            self.step, self.recent, self.box = 0, collections.deque(), types.SimpleNamespace(n=0)
 
         def forward(self, items):
-            global calls
+            global calls, table, scale
+            if table is None:
+                table, scale = torch.ones(()), 1.0
             {count}
-            steps = 1 + calls + Scorer.seen + self.step + len(self.recent)
-            return self.layer(items.flatten(2))[0][..., 0] * steps
+            counts = [calls, COUNT.item(), SHARED["ticks"], Scorer.seen, self.step, self.box.n]
+            scores = self.last(self.norm(self.first(items.flatten(2))))[0][..., 0]
+            return scores * table * scale * (1 + sum(counts) + sum(self.recent))
 """
 
 
 def curves(project, count):
     """Of one run, trained straight through and then with a pause."""
+    project.write("helper.py", HELPER)
     project.write("model.py", MODEL.format(count=count))
-    queue = project.queue(
-        project.study(f"trial: {{{TINY}, scorer: 'model:Scorer', evaluations: 4}}")
-    )
+    study = project.study(f"trial: {{{TINY}, scorer: 'model:Scorer', evaluations: 4}}")
+    queue = project.queue(study)
     trainer, job = Trainer(queue.plan.store, queue.data_in_use(), queue.options), queue.next_job()
     trainer.train(job)
     straight = trainer.store.record(job.run).curve
@@ -42,8 +59,14 @@ def curves(project, count):
     return straight, trainer.store.record(job.run).curve
 
 
-@pytest.mark.filterwarnings("error:It starts again")
-@pytest.mark.parametrize("count", ["self.step += 1", "calls += 1", "Scorer.seen += 1"])
+@pytest.mark.filterwarnings("error:A checkpoint cannot hold")
+@pytest.mark.parametrize(
+    "count",
+    [
+        *("self.step += 1", "calls += 1", "Scorer.seen += 1", "COUNT.add_(1)", "tick()"),
+        "self.recent.append(numpy.float32(DRAWS.random()))",
+    ],
+)
 def test_a_plain_count_goes_on_where_it_was(project, count):
     straight, paused = curves(project, count)
 
@@ -51,7 +74,7 @@ def test_a_plain_count_goes_on_where_it_was(project, count):
 
 
 def test_state_that_cannot_be_saved_is_named_and_its_run_starts_again(project):
-    with pytest.warns(UserWarning, match=r"scorer\.recent"):
-        straight, paused = curves(project, "self.recent.append(0)")
+    with pytest.warns(UserWarning, match=r"scorer\.box"):
+        straight, paused = curves(project, "self.box.n += 1")
 
     assert paused == straight

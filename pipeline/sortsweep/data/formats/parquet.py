@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,7 +12,7 @@ import pyarrow.parquet
 
 from sortsweep.data.file_types import parquet_parts
 from sortsweep.data.formats.sheet import Sheet
-from sortsweep.data.source import Source
+from sortsweep.data.source import Source, listed
 from sortsweep.errors import UserError
 
 _BLOCK_CELLS = 2**20
@@ -20,14 +21,25 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 def read_blocks(path: Path, source: Source) -> Iterator[Sheet]:
     """A few megabytes of rows at a time, from a file or a folder of parts."""
-    if not path.is_dir():
-        yield from _read_file(path, {})
-    for part in map(Path, parquet_parts(path) if path.is_dir() else ()):
+    header = None
+    for sheet in _read_parts(path, source) if path.is_dir() else _read_file(path, {}):
+        header = header or sheet.header
+        if odd := sorted(set(header).symmetric_difference(sheet.header)):
+            raise UserError(
+                f"{sheet.path} differs from the first part in its columns: {listed(odd)}."
+            )
+        if sheet.header != header:
+            sheet = replace(sheet, header=header, cells=sheet.cells.select(header))
+        yield sheet
+
+
+def _read_parts(folder: Path, source: Source) -> Iterator[Sheet]:
+    for part in map(Path, parquet_parts(folder)):
         for name in (part, *part.parents):  # a folder's stamp shows that a part was added
-            source.look_for(os.path.relpath(path / name, source.folder))
+            source.look_for(os.path.relpath(folder / name, source.folder))
         # A partitioned table keeps some columns in its folders' names, as in query=7/.
         named = (unquote(name).split("=", 1) for name in part.parent.parts if "=" in name)
-        yield from _read_file(path / part, {key: x.replace(_NULL, "") for key, x in named})
+        yield from _read_file(folder / part, {key: x.replace(_NULL, "") for key, x in named})
 
 
 def _read_file(path: Path, constant: dict[str, str]) -> Iterator[Sheet]:
