@@ -83,7 +83,7 @@ def top_loss(sorter: Sorter, scores: Tensor, rows: Rows) -> Tensor:
 
 
 def correlation(scores: Tensor, rows: Rows) -> Tensor:
-    return sortcore.spearman(scores, rows.targets, sorter=sortcore.FastSort(1e-30))
+    return sortcore.spearman(scores, rows.targets)
 
 
 def ndcg(scores: Tensor, rows: Rows) -> Tensor:

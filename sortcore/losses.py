@@ -9,9 +9,10 @@ from sortcore._lists.groups import lists_of
 from sortcore._lists.padding import lengths, mean_over_lists, without_padding
 from sortcore._runtime.checks import one_of, whole
 from sortcore._runtime.execution import is_eager
-from sortcore._runtime.precision import cast
+from sortcore._runtime.precision import as_tensor, cast
 from sortcore.lap_sum import LapSum
-from sortcore.metrics import both_ranks, checked_sorter, normalised_gains
+from sortcore.metrics import both_ranks, checked_sorter
+from sortcore.retrieval import ndcg_of_batch
 from sortcore.sorter import Sorter
 
 _NDCG_SORTER = LapSum(0.3, standardize=True)
@@ -31,7 +32,7 @@ def spearman_loss(
 
     With exact ranks and no ties it is ``(1 - spearman) * (n**3 - n) / 12``. Unlike the
     correlation, it has a gradient when all scores are equal, as they may be at the start of
-    training. The arguments are those of ``spearman``.
+    training. The arguments are those of ``spearman``, but the sorter is ``FastSort()`` by default.
 
     >>> spearman_loss(torch.tensor([10.0, 30.0, 20.0]), torch.tensor([1, 2, 3]))
     tensor(1.)
@@ -41,7 +42,7 @@ def spearman_loss(
         soft, exact = both_ranks(rows, mask, targets, sorter)
         return mean_over_lists(without_padding(soft - exact, mask).square().sum(1) / 2, mask)
 
-    lists = lists_of(scores, dim, mask, groups).non_empty()
+    lists = lists_of(scores, dim, mask, groups).non_empty().with_an_order()
     return lists.mean(loss, lists.paired("targets", targets))
 
 
@@ -57,9 +58,7 @@ def ndcg_loss(
 ) -> Tensor:
     """One less a soft NDCG, as a mean over the lists.
 
-    Each item is discounted at its soft rank, and weighted by its membership among the top ``k``.
-    A list whose items are all equally relevant has no gradient. The arguments are those of
-    ``ndcg``.
+    The arguments are those of ``ndcg``.
 
     Args:
         sorter: Ranks the scores. By default ``LapSum(0.3, standardize=True)``.
@@ -69,18 +68,10 @@ def ndcg_loss(
     """
 
     def loss(rows: Tensor, mask: Tensor | None, relevance: Tensor) -> Tensor:
-        gains = cast(normalised_gains(relevance, mask, k), rows.dtype)
-        chosen = _NDCG_SORTER if sorter is None else checked_sorter(sorter, rows)
-        # Some sorters' ranks and weights leave their range.
-        discounts = 1 / (1 + chosen.rank(rows, descending=True, mask=mask).clamp(min=1)).log2()
-        if k is not None and k < rows.shape[1]:
-            discounts = discounts * chosen.topk_weights(rows, k, mask=mask).clamp(max=1)
-        values = (gains * discounts).sum(1)
-        best, worst = gains.amax(1), without_padding(gains, mask, math.inf).amin(1)
-        values = values.where((best != worst) | values.isnan(), best.sign())
-        return mean_over_lists(1 - values, mask)
+        ndcg = ndcg_of_batch(k, _NDCG_SORTER if sorter is None else sorter)
+        return mean_over_lists(1 - ndcg(rows, mask, relevance), mask)
 
-    lists = lists_of(scores, dim, mask, groups).non_empty()
+    lists = lists_of(scores, dim, mask, groups).non_empty().with_an_order()
     return lists.mean(loss, lists.paired("relevance", relevance))
 
 
@@ -117,8 +108,8 @@ def topk_loss(
     tensor(1.)
     """
     _squashing("squash", squash)
-    lists = lists_of(scores, dim, mask, groups).non_empty()
-    k, labels = lists.checked_k(k, 1), torch.as_tensor(labels, device=lists.scores.device)
+    lists = lists_of(scores, dim, mask, groups).non_empty().with_an_order()
+    k, labels = lists.checked_k(k, 1), as_tensor(labels, device=lists.scores.device)
     if labels.is_floating_point() or labels.shape != lists.outer:
         raise ValueError(
             f"labels must be one integer for each list, of shape {lists.outer}, "

@@ -10,8 +10,6 @@ from sortcore._lists.groups import lists_of
 from sortcore._lists.padding import lengths, without_padding
 from sortcore._lists.ties import Ties
 from sortcore._runtime.advice import warn_once
-from sortcore._runtime.checks import whole
-from sortcore._runtime.execution import is_eager
 from sortcore._runtime.precision import as_exact_tensor, cast, result_type, widened
 from sortcore.fast_sort import FastSort
 from sortcore.sorter import Sorter
@@ -34,68 +32,34 @@ def spearman(
     mask: Tensor | None = None,
     groups: Tensor | None = None,
 ) -> Tensor:
-    """Spearman's correlation of each list, of shape (*other dims), differentiable in ``scores``.
+    """Spearman's correlation of each list, of shape (*other dims), as SciPy gives it.
 
-    It is Pearson's correlation between the soft ranks of ``scores`` and the exact ranks of
-    ``targets``, in which equal targets share their mean rank. It is 0 if either is constant.
+    It is Pearson's correlation between the ranks of ``scores`` and of ``targets``, in which equal
+    values share their mean rank. It is 0 if either is constant.
 
     Args:
         scores, targets: Of one shape, with the lists along ``dim``.
-        sorter: Ranks the scores. By default ``FastSort()``.
+        sorter: Gives soft ranks of the scores in place of the exact ones. Without it, the value
+            is exact, and its gradient is that of the soft ranks of ``FastSort()``.
         mask: True at real items.
         groups: An id for each item of flat scores. The lists come in ascending order of the ids.
 
-    >>> spearman(torch.tensor([10.0, 30.0, 20.0]), torch.tensor([1, 2, 3]))
+    >>> spearman(torch.tensor([0.01, 0.9, 0.02]), torch.tensor([1, 2, 3]))
     tensor(0.5000)
     """
 
     def correlations(rows: Tensor, mask: Tensor | None, targets: Tensor) -> Tensor:
-        soft, exact = (_centred(ranks, mask) for ranks in both_ranks(rows, mask, targets, sorter))
-        spreads = soft.square().sum(1) * exact.square().sum(1)
-        # A network gives equal scores different ranks, so the scores themselves are asked too.
-        highest = without_padding(rows, mask, -math.inf).amax(1)
-        lowest = without_padding(rows, mask, math.inf).amin(1)
-        constant = (spreads < _LEAST_SPREAD) | ((highest == lowest) & ~spreads.isnan())
-        values = (soft * exact).sum(1) * spreads.masked_fill(constant, 1).rsqrt()
-        return values.clamp(-1, 1).masked_fill(constant, 0)
+        if sorter is not None:
+            return _correlation(rows, mask, *both_ranks(rows, mask, targets, sorter))
+        true = _exact_ranks(targets, mask, rows.dtype)
+        exact = _correlation(rows, mask, _exact_ranks(rows, mask, rows.dtype), true)
+        if not rows.requires_grad:
+            return exact
+        soft = _correlation(rows, mask, _FAST_SORT.rank(rows, mask=mask), true)
+        return exact + (soft - soft.detach())
 
-    lists = lists_of(scores, dim, mask, groups).non_empty()
+    lists = lists_of(scores, dim, mask, groups).non_empty().with_an_order()
     return cast(lists.by_list(correlations, lists.paired("targets", targets)), lists.rank_type)
-
-
-def ndcg(
-    scores: Tensor,
-    relevance: Tensor,
-    k: int | None = 10,
-    *,
-    dim: int = -1,
-    mask: Tensor | None = None,
-    groups: Tensor | None = None,
-) -> Tensor:
-    """The exact NDCG of each list, in [0, 1] and of shape (*other dims). It has no gradient.
-
-    The highest score comes first. An item's gain is ``2 ** relevance - 1``, and place ``r``
-    counts ``1 / log2(1 + r)``. Items with equal scores share their places' discounts. The sum is
-    divided by that of the best order, and is 0 for a list with nothing relevant.
-
-    Args:
-        scores, relevance: Of one shape, with the lists along ``dim``. Relevance is at least 0.
-        k: How many places count. ``None`` counts them all.
-        mask: True at real items.
-        groups: An id for each item of flat scores. The lists come in ascending order of the ids.
-
-    >>> ndcg(torch.tensor([0.9, 0.5, 0.1]), relevance=torch.tensor([0, 0, 1]))
-    tensor(0.5000)
-    """
-
-    def values(rows: Tensor, mask: Tensor | None, relevance: Tensor) -> Tensor:
-        gains, places = normalised_gains(relevance, mask, k), Ties(-rows, mask)
-        before = torch.nn.functional.pad(_discounts(gains, k).cumsum(0), (1, 0))
-        sums = (gains * (before[places.stop] - before[places.first]) / places.size).sum(1)
-        return sums.clamp(0, 1).masked_fill(without_padding(rows, mask).isnan().any(1), math.nan)
-
-    lists = lists_of(scores, dim, mask, groups).non_empty()
-    return cast(lists.by_list(values, lists.paired("relevance", relevance)), lists.rank_type)
 
 
 def acc_em(
@@ -164,33 +128,25 @@ def both_ranks(
     rows: Tensor, mask: Tensor | None, targets: Tensor, sorter: Sorter | None
 ) -> tuple[Tensor, Tensor]:
     """The scores' soft ranks and the targets' exact ones, each of shape (batch, n)."""
-    result_type(targets.dtype)  # Refuses complex numbers.
-    exact = Ties(targets, mask).mean_ranks(rows.dtype)
-    soft = checked_sorter(sorter, rows).rank(rows, mask=mask)
-    return soft, exact.masked_fill(targets.isnan(), math.nan)
+    return checked_sorter(sorter, rows).rank(rows, mask=mask), _exact_ranks(
+        targets, mask, rows.dtype
+    )
 
 
-def normalised_gains(relevance: Tensor, mask: Tensor | None, k: int | None) -> Tensor:
-    """Each item's gain over the best order's sum, (batch, n). It is 0 at padding."""
-    result_type(relevance.dtype)  # Refuses complex numbers.
-    grades = without_padding(widened(relevance.detach()), mask)
-    is_bad = (grades < 0) | grades.isinf()
-    if grades.is_cpu and is_eager(grades) and is_bad.any():
-        raise ValueError(
-            f"relevance must be finite and at least 0, but one is {grades[is_bad][0].item():g}. "
-            "Leave an item out with mask."
-        )
-    # Relative to the list's highest gain, so that no power overflows.
-    gains = -(grades * -math.log(2)).expm1() * (grades - grades.amax(1, keepdim=True)).exp2()
-    gains = gains.masked_fill(is_bad, math.nan)
-    best = (gains.sort(descending=True).values * _discounts(gains, k)).sum(1, keepdim=True)
-    return gains / best.masked_fill(best == 0, 1)
+def _exact_ranks(values: Tensor, mask: Tensor | None, dtype: torch.dtype) -> Tensor:
+    result_type(values.dtype)  # Refuses complex numbers.
+    return Ties(values, mask).mean_ranks(dtype).masked_fill(values.isnan(), math.nan)
 
 
-def _discounts(like: Tensor, k: int | None) -> Tensor:
-    places = torch.arange(1, like.shape[1] + 1, dtype=like.dtype, device=like.device)
-    discounts = 1 / (1 + places).log2()
-    return discounts if k is None else discounts.where(places <= whole("k", k), 0)
+def _correlation(scores: Tensor, mask: Tensor | None, ranks: Tensor, true: Tensor) -> Tensor:
+    ranks, true = _centred(ranks, mask), _centred(true, mask)
+    spreads = ranks.square().sum(1) * true.square().sum(1)
+    # A network gives equal scores different ranks, so the scores themselves are asked too.
+    highest = without_padding(scores, mask, -math.inf).amax(1)
+    lowest = without_padding(scores, mask, math.inf).amin(1)
+    constant = (spreads < _LEAST_SPREAD) | ((highest == lowest) & ~spreads.isnan())
+    values = (ranks * true).sum(1) * spreads.masked_fill(constant, 1).rsqrt()
+    return values.clamp(-1, 1).masked_fill(constant, 0)
 
 
 def _centred(ranks: Tensor, mask: Tensor | None) -> Tensor:
@@ -218,7 +174,7 @@ def _share(
         return torch.stack([right.masked_fill(spoiled, 0), widened(total)], dim=1)
 
     scores = as_exact_tensor(scores).detach()
-    lists = lists_of(scores, dim, mask, groups)
+    lists = lists_of(scores, dim, mask, groups).with_an_order()
     sums = lists.by_list(counts, scores, lists.paired("keys", keys)).reshape(-1, 2).sum(0)
     return (sums[0] / sums[1]).to(torch.get_default_dtype())
 

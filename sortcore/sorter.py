@@ -21,7 +21,7 @@ from sortcore._lists.ties import rank_errors
 from sortcore._runtime.checks import tie_rule
 from sortcore._runtime.execution import has_autocast, is_only_compiled, without_autocast
 from sortcore._runtime.memory import require_room
-from sortcore._runtime.precision import cast, working_type
+from sortcore._runtime.precision import as_tensor, cast, working_type
 from sortcore._runtime.settings import WithSettings
 
 _METHODS = {
@@ -179,7 +179,7 @@ class Sorter(WithSettings):
         tensor([30., 20.])
         """
         lists = lists_of(x, dim, mask, groups)
-        items = lists.paired("items", torch.as_tensor(items), with_rest=True)
+        items = lists.paired("items", as_tensor(items), with_rest=True)
         k = lists.checked_k(k, 0)
 
         def largest(rows: Tensor, mask: Tensor | None, items: Tensor) -> Tensor:
@@ -232,7 +232,7 @@ class Sorter(WithSettings):
         def in_order(rows: Tensor, mask: Tensor | None, items: Tensor) -> Tensor:
             return _mixed(items, self._matrix(rows, mask, descending), mask, lists.dtype)
 
-        items = lists.paired("items", torch.as_tensor(items), with_rest=True)
+        items = lists.paired("items", as_tensor(items), with_rest=True)
         return lists.by_item(in_order, items)
 
     def loss(
@@ -256,7 +256,7 @@ class Sorter(WithSettings):
         >>> FastSort(0.1).loss(torch.tensor([3.0, 1.0, 2.0]), keys=torch.tensor([1, 0, 0]))
         tensor(0.)
         """
-        lists = lists_of(scores, dim, mask, groups)
+        lists = lists_of(scores, dim, mask, groups).with_an_order()
         keys = lists.paired("keys", keys)
         return lists.mean(partial(self._mean_loss, ties=tie_rule("ties", ties)), keys)
 
@@ -371,12 +371,13 @@ class Sorter(WithSettings):
         if output == "columns":
             k = min(k, n)
             if batch == 0 or n < 2 or k == 0:
-                return rows[..., None].expand(-1, n, k) * 0 + 1
+                return self._with_learned(rows)[..., None].expand(-1, n, k) * 0 + 1
             definer = type(self) if "columns" in self._shortcuts else Sorter
             return definer._leading_columns(self, rows, k)
         if output == "topk_weights" and (batch == 0 or not 0 < k < n):
-            return rows * 0 + ((1 if mask is None else mask) if k else 0)
+            return self._with_learned(rows) * 0 + ((1 if mask is None else mask) if k else 0)
         if batch == 0 or n < 2:
+            rows = self._with_learned(rows)
             if output == "sort":
                 return rows.clone() if mask is None else rows.where(mask, 0)
             return (rows if output == "rank" else rows[..., None].expand(-1, n, n)) * 0 + 1
@@ -398,7 +399,7 @@ class Sorter(WithSettings):
             return torch.stack(losses).sum() / mask.any(dim=1).sum().clamp(min=1)
         scores, keys = without_padding(scores, mask), without_padding(keys, mask)
         if scores.shape[0] == 0 or scores.shape[1] < 2:
-            return non_finite.with_nan_of((scores.nan_to_num() * 0).sum(), scores)
+            return non_finite.with_nan_of(self._with_learned(scores.nan_to_num() * 0).sum(), scores)
         if self._works_through_matrix and self.has_permutation:
             require_room(scores)
         options: dict[str, Any] = {"ties": ties} if self._batch_loss_takes_ties else {}

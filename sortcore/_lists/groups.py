@@ -12,7 +12,7 @@ from sortcore._runtime.checks import whole
 from sortcore._runtime.cpu import imported
 from sortcore._runtime.execution import has_cpu_kernels, is_plain_cpu
 from sortcore._runtime.memory import require_room
-from sortcore._runtime.precision import WORKING_TYPES, as_exact_tensor, cast
+from sortcore._runtime.precision import WORKING_TYPES, as_exact_tensor, as_tensor, cast
 
 # Past this many slots for each item, groups of very different sizes go into separate batches.
 _MOST_SLOTS_AN_ITEM = 4
@@ -126,7 +126,7 @@ class _Move(Kernel):
 
 
 def _checked_ids(groups: Tensor, x: Tensor, dim: int) -> Tensor:
-    x = torch.as_tensor(x)
+    x = as_tensor(x)
     if x.ndim != 1 or dim not in (0, -1):
         raise ValueError(
             "With groups, the scores must be one flat tensor and dim is not used, "

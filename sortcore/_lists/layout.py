@@ -10,6 +10,7 @@ from sortcore._runtime.checks import whole
 from sortcore._runtime.precision import (
     WORKING_TYPES,
     as_exact_tensor,
+    as_tensor,
     cast,
     result_type,
     widest_float,
@@ -34,7 +35,7 @@ class Lists:
         if isinstance(x, Tensor) and (dtype := x.dtype) in WORKING_TYPES:
             self.dtype = self.rank_type = dtype
         else:
-            self.dtype, x = result_type(torch.as_tensor(x).dtype), as_exact_tensor(x)
+            self.dtype, x = result_type(as_tensor(x).dtype), as_exact_tensor(x)
             self.rank_type = working_type(self.dtype)
             if x.dtype != self.rank_type:
                 # float32 would merge neighbours among large integers or Python's floats.
@@ -106,6 +107,15 @@ class Lists:
             raise ValueError(f"The lists must not be empty, but the input has shape {self.shape}.")
         return self
 
+    def with_an_order(self) -> "Lists":
+        """For a loss or a metric, which would be perfect on a model's output of shape (n, 1)."""
+        if self.n == 1 and self._mask is None and self.scores.numel() > 1:
+            raise ValueError(
+                f"The scores have shape {self.shape}, so each list along dim {self.dim} has one "
+                "item, and no order. For one list, use scores.flatten(), and likewise its targets."
+            )
+        return self
+
     def _apply(self, function: OnBatch, others: tuple[Tensor, ...]) -> Tensor:
         if self._is_batch:
             return function(self.scores, self._mask, *others)
@@ -117,7 +127,7 @@ class Lists:
         return x.movedim(self.dim, len(self.outer)).reshape(math.prod(self.outer), self.n, *rest)
 
     def _checked_mask(self, mask: Tensor) -> Tensor:
-        mask = torch.as_tensor(mask, device=self.scores.device)
+        mask = as_tensor(mask, device=self.scores.device)
         if mask.dtype != torch.bool:
             raise TypeError(f"mask must be boolean, True at real items, but is {mask.dtype}.")
         trailing = zip(reversed(mask.shape), reversed(self.shape), strict=False)

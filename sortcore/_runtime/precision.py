@@ -16,9 +16,16 @@ def widened(x: Tensor) -> Tensor:
     return x.to(widest_float(x.device))
 
 
+def as_tensor(values: object, device: torch.device | None = None) -> Tensor:
+    """``torch.as_tensor``, which would look a pandas column up by its index and not by place."""
+    if not isinstance(values, Tensor) and hasattr(values, "to_numpy"):
+        values = values.to_numpy().copy()
+    return torch.as_tensor(values, device=device)
+
+
 def as_exact_tensor(values: object, device: torch.device | None = None) -> Tensor:
-    """``torch.as_tensor``, except that Python's floats keep their 53 bits."""
-    tensor = torch.as_tensor(values, device=device)
+    """``as_tensor``, except that Python's floats keep their 53 bits."""
+    tensor = as_tensor(values, device)
     if isinstance(values, float | list | tuple) and tensor.is_floating_point():
         return torch.as_tensor(values, dtype=widest_float(tensor.device), device=device)
     return tensor

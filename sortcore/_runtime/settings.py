@@ -76,6 +76,13 @@ class WithSettings(nn.Module):
     def _learns_a_setting(self) -> bool:
         return any(isinstance(getattr(self, name), Tensor) for name in self._checks)
 
+    def _with_learned(self, x: Tensor) -> Tensor:
+        """``x``, with a gradient of 0 for all that is learned, since DDP fails on one of None."""
+        for value in (*(getattr(self, name) for name in self._checks), *self.parameters()):
+            if isinstance(value, Tensor) and value.requires_grad:
+                x = x - (value * 0).sum().to(x)
+        return x
+
     def _sharpness(self, name: str) -> float | Tensor:
         """A setting as a float or, if it is being learned or traced, a tensor of shape ()."""
         value: float | Tensor = getattr(self, name)
@@ -91,6 +98,12 @@ class WithSettings(nn.Module):
             f"{name}={value.data if isinstance(value, Tensor) else value!r}"
             for name, value in values.items()
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A setting that is computed from a parameter is copied by value: its graph cannot be."""
+        state: dict[str, Any] = super().__getstate__()
+        computed = (k for k, v in state.items() if isinstance(v, Tensor) and not v.is_leaf)
+        return state | {key: state[key].detach() for key in computed}
 
     # Settings are saved as tensors, since most tools that read a state_dict accept nothing else.
     # They are not buffers: `half()` would round those, and reading one would make a GPU wait.
