@@ -83,6 +83,7 @@ def test_a_process_is_replaced_if_it_breaks_cuda_dies_or_hangs(monkeypatch):
     def item(name, **arguments):
         return Item(name, f"checkup_support:{name}", arguments)
 
+    of_other_tests = set(multiprocessing.active_children())
     items = [item("process_id"), item("fail"), item("process_id")]
     items += [item("break_cuda")]
     items += [item("process_id"), item("die")]
@@ -98,7 +99,7 @@ def test_a_process_is_replaced_if_it_breaks_cuda_dies_or_hangs(monkeypatch):
     assert "exit code 7" in dead.reason
     assert [result.outcome for result in late] == ["out of time"] * 3
     assert ["stopped" in result.reason for result in late] == [True, True, False]
-    assert not multiprocessing.active_children()
+    assert set(multiprocessing.active_children()) <= of_other_tests
 
 
 def test_a_wrong_kernel_fails_its_check(monkeypatch):
