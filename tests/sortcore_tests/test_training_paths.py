@@ -67,7 +67,7 @@ def test_the_objective_is_the_sum_of_its_two_terms(network, n, channels_last, mo
         lambda scores, keys, items: (scores.bfloat16(), keys, items),
         lambda scores, keys, items: (scores, keys.tolist(), items.double()),
         lambda scores, keys, items: (scores, keys.T.contiguous().T, items[..., 0]),
-        lambda scores, keys, items: (scores[:, :1], keys[:, :1], items[:, :1]),
+        lambda scores, keys, items: (scores[:1, :1], keys[:1, :1], items[:1, :1]),
         lambda scores, keys, items: (scores / torch.arange(4), keys, items),
         lambda scores, keys, items: (scores, keys.log(), items.requires_grad_()),
         lambda scores, keys, items: (scores, keys.log(), items),
