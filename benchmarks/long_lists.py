@@ -24,6 +24,7 @@ def long(stopwatch: Stopwatch, device: str) -> Iterator[list[str]]:
     for n in (100_000, 1_000_000):
         x, keys = torch.randn(2, n, device=device)
         steps = {
+            "`LapSum(0.1).rank`": training_step(LapSum(0.1).rank, [x]),
             "`LapSum().rank`": training_step(LapSum().rank, [x]),
             "`LapSum().loss`": training_step(partial(LapSum().loss, keys=keys), [x]),
             "`LapSum().sort`": training_step(LapSum().sort, [x]),
@@ -44,7 +45,7 @@ def ragged(stopwatch: Stopwatch, device: str) -> Iterator[list[str]]:
     ids = mask.nonzero()[:, 0][torch.randperm(int(mask.sum()))]
     dense, flat = (list(torch.randn(8, *each.shape, device=device)) for each in (mask, ids))
     for name, sorter in {
-        "FastSort()": FastSort(),
+        "FastSort(1.0)": FastSort(1.0),
         "FastSort(0.02)": FastSort(0.02),
         "LapSum()": LapSum(),
     }.items():

@@ -1,4 +1,8 @@
-"""Losses and statistics that are built on any sorter's soft ranks or soft-sorted values."""
+"""Losses and statistics that are built on any sorter's soft ranks or soft-sorted values.
+
+Each loss is of order 1 at any length. Its ``reduction`` is the ``mean`` over the lists that have a
+real item, their ``sum``, or ``none`` for a value for each list.
+"""
 
 import math
 
@@ -6,16 +10,21 @@ import torch
 from torch import Tensor
 
 from sortcore._lists.groups import lists_of
-from sortcore._lists.padding import lengths, mean_over_lists, without_padding
+from sortcore._lists.non_finite import with_nan_of
+from sortcore._lists.padding import lengths, without_padding
+from sortcore._lists.scale import StandardScores
 from sortcore._runtime.checks import one_of, whole
 from sortcore._runtime.execution import is_eager
 from sortcore._runtime.precision import as_tensor, cast
-from sortcore.lap_sum import LapSum
-from sortcore.metrics import both_ranks, checked_sorter
-from sortcore.retrieval import ndcg_of_batch
+from sortcore.fast_sort import FastSort
+from sortcore.metrics import checked_sorter, exact_ranks, exact_unless_given, soft_ranks
+from sortcore.retrieval import ndcg_of_batch, shares_of_best_dcg
 from sortcore.sorter import Sorter
 
-_NDCG_SORTER = LapSum(0.3, standardize=True)
+# The cost of each spread by which an item lies below its place. Soft ranks alone would leave one
+# that is far behind without a gradient.
+_PULL = 0.1
+_BLONDEL_SORTER, _EXACT_SORTER = FastSort(1.0), FastSort()
 _squashing = one_of(("relative", "logistic"))
 
 
@@ -27,23 +36,25 @@ def spearman_loss(
     dim: int = -1,
     mask: Tensor | None = None,
     groups: Tensor | None = None,
+    reduction: str = "mean",
 ) -> Tensor:
-    """Half the squared distance between the ranks, as a mean over the lists.
+    """The squared distance between the scores' soft ranks and the targets' ranks, from 0 to 2.
 
-    With exact ranks and no ties it is ``(1 - spearman) * (n**3 - n) / 12``. Unlike the
-    correlation, it has a gradient when all scores are equal, as they may be at the start of
-    training. The arguments are those of ``spearman``, but the sorter is ``FastSort()`` by default.
+    With exact ranks and no ties it is ``1 - spearman``. Unlike the correlation, it has a gradient
+    when all scores are equal, as they may be at the start of training. The arguments are those of
+    ``spearman``, but the sorter is ``LapSum()`` by default.
 
-    >>> spearman_loss(torch.tensor([10.0, 30.0, 20.0]), torch.tensor([1, 2, 3]))
-    tensor(1.)
+    >>> spearman_loss(torch.tensor([10.0, 30.0, 20.0]), [1, 2, 3]).round(decimals=2)
+    tensor(0.5000)
     """
 
-    def loss(rows: Tensor, mask: Tensor | None, targets: Tensor) -> Tensor:
-        soft, exact = both_ranks(rows, mask, targets, sorter)
-        return mean_over_lists(without_padding(soft - exact, mask).square().sum(1) / 2, mask)
+    def losses(rows: Tensor, mask: Tensor | None, targets: Tensor) -> Tensor:
+        errors = soft_ranks(sorter, rows, mask) - exact_ranks(targets, mask, rows.dtype)
+        n = _at_least_two(rows, mask)
+        return 6 * (without_padding(errors, mask) / n).square().div(n - 1 / n).sum(1)
 
     lists = lists_of(scores, dim, mask, groups).non_empty().with_an_order()
-    return lists.mean(loss, lists.paired("targets", targets))
+    return lists.reduced(reduction, losses, lists.paired("targets", targets))
 
 
 def ndcg_loss(
@@ -51,28 +62,32 @@ def ndcg_loss(
     relevance: Tensor,
     k: int | None = 10,
     *,
+    gain: str = "exponential",
     sorter: Sorter | None = None,
     dim: int = -1,
     mask: Tensor | None = None,
     groups: Tensor | None = None,
+    reduction: str = "mean",
 ) -> Tensor:
-    """One less a soft NDCG, as a mean over the lists.
+    """``1 - ndcg``, plus a small cost for how far the relevant items lie below their places.
 
-    The arguments are those of ``ndcg``.
+    A list with nothing relevant costs nothing. The arguments are those of ``ndcg``. Without a
+    sorter, the NDCG is exact, and its gradient is that of ``LapSum()``.
 
-    Args:
-        sorter: Ranks the scores. By default ``LapSum(0.3, standardize=True)``.
-
-    >>> ndcg_loss(torch.tensor([0.9, 0.5, 0.1]), torch.tensor([0, 0, 1]), sorter=FastSort(0.1))
-    tensor(0.5000)
+    >>> ndcg_loss(torch.tensor([0.9, 0.5, 0.1]), torch.tensor([1, 0, 0]))
+    tensor(0.)
     """
 
-    def loss(rows: Tensor, mask: Tensor | None, relevance: Tensor) -> Tensor:
-        ndcg = ndcg_of_batch(k, _NDCG_SORTER if sorter is None else sorter)
-        return mean_over_lists(1 - ndcg(rows, mask, relevance), mask)
+    def losses(rows: Tensor, mask: Tensor | None, relevance: Tensor) -> Tensor:
+        ndcg = exact_unless_given(
+            sorter, rows, lambda own: ndcg_of_batch(k, gain, own)(rows, mask, relevance)
+        )
+        shares, places = shares_of_best_dcg(k, gain, relevance, mask)
+        pulls = (cast(shares, rows.dtype) * _shortfalls(rows, mask, places)).sum(1)
+        return cast(1 - ndcg, rows.dtype) * (shares > 0).any(1) + _PULL * pulls
 
     lists = lists_of(scores, dim, mask, groups).non_empty().with_an_order()
-    return lists.mean(loss, lists.paired("relevance", relevance))
+    return lists.reduced(reduction, losses, lists.paired("relevance", relevance))
 
 
 def topk_loss(
@@ -85,27 +100,28 @@ def topk_loss(
     dim: int = -1,
     mask: Tensor | None = None,
     groups: Tensor | None = None,
+    reduction: str = "mean",
 ) -> Tensor:
-    """How many places the true class is short of the top ``k``, as a mean over the lists.
+    """How far the true class is from the top ``k`` of the ``n`` classes.
 
-    That is ``max(0, r - k)``, where ``r`` is the true class's descending soft rank among the
-    squashed scores (Cuturi et al., 2019).
+    That is ``max(0, log(r / k)) / log(n)``, where ``r`` is its descending rank, plus a small cost
+    for how far its score lies below the k-th.
 
     Args:
         scores: The classes' scores, along ``dim``.
         labels: The true classes' indices, of shape (*other dims). One that names no real class
             gives NaN where an error would make the host wait: on a GPU, or when traced.
-        sorter: Ranks the squashed scores. By default ``FastSort()``, or ``FastSort(1 / n)`` for
-            ``logistic``, whose range then spans the n ranks.
-        squash: ``relative`` takes ``d``, four times each score's lead over the true class, and
-            turns a positive one into ``d / (1 + d)``, so the scores' offset does not matter.
-            ``logistic`` is Blondel et al.'s logistic function, which needs scores near 0.
+        sorter: Gives soft ranks. Without it, the rank is exact, and its gradient is that of
+            ``LapSum()``.
+        squash: ``logistic`` gives the loss of Blondel et al. (2020) instead: ``max(0, r - k)``
+            for the soft rank among the scores' logistic functions, by ``FastSort(1 / n)`` if
+            no sorter is given. It grows with ``n``, and needs scores near 0.
         mask: True at the classes that a list has.
         groups: An id for each item of flat scores. There is a label for each id, in ascending
             order of the ids, and it counts the group's items from 0 in the order given.
 
-    >>> topk_loss(torch.tensor([[9.0, 5.0, 1.0]]), labels=torch.tensor([1]), sorter=FastSort(0.1))
-    tensor(1.)
+    >>> topk_loss(torch.tensor([[9.0, 5.0, 1.0]]), labels=torch.tensor([1]), k=2)
+    tensor(0.)
     """
     _squashing("squash", squash)
     lists = lists_of(scores, dim, mask, groups).non_empty().with_an_order()
@@ -116,8 +132,8 @@ def topk_loss(
             f"but are {labels.dtype} of shape {tuple(labels.shape)}."
         )
 
-    def loss(rows: Tensor, mask: Tensor | None, labels: Tensor) -> Tensor:
-        n, real = rows.shape[1], without_padding(rows, mask)
+    def losses(rows: Tensor, mask: Tensor | None, labels: Tensor) -> Tensor:
+        n = rows.shape[1]
         is_true = without_padding(torch.arange(n, device=rows.device) == labels[:, :1], mask)
         unlabelled = ~is_true.any(1) if mask is None else ~is_true.any(1) & mask.any(1)
         if labels.is_cpu and is_eager(labels) and unlabelled.any():
@@ -125,15 +141,10 @@ def topk_loss(
                 f"labels must name real classes from 0 to {n - 1}, "
                 f"but one is {int(labels[unlabelled][0, 0])}."
             )
-        if squash == "relative":
-            squashed = _relative_to_true_class(real, is_true)
-        else:
-            squashed = real.sigmoid() * (lengths(rows, mask) if sorter is None else 1)
-        ranks = checked_sorter(sorter, rows).rank(squashed, descending=True, mask=mask)
-        shortfalls = (ranks.where(is_true, 0).sum(1) - min(k, n)).relu()
-        return mean_over_lists(shortfalls.masked_fill(unlabelled, math.nan), mask)
+        loss = _logistic_topk if squash == "logistic" else _relative_topk
+        return loss(rows, mask, is_true, min(k, n), sorter).masked_fill(unlabelled, math.nan)
 
-    return lists.mean(loss, lists.repeated(labels))
+    return lists.reduced(reduction, losses, lists.repeated(labels))
 
 
 def trimmed_mean(
@@ -148,23 +159,25 @@ def trimmed_mean(
     """The mean of each list's soft-sorted values less the ``trim`` largest: shape (*other dims).
 
     On a model's losses it is the objective of soft least trimmed squares (Blondel et al., 2020).
-    With ``FastSort`` it goes from the exact trimmed mean to the plain mean as the strength grows.
+    With ``FastSort(strength)`` it goes from the exact trimmed mean to the plain mean as the
+    strength grows.
 
     Args:
         x: The values, with the lists along ``dim``.
         trim: How many values to leave out of each list.
-        sorter: Sorts the values. By default ``FastSort()``.
+        sorter: Sorts the values softly. Without it, the mean and its gradient are exact.
         mask: True at real items. A list with no more than ``trim`` of them gives NaN.
         groups: An id for each item of a flat ``x``. The lists come in ascending order of the ids.
 
-    >>> trimmed_mean(torch.tensor([1.0, 1000.0, 3.0]), 1, sorter=ErrorFreeSort())
+    >>> trimmed_mean(torch.tensor([1.0, 1000.0, 3.0]), 1)
     tensor(2.)
     """
     lists = lists_of(x, dim, mask, groups).non_empty()
     trim = whole("trim", trim, 0, lists.n - 1)
+    sorter = checked_sorter(_EXACT_SORTER if sorter is None else sorter)
 
     def means(rows: Tensor, mask: Tensor | None) -> Tensor:
-        values, n = checked_sorter(sorter).sort(rows, mask=mask), rows.shape[1]
+        values, n = sorter.sort(rows, mask=mask), rows.shape[1]
         if mask is None:
             return values[:, : max(n - trim, 0)].mean(1)
         counts = mask.sum(1) - trim
@@ -174,14 +187,41 @@ def trimmed_mean(
     return cast(lists.by_list(means), lists.dtype)
 
 
-def _relative_to_true_class(scores: Tensor, is_true: Tensor) -> Tensor:
-    """d, four times each score's lead over the true class, with a positive one as d / (1 + d).
+def _relative_topk(
+    rows: Tensor, mask: Tensor | None, is_true: Tensor, k: int, sorter: Sorter | None
+) -> Tensor:
+    def excess(sorter: Sorter | None) -> Tensor:
+        if sorter is None:
+            own, real = rows.where(is_true, 0).sum(1, keepdim=True), without_padding(rows, mask)
+            ahead = without_padding((real > own) + (real == own) / 2, mask)
+            rank = ahead.sum(1, keepdim=True).to(rows.dtype) + 0.5
+        else:
+            rank = soft_ranks(sorter, -rows, mask).where(is_true, 0).sum(1, keepdim=True)
+        return (rank / k).clamp(min=1).log() / _at_least_two(rows, mask).log()
 
-    The classes that beat the true one then lie within 1 of it however far ahead they are, where
-    a soft rank still has a gradient. Those that it beats keep their distance, and cost nothing.
-    The factor sets the margin. With the margin of a factor of 1, classifiers learn more slowly.
-    """
-    largest = torch.finfo(scores.dtype).max / 16
-    scores = scores.clamp(-largest, largest)
-    leads = 4 * (scores - scores.where(is_true, 0).sum(1, keepdim=True))
-    return leads / (1 + leads.clamp(min=0))
+    last = torch.full_like(rows[:, :1], k - 1, dtype=torch.int64)
+    pulls = _shortfalls(rows, mask, last).where(is_true, 0).sum(1)
+    losses = exact_unless_given(sorter, rows, excess)[:, 0] + _PULL * pulls
+    return with_nan_of(losses, without_padding(rows, mask))
+
+
+def _logistic_topk(
+    rows: Tensor, mask: Tensor | None, is_true: Tensor, k: int, sorter: Sorter | None
+) -> Tensor:
+    squashed = without_padding(rows, mask).sigmoid()
+    if sorter is None:
+        sorter, squashed = _BLONDEL_SORTER, squashed * lengths(rows, mask)
+    ranks = checked_sorter(sorter).rank(squashed, descending=True, mask=mask)
+    return (ranks.where(is_true, 0).sum(1) - k).relu()
+
+
+def _shortfalls(rows: Tensor, mask: Tensor | None, places: Tensor) -> Tensor:
+    """By how many spreads each score lies below the one at its place, counted from 0 at the top."""
+    scores = StandardScores(mask)(rows.nan_to_num(0.0)) if rows.shape[1] > 1 else rows * 0
+    descending = without_padding(scores, mask, -math.inf).sort(descending=True).values
+    return (descending.gather(1, places) - scores).relu()
+
+
+def _at_least_two(rows: Tensor, mask: Tensor | None) -> Tensor:
+    """Each list's length as a float, (batch, 1). A list of one has no error to divide."""
+    return (rows.new_zeros(len(rows), 1) + lengths(rows, mask)).clamp(min=2)

@@ -8,16 +8,14 @@ from torch import Tensor
 
 from sortcore._lists.groups import lists_of
 from sortcore._lists.padding import lengths, without_padding
-from sortcore._lists.ties import Ties
-from sortcore._runtime.advice import warn_once
+from sortcore._lists.ties import Ties, shared_by_ties
 from sortcore._runtime.precision import as_exact_tensor, cast, result_type, widened
-from sortcore.fast_sort import FastSort
+from sortcore.lap_sum import LapSum
 from sortcore.sorter import Sorter
 
 # Soft ranks that vary by less than this, in ranks squared, count as constant.
 _LEAST_SPREAD = 1e-12
-_LONGEST_WHEN_EXACT = 32
-_FAST_SORT = FastSort()
+_DEFAULT_SORTER = LapSum()
 
 # From the orders of scores and keys, and a mask: how much is right in each list, and out of what.
 _Tally = Callable[[Ties, Ties, Tensor, bool], tuple[Tensor, Tensor]]
@@ -40,7 +38,7 @@ def spearman(
     Args:
         scores, targets: Of one shape, with the lists along ``dim``.
         sorter: Gives soft ranks of the scores in place of the exact ones. Without it, the value
-            is exact, and its gradient is that of the soft ranks of ``FastSort()``.
+            is exact, and its gradient is that of the soft ranks of ``LapSum()``.
         mask: True at real items.
         groups: An id for each item of flat scores. The lists come in ascending order of the ids.
 
@@ -49,14 +47,14 @@ def spearman(
     """
 
     def correlations(rows: Tensor, mask: Tensor | None, targets: Tensor) -> Tensor:
-        if sorter is not None:
-            return _correlation(rows, mask, *both_ranks(rows, mask, targets, sorter))
-        true = _exact_ranks(targets, mask, rows.dtype)
-        exact = _correlation(rows, mask, _exact_ranks(rows, mask, rows.dtype), true)
-        if not rows.requires_grad:
-            return exact
-        soft = _correlation(rows, mask, _FAST_SORT.rank(rows, mask=mask), true)
-        return exact + (soft - soft.detach())
+        true = exact_ranks(targets, mask, rows.dtype)
+
+        def through(sorter: Sorter | None) -> Tensor:
+            if sorter is None:
+                return _correlation(rows, mask, exact_ranks(rows, mask, rows.dtype), true)
+            return _correlation(rows, mask, soft_ranks(sorter, rows, mask), true)
+
+        return exact_unless_given(sorter, rows, through)
 
     lists = lists_of(scores, dim, mask, groups).non_empty().with_an_order()
     return cast(lists.by_list(correlations, lists.paired("targets", targets)), lists.rank_type)
@@ -105,35 +103,33 @@ def acc_ew(
     return _share(_right_positions, scores, keys, strict, dim, mask, groups)
 
 
-def checked_sorter(sorter: Sorter | None, ranked: Tensor | None = None) -> Sorter:
-    """``sorter``, or ``FastSort()``. Give the lists as ``ranked`` if a loss is built on ranks."""
-    if sorter is None:
-        return _FAST_SORT
-    if not isinstance(sorter, Sorter):
-        raise TypeError(f"sorter must be a Sorter, such as FastSort(), but is {sorter!r}.")
-    is_trained = (
-        ranked is not None and ranked.requires_grad and ranked.shape[1] > _LONGEST_WHEN_EXACT
-    )
-    if is_trained and sorter._gives_exact_results and not sorter._standardizes:
-        warn_once(
-            sorter,
-            f"A loss on the ranks of {type(sorter).__name__} trains badly on long lists. Its ranks "
-            "are exact however close the scores are, so nothing stops the gradient from drawing "
-            "the scores together. Give it standardize=True, or use LapSum(standardize=True).",
-        )
-    return sorter
+def checked_sorter(sorter: Sorter | None) -> Sorter:
+    """``sorter``, or ``LapSum()``."""
+    if sorter is not None and not isinstance(sorter, Sorter):
+        raise TypeError(f"sorter must be a Sorter, such as LapSum(), but is {sorter!r}.")
+    return _DEFAULT_SORTER if sorter is None else sorter
 
 
-def both_ranks(
-    rows: Tensor, mask: Tensor | None, targets: Tensor, sorter: Sorter | None
-) -> tuple[Tensor, Tensor]:
-    """The scores' soft ranks and the targets' exact ones, each of shape (batch, n)."""
-    return checked_sorter(sorter, rows).rank(rows, mask=mask), _exact_ranks(
-        targets, mask, rows.dtype
-    )
+def exact_unless_given(
+    sorter: Sorter | None, rows: Tensor, through: Callable[[Sorter | None], Tensor]
+) -> Tensor:
+    """A measure ``through`` the sorter. With none it is exact, with the default one's gradient."""
+    value = through(sorter)
+    if sorter is not None or not rows.requires_grad:
+        return value
+    soft = through(_DEFAULT_SORTER)
+    return value + (soft - soft.detach())
 
 
-def _exact_ranks(values: Tensor, mask: Tensor | None, dtype: torch.dtype) -> Tensor:
+def soft_ranks(sorter: Sorter | None, rows: Tensor, mask: Tensor | None) -> Tensor:
+    """The ascending ranks, which equal scores share, as they do in an exact metric."""
+    sorter = checked_sorter(sorter)
+    ranks = sorter.rank(rows, mask=mask)
+    is_stable = sorter._gives_exact_results and sorter._standardizes
+    return shared_by_ties(ranks, rows, mask) if is_stable else ranks
+
+
+def exact_ranks(values: Tensor, mask: Tensor | None, dtype: torch.dtype) -> Tensor:
     result_type(values.dtype)  # Refuses complex numbers.
     return Ties(values, mask).mean_ranks(dtype).masked_fill(values.isnan(), math.nan)
 

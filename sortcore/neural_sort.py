@@ -22,30 +22,34 @@ class NeuralSort(Sorter):
 
     Args:
         temperature: The paper's tau. Scores much further apart than this are sorted almost
-            exactly.
-        standardize: Give each list a standard deviation of ``sqrt(8 / n)``.
+            exactly. Without it, the sorter adapts to each list,
+            and a rank is the item's mean position.
+        standardize: Measure a given temperature in each list's spread.
 
-    >>> NeuralSort().rank(torch.tensor([2.0, 1.0]))
+    >>> NeuralSort(1.0).rank(torch.tensor([2.0, 1.0]))
     tensor([1.7311, 1.2689])
     """
 
     _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
+    _nominal_sharpness = 1.0
     _shortcuts = ("columns",)
 
-    def __init__(self, temperature: float | Tensor = 1.0, *, standardize: bool = False) -> None:
+    def __init__(
+        self, temperature: float | Tensor | None = None, *, standardize: bool = False
+    ) -> None:
         super().__init__(standardize=standardize)
         self.temperature = temperature
 
     def batch_permutation(self, x: Tensor) -> Tensor:
         return self._logits(x).softmax(dim=1)
 
-    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
+    def _list_losses(self, scores: Tensor, keys: Tensor, ties: str) -> Tensor:
         logarithms, true = self._logits(scores).log_softmax(dim=1), Ties(keys, rule=ties)
         if ties == "stable":
-            return -logarithms.gather(1, true.order[:, None]).mean()
+            return -logarithms.gather(1, true.order[:, None]).mean((1, 2))
         # A position is right with any of the items that may take it.
         likelihoods = logarithms.masked_fill(~true.allowed(), -math.inf).logsumexp(dim=1)
-        return -likelihoods.where(true.size < keys.shape[1], 0).mean()
+        return -likelihoods.where(true.size < keys.shape[1], 0).mean(1)
 
     def _leading_columns(self, x: Tensor, k: int) -> Tensor:
         # As _logits, with each item's summed distance from running sums in place of all pairs.
@@ -57,9 +61,11 @@ class NeuralSort(Sorter):
         logits = _shortfalls(x.detach(), k) + (change[:, :, None] * slopes - distances[:, :, None])
         return (logits / self._sharpness("temperature")).softmax(dim=1)
 
-    def _standard_deviation(self, output: str, n: Any) -> Any:
-        # The logits steepen as a list grows, and sharp ones give its items uneven weight.
-        return (8 / n) ** 0.5
+    def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
+        return (8 / n) ** 0.5 / (1 + 6 / levels), levels**0.6
+
+    def _adapted_spread(self, output: str, n: Any) -> Any:
+        return 16 / (1 + n**0.5)  # The logits steepen as a list grows.
 
     def _logits(self, x: Tensor) -> Tensor:
         # The formula subtracts large sums, so an offset or one outlier would round the order

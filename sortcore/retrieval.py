@@ -20,7 +20,7 @@ from sortcore._lists.ties import Ties
 from sortcore._runtime.checks import one_of, whole
 from sortcore._runtime.execution import is_eager
 from sortcore._runtime.precision import cast, result_type, widened
-from sortcore.metrics import checked_sorter
+from sortcore.metrics import checked_sorter, soft_ranks
 from sortcore.sorter import Sorter
 
 _gain_rule = one_of(("exponential", "linear"))
@@ -138,18 +138,16 @@ class _Places:
 
     def __init__(self, rows: Tensor, mask: Tensor | None, sorter: Sorter | None) -> None:
         self._rows, self.mask = rows, mask
-        self._sorter = None if sorter is None else checked_sorter(sorter, rows)
+        self._sorter = None if sorter is None else checked_sorter(sorter)
 
     def worth(self, of_place: Worth | None, k: int | None) -> Tensor:
         """What each item's place counts for, which is nothing beyond the first ``k``."""
         rows, mask, sorter = self._rows, self.mask, self._sorter
         if sorter is None:
-            ties = Ties(-rows, mask)
-            before = pad(_by_place(of_place, k, widened(rows)).cumsum(0), (1, 0))
-            return (before[ties.stop] - before[ties.first]) / ties.size
+            return _shared_worth(Ties(-rows, mask), of_place, k)
         # Some sorters' ranks and weights leave their range.
         if of_place:
-            worth = of_place(sorter.rank(rows, descending=True, mask=mask).clamp(min=1))
+            worth = of_place(soft_ranks(sorter, -rows, mask).clamp(min=1))
         else:
             worth = rows.clamp(0, 0) + 1  # from the rows, so that backward() works at any k
         if k is not None and whole("k", k) < rows.shape[1]:
@@ -161,7 +159,7 @@ class _Places:
         if self._sorter is None:
             ranks = widened(Ties(-self._rows, self.mask).stop)
         else:
-            ranks = self._sorter.rank(self._rows, descending=True, mask=self.mask)
+            ranks = soft_ranks(self._sorter, -self._rows, self.mask)
         relevant = Ties(ranks, is_relevant).stop.to(ranks.dtype)
         return relevant, (ranks - relevant).clamp(min=0)
 
@@ -180,9 +178,18 @@ def _measure(
     return cast(lists.by_list(values, lists.paired("relevance", relevance)), lists.rank_type)
 
 
-def ndcg_of_batch(k: int | None, sorter: Sorter) -> OnBatch:
+def ndcg_of_batch(k: int | None, gain: str, sorter: Sorter | None) -> OnBatch:
     """``ndcg`` as a function of plain rows, their mask and their relevance."""
-    return partial(_of_batch, partial(_ndcg, k, "exponential"), sorter)
+    return partial(_of_batch, partial(_ndcg, k, _gain_rule("gain", gain)), sorter)
+
+
+def shares_of_best_dcg(
+    k: int | None, gain: str, relevance: Tensor, mask: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """Each item's share of the best order's DCG, and the last place from 0 that it has there."""
+    grades = without_padding(widened(relevance.detach()), mask)
+    ties = Ties(-grades, mask)
+    return _gains(k, gain, grades) * _shared_worth(ties, _discount, k), ties.stop - 1
 
 
 def _of_batch(
@@ -206,15 +213,20 @@ def _of_batch(
     return found.masked_fill(is_spoiled.any(1), math.nan)
 
 
-def _ndcg(k: int | None, gain: str, places: _Places, grades: Tensor) -> Tensor:
+def _gains(k: int | None, gain: str, grades: Tensor) -> Tensor:
+    """The items' gains, divided by the DCG of the best order."""
     gains = grades
     if gain == "exponential":  # relative to the list's highest, so that no power overflows
         relative = (grades - grades.amax(1, keepdim=True)).exp2()
         gains = -(grades * -math.log(2)).expm1() * relative
     ideal = gains.sort(descending=True).values * _by_place(_discount, k, gains)
     best = ideal.sum(1, keepdim=True)
+    return gains / best.masked_fill(best == 0, 1)
+
+
+def _ndcg(k: int | None, gain: str, places: _Places, grades: Tensor) -> Tensor:
     worth = places.worth(_discount, k)
-    gains = cast(gains / best.masked_fill(best == 0, 1), worth.dtype)
+    gains = cast(_gains(k, gain, grades), worth.dtype)
     sums = (gains * worth).sum(1)
     highest, lowest = gains.amax(1), without_padding(gains, places.mask, math.inf).amin(1)
     return sums.where(highest != lowest, highest.sign())
@@ -222,6 +234,11 @@ def _ndcg(k: int | None, gain: str, places: _Places, grades: Tensor) -> Tensor:
 
 def _discount(place: Tensor) -> Tensor:
     return 1 / (1 + place).log2()
+
+
+def _shared_worth(ties: Ties, of_place: Worth | None, k: int | None) -> Tensor:
+    before = pad(_by_place(of_place, k, widened(ties.first)).cumsum(0), (1, 0))
+    return (before[ties.stop] - before[ties.first]) / ties.size
 
 
 def _by_place(of_place: Worth | None, k: int | None, like: Tensor) -> Tensor:

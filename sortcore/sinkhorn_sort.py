@@ -31,9 +31,9 @@ _WORKING_BYTES_PER_WEIGHT = 5 * 8
 class SinkhornSort(Sorter):
     """Entropic optimal transport from the scores to an even grid (Cuturi et al., 2019).
 
-    Each list is standardised and squashed into (0, 1) by the logistic function, so ``P`` does
-    not depend on the scores' offset or scale. Two items always standardise to -1 and 1: at
-    n = 2, ``P`` has no gradient.
+    With an ``epsilon``, as in the paper, each list is given a mean of 0 and a deviation of 1, and
+    is squashed into (0, 1) by the logistic function. Two items always become -1 and 1, so at n = 2
+    ``P`` has no gradient.
 
     ``P`` is doubly stochastic. Its gradient is that of the converged plan, at a cost in
     time and memory that does not depend on the iterations.
@@ -41,23 +41,27 @@ class SinkhornSort(Sorter):
     Args:
         epsilon: The weight of the entropy against the squared distance. The smaller, the
             sharper. The gradient is largest near ``1 / n**2``. Far below that, ``loss``
-            no longer pulls on an item that is several places out.
+            no longer pulls on an item that is several places out. Without it, the sorter adapts.
         max_iterations: A bound on the iterations, each a Sinkhorn sweep and a Newton step,
             at O(n^3). Three or four reach rounding error. A CPU stops there; a GPU runs them
             all, so that the host need not wait. With fewer, the gradient is approximate.
-        standardize: Accepted as by every sorter. It matters only for lists whose deviation is
-            below 1e-6, which otherwise count as constant.
+        standardize: Measure each list in its spread, which resists outliers, and do not squash it.
 
     >>> SinkhornSort().permutation(torch.tensor([30.0, 10.0, 20.0])).argmax(dim=1)
     tensor([2, 0, 1])
     """
 
     _checks: ClassVar[dict[str, Check]] = {"epsilon": sharpness, "max_iterations": whole}
+    _nominal_sharpness = 0.005
     # A distant stand-in would take up all the variance, and leave the other items tied.
     _infinity_distance = 2.0
 
     def __init__(
-        self, epsilon: float | Tensor = 0.005, *, max_iterations: int = 6, standardize: bool = False
+        self,
+        epsilon: float | Tensor | None = None,
+        *,
+        max_iterations: int = 6,
+        standardize: bool = False,
     ) -> None:
         super().__init__(standardize=standardize)
         self.epsilon = epsilon
@@ -66,14 +70,22 @@ class SinkhornSort(Sorter):
     def batch_permutation(self, x: Tensor) -> Tensor:
         return self._plan(x).to(x.dtype)
 
-    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
+    def _list_losses(self, scores: Tensor, keys: Tensor, ties: str) -> Tensor:
         # In float32 a confident weight rounds to 1, where the cross-entropy's slope is 1e12.
-        return soft_loss(self._plan(scores), keys, ties=ties).to(scores.dtype)
+        return soft_loss(self._plan(scores), keys, ties=ties, reduction="none").to(scores.dtype)
+
+    def _adapted_spread(self, output: str, n: Any) -> Any:
+        return 2 * n * n / (n * n + 100)  # The grid of a short list is coarse, and so is sharp.
+
+    def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
+        spread = levels / (levels + 27)
+        return spread, (1 + 25 * spread) / n
 
     def _plan(self, x: Tensor) -> Tensor:
         require_room(x, x.numel() * x.shape[1] * _WORKING_BYTES_PER_WEIGHT)
         warn_if_slow(self, x, _NANOSECONDS_A_CUBE * x.shape[0] * x.shape[1] ** 3)
-        points = _standardised(widened(x)).sigmoid()
+        # Standard scores need no squashing. They take the logistic function's slope at 0.
+        points = widened(x) / 4 if self._standardizes else _standardised(widened(x)).sigmoid()
         # The plan depends on points / ε alone. Dividing here gives ε a gradient, and lets a
         # compiler vary it. TorchScript can save an operator, but not a Python function.
         solve = _solve if is_jit_tracing() else _Transport.apply

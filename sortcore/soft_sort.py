@@ -2,6 +2,7 @@
 
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor
 
 from sortcore._runtime.checks import Check, sharpness
@@ -17,17 +18,21 @@ class SoftSort(Sorter):
 
     Args:
         temperature: The paper's tau. Scores much further apart than this are sorted almost
-            exactly.
-        standardize: Measure the temperature in halves of each list's standard deviation.
+            exactly. Without it, the sorter adapts to each list,
+            and a rank is the item's mean position.
+        standardize: Measure a given temperature in each list's spread.
 
-    >>> SoftSort().sort(torch.tensor([2.0, 1.0]))
+    >>> SoftSort(1.0).sort(torch.tensor([2.0, 1.0]))
     tensor([1.2689, 1.7311])
     """
 
     _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
+    _nominal_sharpness = 1.0
     _shortcuts = ("columns",)
 
-    def __init__(self, temperature: float | Tensor = 1.0, *, standardize: bool = False) -> None:
+    def __init__(
+        self, temperature: float | Tensor | None = None, *, standardize: bool = False
+    ) -> None:
         super().__init__(standardize=standardize)
         self.temperature = temperature
 
@@ -35,8 +40,18 @@ class SoftSort(Sorter):
         return self._leading_columns(x, x.shape[1])
 
     def _leading_columns(self, x: Tensor, k: int) -> Tensor:
-        distances = (x[:, :, None] - x.sort().values[:, None, :k]).abs()
+        ascending, order = x.sort(stable=True)
+        gaps = x[:, :, None] - ascending[:, None, :k]
+        if self._adapts:  # The same distances, but with a slope at which equal scores can part.
+            distances = (
+                gaps * (order.argsort()[:, :, None] - torch.arange(k, device=x.device)).sign()
+            )
+        else:
+            distances = gaps.abs()
         return (-distances / self._sharpness("temperature")).softmax(dim=1)
 
-    def _standard_deviation(self, output: str, n: Any) -> Any:
-        return 2.0
+    def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
+        return 2.0, (1 + 1.5 * levels.log()) / n
+
+    def _adapted_spread(self, output: str, n: Any) -> Any:
+        return 18 * n / (n + 6)

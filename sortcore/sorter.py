@@ -1,39 +1,22 @@
-"""The base class that turns a definition on plain batches into a whole sorter.
+"""The base class, whose public methods lay a user's lists out as batches."""
 
-An ``output`` names a result: ``sort``, ``rank``, ``topk_weights``, ``permutation``, ``loss``, or
-``columns`` for the first ``k`` columns of the permutation matrix.
-"""
-
-import inspect
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sortcore._lists import non_finite, quantiles
+from sortcore._batch_sorter import BatchSorter
+from sortcore._lists import quantiles
 from sortcore._lists.groups import lists_of
-from sortcore._lists.matrix_losses import soft_loss
-from sortcore._lists.padding import LengthGroups, lengths, without_padding
-from sortcore._lists.scale import StandardScores, standardized_sort
-from sortcore._lists.ties import rank_errors
 from sortcore._runtime.checks import tie_rule
-from sortcore._runtime.execution import has_autocast, is_only_compiled, without_autocast
+from sortcore._runtime.execution import without_autocast
 from sortcore._runtime.memory import require_room
 from sortcore._runtime.precision import as_tensor, cast, working_type
-from sortcore._runtime.settings import WithSettings
-
-_METHODS = {
-    "permutation": "batch_permutation",
-    "sort": "batch_sort",
-    "rank": "batch_rank",
-    "topk_weights": "batch_topk_weights",
-    "loss": "batch_loss",
-}
 
 
-class Sorter(WithSettings):
+class Sorter(BatchSorter):
     """A differentiable stand-in for ``torch.sort``.
 
     A subclass defines ``batch_permutation``, or else ``batch_sort`` and ``batch_rank``. It
@@ -52,34 +35,9 @@ class Sorter(WithSettings):
     A list with a NaN in it gives NaN. Infinities go to the ends.
 
     Args:
-        standardize: Measure each list in its own standard deviations, so that the sorter's
-            setting means the same at every scale. Sorted values come back in the list's units.
+        standardize: Measure each list in units of its own spread, so that a given sharpness
+            means the same at every scale. Sorted values come back in the list's units.
     """
-
-    _infinity_distance: ClassVar[float] = non_finite.INFINITY_DISTANCE
-    # Whether the results are those of the hard sort, whatever the setting.
-    _gives_exact_results: ClassVar[bool] = False
-    # Whether, if there is a matrix, the values, the ranks and the loss are computed from it.
-    _works_through_matrix: ClassVar[bool] = True
-    # Faster ways than the derived ones. With "masked_rank", say, batch_rank takes mask=, which
-    # spares a call for each length. With "columns", _leading_columns needs no whole matrix. With
-    # "compiled_rank", the operator that torch.compile calls deals with NaN and infinities itself.
-    _shortcuts: ClassVar[tuple[str, ...]] = ()
-    _batch_loss_takes_ties: ClassVar[bool] = True
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        """A class that replaces a part of the definition inherits no shortcut around it."""
-        super().__init_subclass__(**options)
-        definer = next(base for base in cls.__mro__ if vars(base).keys() & _METHODS.values())
-        cls._shortcuts = vars(definer).get("_shortcuts", ())
-        if cls.loss is not Sorter.loss or cls.permutation is not Sorter.permutation:
-            cls._shortcuts = tuple(name for name in cls._shortcuts if name != "objective")
-        cls._batch_loss_takes_ties = "ties" in inspect.signature(cls.batch_loss).parameters
-
-    @property
-    def has_permutation(self) -> bool:
-        """Whether ``permutation`` and ``reorder`` are available."""
-        return type(self).batch_permutation is not Sorter.batch_permutation
 
     def forward(self, x: Tensor, dim: int = -1, **options: Any) -> Tensor:
         """The same as ``sort``."""
@@ -153,7 +111,7 @@ class Sorter(WithSettings):
 
         The weights sum to ``k``, or to the number of real items if a list has fewer.
 
-        >>> FastSort().topk_weights(torch.tensor([0.0, 0.4, 1.0, 5.0]), 2)
+        >>> FastSort(1.0).topk_weights(torch.tensor([0.0, 0.4, 1.0, 5.0]), 2)
         tensor([0.0000, 0.2000, 0.8000, 1.0000])
         """
         lists = lists_of(x, dim, mask, groups)
@@ -244,176 +202,25 @@ class Sorter(WithSettings):
         mask: Tensor | None = None,
         groups: Tensor | None = None,
         ties: str = "any",
+        reduction: str = "mean",
     ) -> Tensor:
-        """The scalar that trains ``scores`` to follow the ascending order of ``keys``.
+        """What trains ``scores`` to follow the ascending order of ``keys``.
 
-        It is the mean over the lists that have a real item, and NaN if a score or key is.
+        A list's loss is NaN if a score or key is. If the sorter adapts, it is about 1 for scores in
+        a random order, at any length.
 
         Args:
             ties: With ``any``, items with equal keys may come in any order. With ``stable``
                 they must keep the order in which they are given, as in the papers.
+            reduction: ``mean`` over the lists that have a real item, ``sum``, or ``none`` for a
+                value for each list.
 
         >>> FastSort(0.1).loss(torch.tensor([3.0, 1.0, 2.0]), keys=torch.tensor([1, 0, 0]))
         tensor(0.)
         """
         lists = lists_of(scores, dim, mask, groups).with_an_order()
-        keys = lists.paired("keys", keys)
-        return lists.mean(partial(self._mean_loss, ties=tie_rule("ties", ties)), keys)
-
-    # The definition, on plain batches
-
-    def batch_permutation(self, x: Tensor) -> Tensor:
-        """``P`` of shape (batch, n, n): the weight of item ``i`` at position ``j``."""
-        raise NotImplementedError(
-            f"{type(self).__name__} must define batch_permutation, "
-            "or else batch_sort and batch_rank."
-        )
-
-    def batch_sort(self, x: Tensor) -> Tensor:
-        """The ascending values, of shape (batch, n). By default ``P^T x``."""
-        require_room(x)
-        return (x[:, None] @ self.batch_permutation(x))[:, 0]
-
-    def batch_rank(self, x: Tensor) -> Tensor:
-        """The ranks from 1, of shape (batch, n). By default ``P (1, ..., n)``."""
-        require_room(x)
-        positions = torch.arange(1, x.shape[1] + 1, dtype=x.dtype, device=x.device)
-        return self.batch_permutation(x) @ positions
-
-    def batch_topk_weights(self, x: Tensor, k: int) -> Tensor:
-        """Membership among the ``k`` largest, of shape (batch, n), for 0 < k < n.
-
-        By default the sum of the last ``k`` columns of ``P``. Without a matrix, the weights
-        in [0, 1] that sum to ``k`` and lie nearest to the ranks.
-        """
-        if not self.has_permutation:
-            return _nearest_weights(self.batch_rank(x), k)
-        require_room(x)
-        return self.batch_permutation(x)[..., -k:].sum(dim=-1)
-
-    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
-        """The training loss, a mean over the batch. ``keys`` has any real type.
-
-        By default ``soft_loss`` of ``P``. Without a matrix, the ranks' mean squared error, where
-        items with equal keys share their mean error. An override need not take ``ties``.
-        """
-        if self.has_permutation:
-            return soft_loss(self.batch_permutation(scores), keys, ties=ties)
-        return rank_errors(self.batch_rank(scores), keys, None, ties).square().mean()
-
-    def _leading_columns(self, x: Tensor, k: int) -> Tensor:
-        """The first ``k`` columns of ``P``, of shape (batch, n, k), for 0 < k <= n."""
-        if not self.has_permutation:
-            return self._columns_from_topk_weights(x, k)
-        require_room(x)
-        return self.batch_permutation(x)[..., :k]
-
-    def _columns_from_topk_weights(self, x: Tensor, k: int) -> Tensor:
-        beyond = [self._of_finite("topk_weights", None, x.shape[1] - j, x) for j in range(k + 1)]
-        return -torch.stack(beyond, dim=-1).diff()
-
-    def _standard_deviation(self, output: str, n: Any) -> Any:
-        """The deviation that ``standardize`` gives a list of ``n`` items, a number or a tensor."""
-        return 1.0
-
-    # From any batch to that definition
-
-    def _matrix(self, rows: Tensor, mask: Tensor | None, descending: bool) -> Tensor:
-        if not self.has_permutation:
-            raise NotImplementedError(
-                f"{type(self).__name__} has no permutation matrix, so it has no permutation() "
-                "or reorder(). Use sort(), rank(), topk_weights() or topk(), or another sorter."
-            )
-        require_room(rows)
-        return self._output("permutation", rows, mask, descending)
-
-    def _output(
-        self, output: str, rows: Tensor, mask: Tensor | None, descending: bool = False, k: int = 0
-    ) -> Tensor:
-        rows = -rows if descending else rows
-        if has_autocast(rows):
-            with without_autocast(rows):
-                return self._output(output, rows, mask, k=k)
-        if mask is not None and rows.numel() and "masked_" + output not in self._shortcuts:
-            by_length = LengthGroups(mask)
-            results = [self._output(output, own, None, k=k) for own in by_length.split(rows)]
-            return by_length.join(results, output, k)
-        if not self._standardizes or rows.numel() == 0:
-            return self._of_any_scores(output, mask, k, rows)
-        compute, spread = (
-            partial(self._of_any_scores, output, mask, k),
-            self._spread(output, rows, mask),
-        )
-        if output == "sort":
-            result = standardized_sort(compute, rows, mask, spread)
-        else:
-            result = compute(StandardScores(mask, spread)(rows))
-        if self._gives_exact_results:  # Standardizing rounds, and may even merge neighbours.
-            return compute(rows.detach()).detach() + (result - result.detach()).nan_to_num(0.0)
-        return result
-
-    def _spread(self, output: str, rows: Tensor, mask: Tensor | None) -> Any:
-        n = lengths(rows, mask)
-        return self._standard_deviation(output, n.to(rows.dtype) if isinstance(n, Tensor) else n)
-
-    def _of_any_scores(self, output: str, mask: Tensor | None, k: int, rows: Tensor) -> Tensor:
-        if non_finite.known_finite(rows) or rows.numel() == 0:
-            return self._of_finite(output, mask, k, rows)
-        compute = partial(self._of_finite, output, mask, k)
-        is_operator = "compiled_" + output in self._shortcuts and is_only_compiled(rows)
-        if is_operator and mask is None and rows.shape[1] > 1 and not self._learns_a_setting():
-            return compute(rows)
-        return non_finite.of_any_scores(compute, output, rows, mask, self._infinity_distance)
-
-    def _of_finite(self, output: str, mask: Tensor | None, k: int, rows: Tensor) -> Tensor:
-        batch, n = rows.shape
-        # Trivial results are still computed from the rows, so that backward() works.
-        if output == "columns":
-            k = min(k, n)
-            if batch == 0 or n < 2 or k == 0:
-                return self._with_learned(rows)[..., None].expand(-1, n, k) * 0 + 1
-            definer = type(self) if "columns" in self._shortcuts else Sorter
-            return definer._leading_columns(self, rows, k)
-        if output == "topk_weights" and (batch == 0 or not 0 < k < n):
-            return self._with_learned(rows) * 0 + ((1 if mask is None else mask) if k else 0)
-        if batch == 0 or n < 2:
-            rows = self._with_learned(rows)
-            if output == "sort":
-                return rows.clone() if mask is None else rows.where(mask, 0)
-            return (rows if output == "rank" else rows[..., None].expand(-1, n, n)) * 0 + 1
-        method, arguments = getattr(self, _METHODS[output]), (rows, k) if k else (rows,)
-        result: Tensor = method(*arguments) if mask is None else method(*arguments, mask=mask)
-        expected = (batch, n, n) if output == "permutation" else (batch, n)
-        if result.shape != expected:
-            raise ValueError(
-                f"{type(self).__name__}.batch_{output} must return shape {expected}, "
-                f"but returned {tuple(result.shape)}."
-            )
-        return result
-
-    def _mean_loss(self, scores: Tensor, mask: Tensor | None, keys: Tensor, ties: str) -> Tensor:
-        if mask is not None and scores.numel() and "masked_loss" not in self._shortcuts:
-            by_length = LengthGroups(mask)
-            pairs = zip(by_length.split(scores), by_length.split(keys), strict=True)
-            losses = [len(own) * self._mean_loss(own, None, true, ties) for own, true in pairs]
-            return torch.stack(losses).sum() / mask.any(dim=1).sum().clamp(min=1)
-        scores, keys = without_padding(scores, mask), without_padding(keys, mask)
-        if scores.shape[0] == 0 or scores.shape[1] < 2:
-            return non_finite.with_nan_of(self._with_learned(scores.nan_to_num() * 0).sum(), scores)
-        if self._works_through_matrix and self.has_permutation:
-            require_room(scores)
-        options: dict[str, Any] = {"ties": ties} if self._batch_loss_takes_ties else {}
-        if mask is not None:
-            options["mask"] = mask
-        with without_autocast(scores):
-            if self._standardizes:
-                scores = StandardScores(mask, self._spread("loss", scores, mask))(scores)
-            if non_finite.known_finite(scores):
-                loss = self.batch_loss(scores, keys, **options)
-            else:
-                finite = non_finite.with_stand_ins(scores, self._infinity_distance)
-                loss = non_finite.with_nan_of(self.batch_loss(finite, keys, **options), scores)
-        return non_finite.with_nan_of(loss, keys)
+        losses = partial(self._losses, ties=tie_rule("ties", ties), each=reduction == "none")
+        return lists.reduced(reduction, losses, lists.paired("keys", keys))
 
 
 def _mixed(items: Tensor, weights: Tensor, mask: Tensor | None, dtype: torch.dtype) -> Tensor:
@@ -424,15 +231,3 @@ def _mixed(items: Tensor, weights: Tensor, mask: Tensor | None, dtype: torch.dty
     with without_autocast(flat):
         mixed = cast(weights, flat.dtype).mT @ flat
     return cast(mixed.reshape(*mixed.shape[:2], *rest), dtype)
-
-
-def _nearest_weights(ranks: Tensor, k: int) -> Tensor:
-    """``clamp(ranks - level, 0, 1)``, with the level at which each row sums to ``k``."""
-    n = ranks.shape[1]
-    # The sum is piecewise linear in the level: an item leaves 1 at rank - 1, and is 0 at rank.
-    corners, origin = torch.cat([ranks - 1, ranks], dim=1).sort(dim=1, stable=True)
-    falling = torch.where(origin < n, 1, -1).cumsum(dim=1)
-    sums = n - (falling.roll(1, dims=1) * corners.diff(dim=1, prepend=corners[:, :1])).cumsum(dim=1)
-    last = (sums >= k).sum(dim=1, keepdim=True) - 1
-    level = (corners + (sums - k) / falling.clamp(min=1)).gather(1, last)
-    return (ranks - level).clamp(0, 1)

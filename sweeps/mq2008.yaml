@@ -30,12 +30,8 @@ search: # in each fold apart, since one fold's validation part is another's test
   trials: 3
   batch: 3
   fraction: 0.25 # of the steps
-  space: # a method searches the settings that it has
+  space: # a method searches the settings that it has. The sorters adapt their sharpness
     lr: {log: [1e-3, 1e-2]}
-    temperature: {log: [0.3, 10]}
-    strength: {log: [0.1, 3]}
-    epsilon: {log: [0.02, 0.5]}
-    steepness: {log: [0.5, 20]}
     shrinkage: {log: [0.02, 0.2]}
     leaves: {log: [4, 32]}
 

@@ -12,7 +12,7 @@ from sortcore._runtime.checks import whole
 from sortcore._runtime.cpu import imported
 from sortcore._runtime.execution import has_cpu_kernels, is_plain_cpu
 from sortcore._runtime.memory import require_room
-from sortcore._runtime.precision import WORKING_TYPES, as_exact_tensor, as_tensor, cast
+from sortcore._runtime.precision import WORKING_TYPES, as_exact_tensor, as_tensor
 
 # Past this many slots for each item, groups of very different sizes go into separate batches.
 _MOST_SLOTS_AN_ITEM = 4
@@ -71,15 +71,6 @@ class Groups(Lists):
             places = (items[:, :, None] * total + items[:, None])[pairs]
             matrix = matrix.index_put((places,), function(*arguments)[pairs])
         return matrix.view(total, total)
-
-    def mean(self, function: OnBatch, *others: Tensor) -> Tensor:
-        means, counts = [], []
-        for batch in self._batches:
-            rows, mask, *rest = self._arguments(batch, others)
-            means.append(cast(function(rows, mask, *rest), self.rank_type))
-            counts.append((batch.filled if mask is None else mask).any(1).sum())
-        weights = torch.stack(counts)
-        return (torch.stack(means) * weights).sum() / weights.sum().clamp(min=1)
 
     def repeated(self, values: Tensor) -> Tensor:
         return values[self._ids.unique(return_inverse=True)[1]]

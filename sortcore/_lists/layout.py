@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from sortcore._runtime.checks import whole
+from sortcore._runtime.checks import reduction_rule, whole
 from sortcore._runtime.precision import (
     WORKING_TYPES,
     as_exact_tensor,
@@ -18,6 +18,15 @@ from sortcore._runtime.precision import (
 )
 
 OnBatch = Callable[..., Tensor]
+
+
+def reduced(losses: Tensor, reduction: str, count: Tensor | None = None) -> Tensor:
+    """The lists' losses, their sum, or their mean: over ``count`` of them, and 0 for none."""
+    if reduction_rule("reduction", reduction) == "none":
+        return losses
+    if reduction == "sum" or losses.numel() == 0:
+        return losses.sum()
+    return losses.mean() if count is None else losses.sum() / count
 
 
 class Lists:
@@ -79,9 +88,13 @@ class Lists:
 
     by_pair = by_list  # for a result (batch, n, n), which groups lay out differently
 
-    def mean(self, function: OnBatch, *others: Tensor) -> Tensor:
-        """A loss, from a function that gives the mean over its lists that have a real item."""
-        return cast(self._apply(function, others), self.rank_type)
+    def reduced(self, reduction: str, function: OnBatch, *others: Tensor) -> Tensor:
+        """A loss, from a function that gives one for each list. A list of padding is left out."""
+        losses = cast(self.by_list(function, *others), self.rank_type)
+        if self._mask is None:
+            return reduced(losses, reduction)
+        counted = self.by_list(lambda _, mask: mask.any(1))
+        return reduced(losses.where(counted, 0), reduction, counted.sum().clamp(min=1))
 
     def paired(self, name: str, other: Tensor, *, with_rest: bool = False) -> Tensor:
         """Check that ``other`` has a number for each score or, ``with_rest``, a tensor."""

@@ -21,6 +21,12 @@ SHORTCUTS = ("masked_sort", "masked_rank", "masked_topk_weights", "masked_loss",
 _BY_NAME: dict[str, type["LongListKernel"]] = {}  # An operator can be given a name, but no class.
 
 
+def not_too_long(x: Tensor) -> Tensor:
+    if x.shape[1] > _LONGEST:
+        raise ValueError(f"A list may have up to {_LONGEST:,} items, not {x.shape[1]:,}.")
+    return x
+
+
 @dataclass
 class LongListKernel(Kernel):
     """One output for finite lists (batch, n). A subclass gives its definition and its CPU code.
@@ -50,8 +56,7 @@ class LongListKernel(Kernel):
         raise NotImplementedError
 
     def __call__(self, x: Tensor) -> Tensor:
-        if x.shape[1] > _LONGEST:
-            raise ValueError(f"A list may have up to {_LONGEST:,} items, not {x.shape[1]:,}.")
+        not_too_long(x)
         if not isinstance(self.sharpness, Tensor):
             return super().__call__(x)
         if self.output == "sort" or not is_plain_cpu(x):
@@ -67,7 +72,7 @@ class LongListKernel(Kernel):
         lists = packing.pack(array_of(x))
         slots = np.empty(lists.shape, np.int32)
         kept = np.empty((planes, *lists.shape), np.float64 if is_wide else lists.dtype)
-        out = np.empty(() if self.output == "loss" else lists.shape, lists.dtype)
+        out = np.empty(len(lists) if self.output == "loss" else lists.shape, lists.dtype)
         imported(self.cpu_module).forward(self, lists, packing, slots, kept, out)
         result = out if self.output == "loss" else packing.unpack(out, self.output)
         return torch.from_numpy(result), (packing, slots, kept)
@@ -75,7 +80,7 @@ class LongListKernel(Kernel):
     def backward(self, grad: Tensor, state: Any) -> Tensor:
         packing, slots, kept = state
         if self.output == "loss":
-            return torch.from_numpy(packing.unpack(kept[0], "gradient")) * grad
+            return torch.from_numpy(packing.unpack(kept[0], "gradient")) * grad[:, None]
         incoming = array_of(grad) if self.output == "sort" else packing.pack(array_of(grad))
         out = np.empty(incoming.shape, incoming.dtype)
         imported(self.cpu_module).backward(self, incoming, packing, slots, kept, out)
@@ -131,7 +136,7 @@ def _run_backward(grad: Tensor, x: Tensor, slots: Tensor, kept: Tensor, *fields:
 def _shapes(x: Tensor, name: str, output: str, *rest: Any) -> tuple[Tensor, Tensor, Tensor]:
     planes, is_wide = _BY_NAME[name](output, *rest).planes_kept()
     kept = x.new_empty((planes, *x.shape), dtype=torch.float64 if is_wide else x.dtype)
-    result = x.new_empty(() if output == "loss" else x.shape)
+    result = x.new_empty(x.shape[:1] if output == "loss" else x.shape)
     return result, x.new_empty(x.shape, dtype=torch.int32), kept
 
 

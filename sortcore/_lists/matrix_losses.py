@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy
 
 from sortcore._lists import non_finite
+from sortcore._lists.layout import reduced
 from sortcore._lists.ties import Ties
 from sortcore._runtime.checks import tie_rule, whole
 from sortcore._runtime.execution import without_autocast
@@ -31,7 +32,9 @@ def _matrix_of(order: Tensor, dtype: torch.dtype) -> Tensor:
     return (items[:, None] == order[..., None, :]).to(dtype)
 
 
-def soft_loss(permutation: Tensor, keys: Tensor, *, ties: str = "any") -> Tensor:
+def soft_loss(
+    permutation: Tensor, keys: Tensor, *, ties: str = "any", reduction: str = "mean"
+) -> Tensor:
     """The mean binary cross-entropy between a soft ``P`` and the true one (Eq. 17).
 
     Args:
@@ -39,6 +42,7 @@ def soft_loss(permutation: Tensor, keys: Tensor, *, ties: str = "any") -> Tensor
         keys: Shape (..., n). Their ascending order is the true one.
         ties: With ``any``, the rows of items with equal keys are added up and judged as one.
             With ``stable``, as in the paper, those items must keep the order given.
+        reduction: The ``mean`` or ``sum`` over the lists, or ``none`` for a value for each.
 
     >>> soft_loss(torch.full((2, 2), 0.5), torch.tensor([7, 3]))  # log 2
     tensor(0.6931)
@@ -46,7 +50,7 @@ def soft_loss(permutation: Tensor, keys: Tensor, *, ties: str = "any") -> Tensor
     permutation, keys = _checked(permutation, keys)
     tie_rule("ties", ties)
     if keys.numel() == 0:
-        return permutation.sum()
+        return reduced(permutation.sum((-2, -1)), reduction)
     if ties == "stable":
         weights, truth = permutation, _matrix_of(keys.argsort(stable=True), permutation.dtype)
     else:
@@ -55,10 +59,10 @@ def soft_loss(permutation: Tensor, keys: Tensor, *, ties: str = "any") -> Tensor
     # is 1e12, which would swamp the true gradient, so such a weight gets none.
     weights = weights.where(weights < 1, 1).clamp(min=0)
     with without_autocast(weights):
-        loss = binary_cross_entropy(weights, truth)
+        loss = binary_cross_entropy(weights, truth, reduction="none").mean((-2, -1))
     if not non_finite.known_finite(permutation):
         loss = non_finite.with_nan_of(loss, permutation)
-    return non_finite.with_nan_of(loss, keys)
+    return reduced(non_finite.with_nan_of(loss, keys), reduction)
 
 
 def _with_tied_rows_merged(permutation: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,7 +77,13 @@ def _with_tied_rows_merged(permutation: Tensor, keys: Tensor) -> tuple[Tensor, T
 
 
 def hard_loss(
-    permutation: Tensor, keys: Tensor, items: Tensor, *, block: int = BLOCK, ties: str = "any"
+    permutation: Tensor,
+    keys: Tensor,
+    items: Tensor,
+    *,
+    block: int = BLOCK,
+    ties: str = "any",
+    reduction: str = "mean",
 ) -> Tensor:
     """The squared error of the reordered items, block by block (Eq. 18, Appendix C).
 
@@ -88,6 +98,7 @@ def hard_loss(
         block: Items in a block. With ``n`` or more, the list is not split.
         ties: With ``any``, items with equal keys are right in the order that ``P`` gives them.
             With ``stable``, as in the paper, they must keep the order given.
+        reduction: As for ``soft_loss``.
 
     >>> hard_loss(torch.eye(2), torch.tensor([7, 3]), items=torch.tensor([5.0, 2.0]))
     tensor(9.)
@@ -101,7 +112,7 @@ def hard_loss(
             f"{tuple(keys.shape)} and items has shape {tuple(items.shape)}."
         )
     if items.numel() == 0:
-        return permutation.sum() * 0
+        return reduced(permutation.sum((-2, -1)) * 0, reduction)
     n = keys.shape[-1]
     dtype = torch.promote_types(permutation.dtype, items.dtype)
     flat = cast(items, dtype).reshape(*keys.shape, math.prod(items.shape[keys.ndim :]))
@@ -117,4 +128,5 @@ def hard_loss(
     truth = _matrix_of((block_of * n + true_positions).argsort(dim=-1), dtype)
     with without_autocast(flat):
         errors = ((predicted - truth).mT @ flat).square().mean(dim=-1)
-    return non_finite.with_nan_of((errors / same_block.sum(dim=-1)).sum(dim=-1).mean(), keys)
+    losses = (errors / same_block.sum(dim=-1)).sum(dim=-1)
+    return reduced(non_finite.with_nan_of(losses, keys), reduction)

@@ -31,7 +31,8 @@ def known_finite(x: Tensor) -> bool:
 def with_stand_ins(x: Tensor, distance: float) -> Tensor:
     """Replace NaN by 0, and an infinity by ``distance`` times its list's largest size.
 
-    Finite values of ``x`` (batch, n) stay as they are, and only they get a gradient.
+    No stand-in passes the largest float. Finite values of ``x`` (batch, n) stay as they are, and
+    only they get a gradient.
     """
     finite = x.detach().nan_to_num(0.0, 0.0, 0.0)
     size = finite.abs().amax(dim=1, keepdim=True)
@@ -48,11 +49,9 @@ def of_any_scores(
     """
     if mask is not None and known_finite(x := x.where(mask, 0)):
         return compute(x)
+    result = compute(with_stand_ins(x, far))
     if output == "sort":
-        # Soft values are averages, which a distant stand-in would drag along.
-        result = _with_infinities(compute(with_stand_ins(x, 2.0)), x, mask)
-    else:
-        result = compute(with_stand_ins(x, far))
+        result = _with_infinities(result, x, mask)
     spoiled = x.isnan().any(dim=1).reshape(-1, *[1] * (result.ndim - 1))
     if mask is not None:
         spoiled = spoiled & (real_positions(mask) if output == "sort" else mask)
@@ -68,8 +67,8 @@ def _with_infinities(values: Tensor, x: Tensor, mask: Tensor | None) -> Tensor:
     return values.masked_fill(is_last, math.inf)
 
 
-def with_nan_of(loss: Tensor, x: Tensor) -> Tensor:
-    """``loss``, or NaN if ``x`` has a NaN."""
+def with_nan_of(losses: Tensor, x: Tensor) -> Tensor:
+    """``losses``, with NaN for each list of ``x`` (*losses.shape, ...) that has a NaN."""
     if not x.is_floating_point() or (not x.requires_grad and x.itemsize > 2 and known_finite(x)):
-        return loss
-    return loss + x.detach().clamp(0, 0).sum().to(loss.dtype)
+        return losses
+    return losses + x.detach().clamp(0, 0).flatten(losses.ndim).sum(-1).to(losses.dtype)

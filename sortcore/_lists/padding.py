@@ -20,14 +20,6 @@ def lengths(rows: Tensor, mask: Tensor | None) -> Tensor | int:
     return rows.shape[1] if mask is None else mask.sum(1, keepdim=True).clamp(min=1)
 
 
-def mean_over_lists(values: Tensor, mask: Tensor | None) -> Tensor:
-    """The mean of one value for each list, over the lists that have a real item; or 0."""
-    if mask is None:
-        return values.sum() / max(values.shape[0], 1)
-    counted = mask.any(1)
-    return values.where(counted, 0).sum() / counted.sum().clamp(min=1)
-
-
 def set_apart(rows: Tensor, mask: Tensor, gap: float | Tensor, *, above: bool = True) -> Tensor:
     """``rows`` with the padding in its own order beyond the real items, over ``gap`` apart."""
     rows = widened(rows).where(mask, 0)
@@ -73,12 +65,14 @@ class LengthGroups:
         """Undo ``split`` on the groups' results, with padding in the last positions."""
         joined = torch.cat([self._padded(result, output, k) for result in results])
         joined = joined[self._list_order.argsort()]
-        if output == "sort":  # indexed by position, where the others are by item
+        if output in ("sort", "loss"):  # The others are indexed by item.
             return joined
         lists = torch.arange(len(joined), device=joined.device)[:, None]
         return joined[lists, self._item_order.argsort(dim=1)]
 
     def _padded(self, result: Tensor, output: str, k: int) -> Tensor:
+        if output == "loss":
+            return result
         length = result.shape[1]
         missing = self._n - length
         positions = torch.arange(1, self._n + 1, device=result.device)

@@ -1,101 +1,127 @@
-"""Lists shifted and scaled to a mean of 0 and a given deviation, with the way back."""
+"""Lists in units of their own spread, with the way back.
+
+Everything is built from the gaps between sorted neighbours, so no offset matters.
+
+- The spread is the mean of the upper half of the distinct scores less that of the lower half. It
+  leaves out 1/32 of them at each end, but at least one score, or an eighth if that is less. It is
+  scaled to about the standard deviation of normal scores.
+- A gap that dwarfs the median gap is a break, such as a mask of -1e9 leaves. It fades out of the
+  spread, so short lists resist an outlier too, and long ones a whole crowd of them.
+- A gap of more than a few spreads is shortened to its logarithm. An outlier then keeps its place
+  and a gradient, but neither swamps a loss nor takes the precision of the other items.
+"""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from sortcore._lists.non_finite import known_finite
-from sortcore._lists.padding import real_positions
+from sortcore._lists.long_lists import not_too_long
+from sortcore._lists.padding import real_positions, without_padding
 from sortcore._runtime.bridge import Kernel
 from sortcore._runtime.cpu import imported
-from sortcore._runtime.execution import has_cpu_kernels
+from sortcore._runtime.precision import widened
+
+
+class Limits(NamedTuple):
+    """The constants of the definition. Gaps are those of half the scores, which cannot overflow."""
+
+    least_spread: float  # Below it a list counts as constant, or its gradient would overflow.
+    infinite_gap: float  # One that leads to the largest float, which stands in for an infinity.
+    # Among three scores a close pair is common, and telling it apart takes a huge gradient.
+    more_for_three: float  # median gaps to a break
+    least_left_out: float = 1 / 32  # at each end
+    most_left_out: float = 1 / 8
+    break_per_gap: float = 4.0  # in median gaps, times their number
+    least_break: float = 64.0  # in median gaps
+    knee: float = 2.0  # in spreads
+
+    @classmethod
+    def of(cls, dtype: torch.dtype, way_back: bool) -> "Limits":
+        floats = torch.finfo(dtype)
+        return cls(floats.tiny**0.5, floats.max / 4, 0.0 if way_back else 4096.0)
 
 
 @dataclass
 class StandardScores(Kernel):
-    """The real, finite items of lists (batch, n) at a mean of 0 and a deviation of ``spread``."""
+    """The real items of finite lists (batch, n), about their median and in units of their spread.
 
-    mask: Tensor | None
-    spread: float | Tensor
-
-    state_views_input = True
-
-    def runs_on(self, x: Tensor) -> bool:
-        return has_cpu_kernels(x) and known_finite(x)
-
-    def forward(self, x: Tensor) -> tuple[Tensor, Any]:
-        self.mask = None if self.mask is None else self.mask.clone()  # the caller may reuse it
-        return self.backward(None, x), x
-
-    def backward(self, grad: Tensor | None, state: Any) -> Any:
-        kernel = imported("sortcore._lists.scale_cpu").standardize
-        return kernel(state, self.mask, self.spread, _least_spread(state.dtype), grad)
-
-    def by_operators(self, x: Tensor) -> Tensor:
-        counted = x.isfinite() if self.mask is None else x.isfinite() & self.mask
-        return _Standardized(x, counted).scores(self.spread, for_values=False).where(counted, x)
-
-
-def standardized_sort(
-    sort: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor | None, spread: float | Tensor
-) -> Tensor:
-    """``sort`` of the standard scores, in the lists' own units again."""
-    if mask is None and known_finite(x):
-        lists = _Standardized(x, None)
-        return lists.restored(sort(lists.scores(spread, for_values=True)), spread)
-    counted = x.isfinite() if mask is None else x.isfinite() & mask
-    lists = _Standardized(x, counted)
-    values = sort(lists.scores(spread, for_values=True).where(counted, x))
-    is_value = values.isfinite() if mask is None else values.isfinite() & real_positions(mask)
-    return lists.restored(values.where(is_value, 0), spread).where(is_value, values)
-
-
-def _least_spread(dtype: torch.dtype) -> float:
-    """A list whose range is below about this counts as constant, or its gradient would overflow."""
-    limits = torch.finfo(dtype)
-    return limits.tiny / limits.eps
-
-
-class _Standardized:
-    """The standard scores of lists (batch, n), taken over the items at which ``counted`` is True.
-
-    The gradient passes through the mean and the deviation, so nothing that is computed from the
-    scores rewards a change of scale. A constant list is only shifted.
+    The gradient passes through the spread, so nothing that is computed from the scores rewards a
+    change of scale. With ``way_back``, n + 1 more columns follow: for each position, half its
+    exact value less the spread times its standard score; and then that (half) spread.
     """
 
-    def __init__(self, rows: Tensor, counted: Tensor | None) -> None:
-        def kept(x: Tensor, filler: float = 0) -> Tensor:
-            return x if counted is None else x.where(counted, filler)
+    mask: Tensor | None
+    way_back: bool = False
 
-        n = rows.shape[1]
-        self._count = n if counted is None else counted.sum(1, keepdim=True).clamp(min=1)
-        # Neither this shift nor this scale changes the result. They keep the squares finite.
-        self._top = kept(rows.detach(), -math.inf).amax(1, keepdim=True).nan_to_num(0, 0, 0) / 2
-        halves = kept(rows / 2 - self._top)
-        size = -halves.detach().amin(1, keepdim=True)
-        self._varies = size > _least_spread(rows.dtype)
-        self._size = size.where(self._varies, 0.5)
-        shrunk = halves / self._size
-        self._mean = shrunk.sum(1, keepdim=True) / self._count
-        self._centred = kept(shrunk - self._mean)
-        variance = self._centred.square().sum(1, keepdim=True) / self._count
-        self._deviation = variance.where(self._varies, 1).sqrt()
+    def __call__(self, x: Tensor) -> Tensor:
+        return super().__call__(not_too_long(x))
 
-    def scores(self, spread: float | Tensor, *, for_values: bool) -> Tensor:
-        """The standard scores times ``spread``. They are 0 at the items that are not counted."""
-        deviation = self._deviation
-        # Two items always become -1 and 1, so their ranks would have no gradient to learn from.
-        if not for_values and isinstance(self._count, Tensor):
-            deviation = deviation.where(self._count != 2, deviation.detach())
-        elif not for_values and self._count == 2:
-            deviation = deviation.detach()
-        return self._centred * (spread / deviation)
+    def forward(self, x: Tensor) -> Any:
+        return imported("sortcore._lists.scale_cpu").forward(
+            self, x, Limits.of(x.dtype, self.way_back)
+        )
 
-    def restored(self, values: Tensor, spread: float | Tensor) -> Tensor:
-        """Values in the units of ``scores(spread)``, in those of the lists again."""
-        shrunk = values * (self._deviation * self._varies / spread) + self._mean
-        return 2 * (shrunk * self._size + self._top)
+    def backward(self, grad: Tensor, state: Any) -> Any:
+        return imported("sortcore._lists.scale_cpu").backward(grad, *state)
+
+    def borrowed(self) -> tuple[Tensor | None, ...]:
+        return (self.mask,)
+
+    def by_operators(self, x: Tensor) -> Tensor:
+        limits, mask = Limits.of(x.dtype, self.way_back), self.mask
+        halves, order = without_padding(widened(x) / 2, mask, math.inf).sort(dim=1, stable=True)
+        real = None if mask is None else real_positions(mask)
+        halves = without_padding(halves, real)
+        gaps = without_padding(halves.diff(), None if real is None else real[:, 1:])
+        spread, middle = _spread_and_middle(gaps, limits)
+        knee = limits.knee * spread
+        beyond = gaps.where(gaps > knee, knee).log() - knee.log()
+        steps = torch.where(gaps > knee, knee, gaps) / spread + limits.knee * beyond
+        ascending = pad(steps.cumsum(1), (1, 0))
+        ascending = without_padding(ascending - ascending.gather(1, middle), real)
+        scores = torch.scatter(ascending, 1, order, ascending)
+        columns = [scores, halves - spread * ascending, spread] if self.way_back else [scores]
+        return torch.cat(columns, dim=1).to(x.dtype)
+
+
+def _spread_and_middle(gaps: Tensor, limits: Limits) -> tuple[Tensor, Tensor]:
+    """Each list's spread, and the position of the median of its distinct scores: (batch, 1)."""
+    fixed = gaps.detach()
+    is_finite = fixed < limits.infinite_gap
+    counts = (fixed > 0) & is_finite
+    count = counts.sum(1, keepdim=True)
+    median = fixed.where(counts, math.inf).sort().values.gather(1, (count - 1).clamp(min=0) // 2)
+    factor = (limits.break_per_gap * count).clamp(min=limits.least_break)
+    widest = median * (factor + limits.more_for_three * (count == 2))
+    # As a function of the scores, this would push a close pair further the wrong way.
+    trust = (widest / fixed).square().clamp(max=1) * is_finite
+    below = (counts.cumsum(1).to(gaps.dtype) + ~counts / 2) / (count + 1)
+    outer = (1 / (count + 1).to(gaps.dtype)).clamp(limits.least_left_out, limits.most_left_out)
+    weights = (below.minimum(1 - below) - outer).clamp(min=0) * trust
+    of_normal_scores = 0.8 * (1 - 2 * outer) ** 2.7  # a fit, which is good to 5%
+    spread = (weights * gaps).sum(1, keepdim=True) / of_normal_scores
+    # A single gap is always the same number of spreads, and would have no gradient to learn from.
+    spread = spread.where((trust * counts).sum(1, keepdim=True) > 1.0001, spread.detach())
+    return spread.where(spread > limits.least_spread, 0.5), (below < 0.5).sum(1, keepdim=True)
+
+
+def standardized_sort(sort: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor | None) -> Tensor:
+    """The exact values, moved as far as ``sort`` moves the standard scores."""
+    n = x.shape[1]
+    scores, offsets, spread = StandardScores(mask, way_back=True)(x).split([n, n, 1], dim=1)
+    values: Tensor = 2 * (offsets + spread * sort(scores))
+    return values
+
+
+def within_range(values: Tensor, x: Tensor, mask: Tensor | None) -> Tensor:
+    """Sorted values, of which any beyond the least or greatest of ``x`` becomes that item."""
+    least = without_padding(x, mask, math.inf).amin(1, keepdim=True)
+    greatest = without_padding(x, mask, -math.inf).amax(1, keepdim=True)
+    # Not clamp(), which leaves half of a constant list without a gradient.
+    values = least.where(values < least, greatest.where(values > greatest, values))
+    return values if mask is None else values.where(real_positions(mask), 0)

@@ -1,7 +1,10 @@
 """The true order of lists in which some values are equal."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from sortcore._runtime.execution import is_eager
 
 
 class Ties:
@@ -52,6 +55,24 @@ class Ties:
         """True at ``[..., i, j]`` if item ``i`` may take position ``j``."""
         positions = torch.arange(self.order.shape[-1], device=self.order.device)
         return (self.first[..., None] <= positions) & (positions < self.stop[..., None])
+
+
+def shared_by_ties(ranks: Tensor, scores: Tensor, mask: Tensor | None) -> Tensor:
+    """Ranks with their mean at equal scores. Each keeps its gradient, or they could never part."""
+    fixed = ranks.detach()
+    return Ties(scores, mask).means(fixed) + (ranks - fixed)
+
+
+def count_distinct(values: Tensor, mask: Tensor | None) -> Tensor:
+    """How many different values each list (batch, n) has, (batch, 1). An empty one counts as 1."""
+    values = values.detach()
+    if mask is not None:  # The padding repeats a real value.
+        values = values.where(mask, values.gather(1, mask.byte().argmax(1, keepdim=True)))
+    if values.is_cpu and is_eager(values) and values.dtype != torch.bfloat16:
+        ascending = torch.from_numpy(np.sort(values.numpy(force=True)))  # many times as fast
+    else:
+        ascending = values.sort().values
+    return 1 + (ascending[:, 1:] != ascending[:, :-1]).sum(1, keepdim=True)
 
 
 def rank_errors(ranks: Tensor, keys: Tensor, mask: Tensor | None, ties: str) -> Tensor:

@@ -62,3 +62,4 @@ def one_of(choices: Collection[str]) -> Check:
 
 
 tie_rule = one_of(("any", "stable"))
+reduction_rule = one_of(("mean", "sum", "none"))

@@ -8,8 +8,6 @@ from torch import Tensor, nn
 
 from sortcore._runtime.checks import Check, flag, sharpness
 
-_NOT_GIVEN: Any = object()
-
 # What other sorters, other libraries and the papers call their settings.
 _FOREIGN_SETTINGS = frozenset(
     [
@@ -34,34 +32,63 @@ _FOREIGN_SETTINGS = frozenset(
 )
 
 
+class Adaptive(float):
+    """The nominal sharpness of a sorter that adapts. A multiple of it still adapts."""
+
+    def __mul__(self, factor: Any) -> Any:
+        return _kept_adaptive(float(self) * factor)
+
+    def __truediv__(self, divisor: Any) -> Any:
+        return _kept_adaptive(float(self) / divisor)
+
+    __rmul__ = __mul__
+
+    def __repr__(self) -> str:
+        return f"Adaptive({float(self)})"
+
+
+def _kept_adaptive(value: Any) -> Any:
+    return Adaptive(value) if isinstance(value, float) else value
+
+
 class WithSettings(nn.Module):
-    """The settings are the attributes named in ``_checks``, and an argument ``standardize``."""
+    """The settings are ``standardize`` and those in ``_checks``, whose first is the sharpness."""
 
     _checks: ClassVar[dict[str, Check]] = {}
-    _offers_standardize: bool = False
-    _standardizes: bool = False  # apart from `standardize`, which may be a subclass's own
+    _nominal_sharpness: ClassVar[float]  # stands in for None
+    _adapts: float = 0.0  # if not 0, the sharpness as a plain number, which a compiler can vary
     standardize: bool = False
 
-    def __init__(self, *, standardize: bool = _NOT_GIVEN) -> None:
+    def __init__(self, *, standardize: bool = False) -> None:
         super().__init__()
-        is_given, cls = standardize is not _NOT_GIVEN, type(self)
-        is_asked = is_given and flag("standardize", standardize)
-        is_argument = is_given or cls.__init__ is WithSettings.__init__
-        if is_asked or (is_argument and cls.standardize is False):
-            self._offers_standardize = True
-            self.standardize = is_asked
+        if flag("standardize", standardize) or type(self).standardize is False:
+            self.standardize = standardize
+
+    @property
+    def _standardizes(self) -> bool:
+        return self._adapts > 0 or self.standardize is True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "standardize" and self._offers_standardize:
-            self._standardizes = flag(name, value)
+        if name == "standardize":
+            value = flag(name, value) if self._checks else value
         elif name in self._checks:
-            value = self._checks[name](name, value)
+            given = value
+            if self._checks[name] is sharpness and given is None:
+                given = Adaptive(self._nominal_sharpness)
+            value = self._checks[name](name, given)
+            if self._checks[name] is sharpness:
+                self._adapts, value = (value, given) if isinstance(given, Adaptive) else (0, value)
             if name in self._parameters and not isinstance(value, nn.Parameter):
                 delattr(self, name)
         # A subclass that only inherits its settings is free to name attributes as it likes.
         elif vars(type(self)).get("_checks") and not name.startswith("_"):
             self._refuse_lookalike(name)
         super().__setattr__(name, value)
+
+    def _adapt_around_sharpness(self) -> None:
+        """Adapt, as much sharper or softer as the sharpness is than the nominal one."""
+        name = next(iter(self._checks))
+        setattr(self, name, Adaptive(getattr(self, name)))
 
     def _refuse_lookalike(self, name: str) -> None:
         own = self._setting_names()
@@ -71,7 +98,7 @@ class WithSettings(nn.Module):
             )
 
     def _setting_names(self) -> list[str]:
-        return [*self._checks, *["standardize"] * self._offers_standardize]
+        return [*self._checks, *["standardize"] * isinstance(self.standardize, bool)]
 
     def _learns_a_setting(self) -> bool:
         return any(isinstance(getattr(self, name), Tensor) for name in self._checks)
@@ -85,14 +112,14 @@ class WithSettings(nn.Module):
 
     def _sharpness(self, name: str) -> float | Tensor:
         """A setting as a float or, if it is being learned or traced, a tensor of shape ()."""
-        value: float | Tensor = getattr(self, name)
+        value: float | Tensor = self._adapts or getattr(self, name)
         if not isinstance(value, Tensor):
             return value
         sharpness(name, value)  # An optimiser changes it in place, past the check in __setattr__.
         return value.reshape(())
 
     def extra_repr(self) -> str:
-        shown = [*self._checks, *["standardize"] * self._standardizes]
+        shown = [*self._checks, *["standardize"] * (self.standardize is True)]
         values = {name: getattr(self, name) for name in shown}
         return ", ".join(
             f"{name}={value.data if isinstance(value, Tensor) else value!r}"
@@ -122,20 +149,25 @@ class WithSettings(nn.Module):
             else:
                 continue
             destination[prefix + name] = saved
+        if self._adapts:
+            destination[prefix + "adapts"] = torch.tensor(True, device="cpu")
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
+        adapts = bool(state_dict.pop(prefix + "adapts", False))
         for name in self._setting_names():
             key, current = prefix + name, getattr(self, name, None)
             if name in self._parameters:
                 assert current is not None
                 state_dict[key] = state_dict.get(key, current).reshape(current.shape)
             elif name in vars(self) and key in state_dict:
-                self._restore_setting(name, current, state_dict.pop(key))
+                self._restore_setting(name, current, state_dict.pop(key), adapts)
         super()._load_from_state_dict(state_dict, prefix, *rest)
 
-    def _restore_setting(self, name: str, current: Any, saved: Tensor) -> None:
+    def _restore_setting(self, name: str, current: Any, saved: Tensor, adapts: bool) -> None:
         if isinstance(current, str):
             setattr(self, name, bytes(saved.round().int().tolist()).decode())
+        elif isinstance(current, float):
+            setattr(self, name, (Adaptive if adapts else float)(saved.item()))
         elif not isinstance(current, Tensor):
             setattr(self, name, type(current)(saved.item()))
         elif current.is_leaf:  # Any other is computed from a parameter, which is loaded itself.

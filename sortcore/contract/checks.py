@@ -97,7 +97,7 @@ def every_result_follows_from_the_matrix(subject: Subject) -> None:
     for x in subject.batches():
         matrix, items = sorter.permutation(x), subject.scores(*x.shape, 2, 3)
         positions = subject.tensor(range(1, x.shape[1] + 1))
-        if sorter._works_through_matrix:
+        if sorter._works_through_matrix and not sorter._standardizes:
             close(sorter.sort(x), torch.einsum("bij,bi->bj", matrix, x), "sort")
             close(sorter.rank(x), matrix @ positions, "rank")
         close(sorter.topk_weights(x, 1), matrix[..., -1], "topk_weights")

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from sortcore._lists.long_lists import SHORTCUTS
-from sortcore._lists.padding import mean_over_lists
 from sortcore._lists.ties import rank_errors
 from sortcore._runtime.checks import Check, one_of, sharpness
 from sortcore.fast_sort.kernels import EntropicKernel, L2Kernel
@@ -26,21 +25,25 @@ class FastSort(Sorter):
     Args:
         strength: The paper's epsilon. Ranks are exact, with no gradient, when neighbours are
             more than ``strength`` apart. Sorted values are exact when they are less than
-            ``1 / strength`` apart.
+            ``1 / strength`` apart. Without it, the sorter adapts to each list.
         regularizer: What "nearest" means: ``l2``, or ``kl`` for the entropic projection.
             ``topk_weights`` always uses ``l2``, which keeps the weights in [0, 1].
-        standardize: Measure the strength in each list's standard deviations. For ``l2`` ranks
-            the unit is ``4 / n`` deviations, since the ranks spread out as a list grows.
+        standardize: Measure a given strength in each list's spread.
 
-    >>> FastSort().rank(torch.tensor([0.3, 0.1, 5.0]))
+    >>> FastSort(1.0).rank(torch.tensor([0.3, 0.1, 5.0]))
     tensor([1.6000, 1.4000, 3.0000])
     """
 
     _checks: ClassVar[dict[str, Check]] = {"strength": sharpness, "regularizer": one_of(_KERNELS)}
+    _nominal_sharpness = 1.0
     _shortcuts = SHORTCUTS
 
     def __init__(
-        self, strength: float | Tensor = 1.0, *, regularizer: str = "l2", standardize: bool = False
+        self,
+        strength: float | Tensor | None = None,
+        *,
+        regularizer: str = "l2",
+        standardize: bool = False,
     ) -> None:
         super().__init__(standardize=standardize)
         self.strength = strength
@@ -62,15 +65,20 @@ class FastSort(Sorter):
     def batch_topk_weights(self, x: Tensor, k: int, mask: Tensor | None = None) -> Tensor:
         return L2Kernel("topk_weights", self._sharpness("strength"), mask, k)(x)
 
-    def batch_loss(
-        self, scores: Tensor, keys: Tensor, ties: str = "stable", mask: Tensor | None = None
+    def _list_losses(
+        self, scores: Tensor, keys: Tensor, ties: str, mask: Tensor | None = None
     ) -> Tensor:
         if mask is None:
-            return super().batch_loss(scores, keys, ties)
+            return super()._list_losses(scores, keys, ties)
         errors = rank_errors(self.batch_rank(scores, mask), keys, mask, ties)
-        return mean_over_lists(errors.square().sum(1) / mask.sum(1).clamp(min=1), mask)
+        return errors.square().sum(1) / mask.sum(1).clamp(min=1)
 
-    def _standard_deviation(self, output: str, n: Any) -> Any:
-        if output not in ("rank", "loss"):
-            return 1.0
+    def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
+        return self._adapted_spread("rank", n), n * n / 6
+
+    def _adapted_spread(self, output: str, n: Any) -> Any:
+        if output == "sort":  # Values pool across the widest gaps, such as an outlier's.
+            return 1e-4
+        if output != "rank":
+            return 1.5
         return n / 4 if self.regularizer == "l2" else 0.5

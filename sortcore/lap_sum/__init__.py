@@ -1,6 +1,6 @@
 """Sorting by a soft count of the items below each point."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from torch import Tensor
 
@@ -24,18 +24,21 @@ class LapSum(Sorter):
 
     Args:
         temperature: The paper's alpha. Scores much further apart than this are sorted almost
-            exactly.
-        standardize: Measure the temperature in each list's standard deviations.
+            exactly. Without it, the sorter adapts to each list.
+        standardize: Measure a given temperature in each list's spread.
 
     >>> LapSum(1.0).rank(torch.tensor([3.0, 1.0, 2.0]))
     tensor([2.7484, 1.2516, 2.0000])
     """
 
     _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
+    _nominal_sharpness = 0.1
     _works_through_matrix = False
     _shortcuts = (*SHORTCUTS, "columns")
 
-    def __init__(self, temperature: float | Tensor = 0.1, *, standardize: bool = False) -> None:
+    def __init__(
+        self, temperature: float | Tensor | None = None, *, standardize: bool = False
+    ) -> None:
         super().__init__(standardize=standardize)
         self.temperature = temperature
 
@@ -51,13 +54,21 @@ class LapSum(Sorter):
     def batch_topk_weights(self, x: Tensor, k: int, mask: Tensor | None = None) -> Tensor:
         return LapSumKernel("topk_weights", self._sharpness("temperature"), mask, k)(x)
 
-    def batch_loss(
-        self, scores: Tensor, keys: Tensor, ties: str = "stable", mask: Tensor | None = None
+    def _list_losses(
+        self, scores: Tensor, keys: Tensor, ties: str, mask: Tensor | None = None
     ) -> Tensor:
         return LapSumKernel("loss", self._sharpness("temperature"), mask, 0, keys, ties)(scores)
 
     def _leading_columns(self, x: Tensor, k: int) -> Tensor:
         return LaplaceSum(x, self._sharpness("temperature")).columns(k).to(x.dtype).contiguous()
+
+    def _adapted_spread(self, output: str, n: Any) -> Any:
+        # Values have a gradient however sharp they are, and blurring would bias the quantiles.
+        return 2 + n**0.5 / 3 if output == "sort" else 0.1 / (0.15 + 2 / n**3)
+
+    def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
+        temperature = 0.1 + 3 / levels
+        return 0.1 / temperature, levels.log() + 0.8 / temperature
 
 
 class LapSumKernel(LongListKernel):

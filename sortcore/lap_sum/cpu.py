@@ -21,12 +21,7 @@ def forward(
     """Fill in the result for x, (batch, n), and what its gradient needs."""
     lengths, temperature = packing.lengths, call.sharpness
     if call.keys is not None:
-        keys, key_slots, losses = (
-            packing.pack(_sortable(call.keys)),
-            np.empty_like(slots),
-            np.empty(len(x)),
-        )
-        share = 1 / max(np.count_nonzero(lengths) if len(lengths) else len(x), 1)
+        keys, key_slots = packing.pack(_sortable(call.keys)), np.empty_like(slots)
 
     def work(start: int, stop: int) -> None:
         for rows in sorting_cpu.chunks(np.arange(start, stop), x.shape[1]):
@@ -40,7 +35,7 @@ def forward(
                 sorted_keys = sorting_cpu.sort(keys, lengths, rows, key_slots)
                 numba_kernels.loss(
                     x, lengths, rows, ascending, decays, slots, sorted_keys, key_slots,
-                    temperature, call.ties == "stable", share, losses, kept[0],
+                    temperature, call.ties == "stable", out, kept[0],
                 )  # fmt: skip
             else:
                 kept[1, first:last] = ascending
@@ -48,8 +43,6 @@ def forward(
                 numba_kernels.by_thresholds(first, last, x, lengths, slots, kept, out, *settings)
 
     run_in_threads(work, len(x), x.shape[1] * _NANOSECONDS_AN_ITEM[call.output])
-    if call.output == "loss":
-        out[()] = losses.sum()
 
 
 def backward(

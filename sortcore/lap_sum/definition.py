@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sortcore._lists.padding import lengths, mean_over_lists, set_apart, with_padding_apart
+from sortcore._lists.padding import lengths, set_apart, with_padding_apart
 from sortcore._lists.ties import Ties
 from sortcore._runtime.precision import widened
 
@@ -40,13 +40,13 @@ def plain_output(
 def plain_loss(
     scores: Tensor, keys: Tensor, mask: Tensor | None, temperature: float | Tensor, ties: str
 ) -> Tensor:
-    """Minus the items' mean log-likelihood, as a mean over the lists."""
+    """Minus the items' mean log-likelihood in each list."""
     x = scores if mask is None else set_apart(scores, mask, _OUT_OF_REACH * temperature)
     true, n = Ties(keys, mask, ties), lengths(x, mask)
     logarithms = LaplaceSum(x, temperature).log_likelihoods(true)
     if mask is not None:
         logarithms = logarithms.where(mask & (true.size < n), 0)
-    return -mean_over_lists((logarithms / n).sum(1), mask).to(scores.dtype)
+    return -(logarithms / n).sum(1).to(scores.dtype)
 
 
 class _Thresholds(NamedTuple):

@@ -175,10 +175,10 @@ def _weights(
 @kernel
 def loss(
     x: Array, lengths: Array, rows: Array, ascending: Array, all_decays: Array, slots: Array,
-    sorted_keys: Array, key_slots: Array, temperature: float, stable: bool, scale: float,
-    losses: Array, grad: Array,
+    sorted_keys: Array, key_slots: Array, temperature: float, stable: bool, losses: Array,
+    grad: Array,
 ) -> None:  # fmt: skip
-    """Write each list's loss and gradient, times `scale`. It walks the stretches of equal keys."""
+    """Write each list's loss and gradient. It walks the stretches of equal keys."""
     width = x.shape[1]
     below, above, upward, downward = (
         np.empty(width),
@@ -193,7 +193,7 @@ def loss(
         _sums_of_ones(decays, below, above, n)
         for at in range(n):
             upward[at] = downward[at] = 0.0
-        factor = scale / max(n, 1) / temperature
+        factor = 1 / max(n, 1) / temperature
         total, product = 0.0, 1.0  # Multiplying likelihoods saves most of the logarithms.
         # A stretch lies between the threshold found last, or -inf, and the next one, or inf.
         first, m, low, high = 0, 0, uint64(0), uint64(0)
@@ -237,7 +237,7 @@ def loss(
             downward[low] += pull * to_low
             upward[high] += pull * to_high
             first = stop
-        losses[row] = (0.0 - (total + math.log(product))) * scale / max(n, 1)
+        losses[row] = (0.0 - (total + math.log(product))) / max(n, 1)
         _running_sums(decays, upward, downward, n)
         for at in range(n):
             out[uint64(order[at] >> 1)] += (upward[at] + downward[at]) * factor

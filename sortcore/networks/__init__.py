@@ -7,10 +7,11 @@ from torch.compiler import is_dynamo_compiling
 
 from sortcore._lists.matrix_losses import hard_loss, soft_loss
 from sortcore._lists.non_finite import known_finite
-from sortcore._runtime.advice import is_first_time, warn_if_slow, warn_once
+from sortcore._lists.ties import rank_errors, shared_by_ties
+from sortcore._runtime.advice import warn_if_slow
 from sortcore._runtime.bridge import frozen
 from sortcore._runtime.checks import Check, one_of, sharpness, tie_rule
-from sortcore._runtime.execution import is_eager, is_plain_cpu
+from sortcore._runtime.execution import is_plain_cpu
 from sortcore._runtime.precision import WORKING_TYPES
 from sortcore.networks.definition import NetworkCall
 from sortcore.networks.kernels import LossKernel, NetworkKernel
@@ -18,18 +19,18 @@ from sortcore.networks.sigmoids import SIGMOIDS
 from sortcore.networks.wiring import NETWORKS
 from sortcore.sorter import Sorter
 
-# Up to this length no call is checked for being too soft or too slow.
+# Up to this length no call is checked for being too slow.
 _SHORT = 128
-_MOST_BLUR = 0.25  # of a list's deviation
 _CHECKS = {"steepness": sharpness, "sigmoid": one_of(SIGMOIDS), "network": one_of(NETWORKS)}
 
 
 class _SwapNetwork(Sorter):
+    _nominal_sharpness = 10.0
     _shortcuts = ("columns", "objective")
 
     def __init__(
         self,
-        steepness: float | Tensor = 10.0,
+        steepness: float | Tensor | None = None,
         *,
         sigmoid: str = "optimal",
         network: str = "odd_even",
@@ -47,12 +48,17 @@ class _SwapNetwork(Sorter):
         return self._run_network(x, "sort")
 
     def batch_rank(self, x: Tensor) -> Tensor:
-        return self._run_network(x, "rank")
+        ranks = self._run_network(x, "rank")
+        # Even a soft network lets the order given decide between equal scores.
+        is_soft = self._adapts and not self._gives_exact_results
+        return shared_by_ties(ranks, x, None) if is_soft else ranks
 
     def batch_topk_weights(self, x: Tensor, k: int) -> Tensor:
         return self._run_network(x, "topk_weights", k)
 
     def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
+        if self._adapts:
+            return self._list_losses(scores, keys, ties).mean()
         scores, call, _ = self._prepared(scores, "loss")
 
         def definition(x: Tensor) -> Tensor:
@@ -60,16 +66,23 @@ class _SwapNetwork(Sorter):
 
         return LossKernel(call, keys, ties, definition)(scores)
 
+    def _list_losses(self, scores: Tensor, keys: Tensor, ties: str) -> Tensor:
+        soft = self._run_network(scores, "loss")
+        if self._adapts:  # On long lists no steepness makes the matrix's loss train well.
+            return rank_errors(soft, keys, None, ties).square().mean(1)
+        return soft_loss(soft, keys, ties=ties, reduction="none")
+
     def _leading_columns(self, x: Tensor, k: int) -> Tensor:
         # A column costs a sweep through the network, and the matrix about n / 8 sweeps.
         if 8 * k < x.shape[1]:
             return self._columns_from_topk_weights(x, k)
         return super()._leading_columns(x, k)
 
-    def _standard_deviation(self, output: str, n: Any) -> Any:
-        # The more layers, the sharper each must be. The loss needs softer weights than the rest,
-        # since one that rounds to 0 or 1 has no gradient.
-        return n / 64 if output == "loss" else n / 16
+    def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
+        return 0.5 + n / 16, n * n / 6
+
+    def _adapted_spread(self, output: str, n: Any) -> Any:
+        return 2 + n / 8  # The more layers, the sharper each must be.
 
     def _run_network(self, x: Tensor, output: str, k: int = 0) -> Tensor:
         x, call, factor = self._prepared(x, output, k)
@@ -86,15 +99,13 @@ class _SwapNetwork(Sorter):
             # That sigmoid takes the gap to the power of 3/4.
             factor = factor ** (4 / 3) if self.sigmoid == "logistic_art" else factor
             x = x * factor
-        # The loss is that of the soft network's matrix, even where the results are exact.
-        wanted = "permutation" if output == "loss" else output
+        # The loss is that of the soft network, even where the results are exact.
+        wanted = output if output != "loss" else "rank" if self._adapts else "permutation"
         exact = self._gives_exact_results and output != "loss"
         call = NetworkCall(wanted, k, self.network, self.sigmoid, exact, steepness)
         # While PyTorch traces, the length may be a symbol that a comparison would pin down.
         if not is_dynamo_compiling() and type(n := x.shape[1]) is int and n > _SHORT:
             self._warn_if_slow(x, wanted)
-            if not exact and output != "loss":
-                self._warn_if_unsorted(x, call)
         return x, call, factor
 
     def _warn_if_slow(self, x: Tensor, output: str) -> None:
@@ -106,20 +117,6 @@ class _SwapNetwork(Sorter):
         else:
             warn_if_slow(self, x, 60 * depth * n / 2 * -(-batch // 16))
 
-    def _warn_if_unsorted(self, x: Tensor, call: NetworkCall) -> None:
-        """Each layer blurs the values a little, and a long list passes through many layers."""
-        if not is_eager(x) or x.is_meta or not is_first_time(self, x.shape[1].bit_length()):
-            return
-        sample = x.detach()[:1]
-        blur = NetworkKernel(call._replace(output="sort"))(sample) - sample.sort().values
-        if blur.square().mean() > (_MOST_BLUR * sample.std()) ** 2:
-            warn_once(
-                self,
-                f"{type(self).__name__} does not sort lists of this length at this steepness: its "
-                "many soft layers draw the values towards their mean. LapSum and FastSort do, and "
-                "standardize=True makes the steepness follow the length.",
-            )
-
 
 class DiffSort(_SwapNetwork):
     """A sorting network of soft comparators (Petersen et al., 2021, 2022).
@@ -130,10 +127,10 @@ class DiffSort(_SwapNetwork):
 
     Args:
         steepness: The papers' beta. Scores much further apart than ``1 / steepness`` are
-            sorted almost exactly.
+            sorted almost exactly. Without it, the sorter adapts to each list.
         sigmoid: ``logistic``, ``logistic_art``, ``reciprocal``, ``cauchy`` or ``optimal``.
         network: ``odd_even`` (n layers) or ``bitonic`` (about log2(n)^2 / 2 layers).
-        standardize: Give each list a standard deviation of ``n / 16``, or ``n / 64`` in ``loss``.
+        standardize: Measure a given steepness against each list's spread.
 
     >>> DiffSort(1.0).sort(torch.tensor([2.0, 1.0]))
     tensor([1.0625, 1.9375])
@@ -151,7 +148,7 @@ class ErrorFreeSort(_SwapNetwork):
     adds the hard one.
 
     Args:
-        steepness: The paper's beta. It shapes the gradient alone.
+        steepness: The paper's beta. It shapes the gradient alone. Without it, the sorter adapts.
         sigmoid: ``logistic``, ``logistic_art``, ``reciprocal``, ``cauchy`` or ``optimal``.
         network: ``odd_even`` (n layers, stable) or ``bitonic`` (about log2(n)^2 / 2 layers).
         standardize: As for ``DiffSort``. The results stay exact.
@@ -171,27 +168,35 @@ class ErrorFreeSort(_SwapNetwork):
         *,
         hard_weight: float = 0.1,
         ties: str = "any",
+        reduction: str = "mean",
     ) -> Tensor:
         """The paper's whole loss: ``loss`` plus ``hard_weight`` times ``hard_loss``.
 
         Args:
             scores, keys: Shape (..., n). The keys' ascending order is the true one.
             items: What was scored, of shape (..., n, *rest).
-            ties: As for ``loss``. The paper's is ``stable``.
+            ties, reduction: As for ``loss``. The paper's rule for ties is ``stable``.
 
         >>> scores, keys = torch.tensor([0.0, 1.0]), torch.tensor([3, 7])
-        >>> ErrorFreeSort().objective(scores, keys, items=torch.ones(2, 5))
+        >>> ErrorFreeSort(10.0).objective(scores, keys, items=torch.ones(2, 5))
         tensor(0.0063)
         """
-        tie_rule("ties", ties)
+        options: dict[str, Any] = {"ties": tie_rule("ties", ties)}
+        if reduction != "mean":  # A subclass's own loss need not take it.
+            options["reduction"] = reduction
 
         def definition(x: Tensor) -> Tensor:
-            soft = self.loss(x, keys, ties=ties)
-            return soft + hard_weight * hard_loss(self.permutation(x), keys, items, ties=ties)
+            soft = self.loss(x, keys, **options)
+            return soft + hard_weight * hard_loss(self.permutation(x), keys, items, **options)
 
         # A steepness or a weight that is a tensor may be learned.
         is_fixed = isinstance(self.steepness, float) and isinstance(hard_weight, int | float)
-        has_kernel = "objective" in self._shortcuts and is_fixed and not self._standardizes
+        is_plain = is_fixed and reduction == "mean" and not self._standardizes
+        is_inherited = (type(self).loss, type(self).permutation) == (
+            Sorter.loss,
+            Sorter.permutation,
+        )
+        has_kernel = "objective" in self._shortcuts and is_inherited and is_plain
         if not (has_kernel and _is_usual_batch(scores, keys, items)):
             return definition(scores)
         call = self._prepared(scores, "loss")[1]

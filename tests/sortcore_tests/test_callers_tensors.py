@@ -8,12 +8,10 @@ from sortcore import DiffSort, ErrorFreeSort, FastSort, LapSum, SoftSort, ndcg
 
 CALLS = {
     "LapSum.loss": lambda x, keys, mask, items: LapSum().loss(x, keys),
-    "DiffSort.loss": lambda x, keys, mask, items: DiffSort().loss(x, keys),
-    "objective": lambda x, keys, mask, items: ErrorFreeSort().objective(x, keys, items),
-    "masked": lambda x, keys, mask, items: FastSort().rank(x, mask=mask)[:, 0].sum(),
-    "standardized": lambda x, keys, mask, items: (
-        LapSum(standardize=True).rank(x, mask=mask)[:, 0].sum()
-    ),
+    "DiffSort.loss": lambda x, keys, mask, items: DiffSort(10.0).loss(x, keys),
+    "objective": lambda x, keys, mask, items: ErrorFreeSort(10.0).objective(x, keys, items),
+    "masked": lambda x, keys, mask, items: FastSort(1.0).rank(x, mask=mask)[:, 0].sum(),
+    "adapting": lambda x, keys, mask, items: LapSum().rank(x, mask=mask)[:, 0].sum(),
 }
 
 
@@ -34,10 +32,9 @@ def test_a_later_pass_refuses_tensors_that_were_edited(call, create_graph):
         torch.autograd.grad(loss, x, create_graph=create_graph)
 
 
-@pytest.mark.parametrize("sorter", [DiffSort(), LapSum(standardize=True)], ids=str)
-def test_scores_that_the_gradient_needs_may_not_be_edited(sorter):
+def test_scores_that_the_gradient_needs_may_not_be_edited():
     scores = inputs()[0] * 1
-    ranks = sorter.rank(scores)
+    ranks = DiffSort(10.0).rank(scores)
     scores.neg_()
 
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):

@@ -51,6 +51,10 @@ CASES = {name: (kind, {}) for name, kind in SORTERS.items()} | {
         {"network": "bitonic", "sigmoid": "logistic"},
     ),
     "FastSort-kl": (sortcore.FastSort, {"regularizer": "kl"}),
+    "DiffSort-fixed": (sortcore.DiffSort, {"steepness": 10.0}),
+    "SinkhornSort-fixed": (sortcore.SinkhornSort, {"epsilon": 0.005}),
+    "FastSort-fixed": (sortcore.FastSort, {"strength": 1.0}),
+    "LapSum-fixed": (sortcore.LapSum, {"temperature": 0.1}),
     "Pairwise": (Pairwise, {}),
     "MatrixOnly": (MatrixOnly, {}),
 }
@@ -60,7 +64,7 @@ def subject(case):
     kind, settings = CASES[case]
     sorter = kind(**settings)
     sharp = {name: value for name, value in SHARP.items() if hasattr(sorter, name)}
-    return Subject(sorter, kind(**settings, **sharp))
+    return Subject(sorter, kind(**settings | sharp))
 
 
 def applies(case, check):

@@ -135,7 +135,7 @@ def test_a_small_strength_is_exact_with_a_finite_gradient(regularizer, strength,
 
 @pytest.mark.parametrize("regularizer", REGULARIZERS)
 def test_an_outlier_or_an_offset_does_not_round_the_others_away(regularizer):
-    sorter = FastSort(regularizer=regularizer)
+    sorter = FastSort(1.0, regularizer=regularizer)
     x = torch.tensor([0.25, 0.0, 0.5])
     ranks = sorter.rank(x)
 
@@ -187,7 +187,7 @@ def test_derivatives_match_finite_differences(regularizer, method):
 def test_a_hook_runs_once_when_the_backward_pass_builds_a_graph():
     x = torch.tensor([0.3, 0.1, 0.2], requires_grad=True)
     x.register_hook(lambda grad: 3 * grad)
-    (gradient,) = torch.autograd.grad(FastSort().rank(x)[0], x, create_graph=True)
+    (gradient,) = torch.autograd.grad(FastSort(1.0).rank(x)[0], x, create_graph=True)
 
     assert_close(gradient, torch.tensor([2.0, -1.0, -1.0]))
 
@@ -196,7 +196,7 @@ def test_topk_weights_do_not_depend_on_the_regularizer():
     x = torch.tensor([0.0, 0.4, 1.0, 5.0])
 
     for regularizer in REGULARIZERS:
-        weights = FastSort(regularizer=regularizer).topk_weights(x, 2)
+        weights = FastSort(1.0, regularizer=regularizer).topk_weights(x, 2)
         assert_close(weights, torch.tensor([0.0, 0.2, 0.8, 1.0]))
 
 
@@ -220,15 +220,15 @@ def test_a_million_items_keep_their_order_and_the_sum_of_their_ranks():
 
 def test_a_list_past_the_limit_is_refused():
     with pytest.raises(ValueError, match="1,073,741,824"):
-        FastSort().rank(torch.empty(2**30 + 1, device="meta"))
+        FastSort(1.0).rank(torch.empty(2**30 + 1, device="meta"))
 
 
 def test_compiled_ranks_treat_nan_and_infinities_as_eager_ones_do():
     x = torch.tensor(
         [[0.1, torch.inf, 0.3], [0.2, torch.nan, 0.1], [0.5, 0.2, 0.3]], requires_grad=True
     )
-    compiled = torch.compile(FastSort().rank, fullgraph=True, backend="aot_eager")
-    ranks, weights = (compiled(x), FastSort().rank(x)), torch.randn(3, 3)
+    compiled = torch.compile(FastSort(1.0).rank, fullgraph=True, backend="aot_eager")
+    ranks, weights = (compiled(x), FastSort(1.0).rank(x)), torch.randn(3, 3)
 
     assert_close(*ranks, equal_nan=True)
     assert_close(*(torch.autograd.grad(each, x, weights) for each in ranks))

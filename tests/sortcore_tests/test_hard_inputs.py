@@ -105,7 +105,7 @@ def test_a_device_without_kernels_takes_the_plain_path(kind):
 
 
 @pytest.mark.parametrize(
-    "value", [0, -1.0, math.nan, math.inf, "1", True, None, torch.zeros(()), torch.ones(2)]
+    "value", [0, -1.0, math.nan, math.inf, "1", True, torch.zeros(()), torch.ones(2)]
 )
 @pytest.mark.parametrize(("name", "argument"), SHARPNESS.items())
 def test_a_bad_sharpness_is_named_when_given_or_set(name, argument, value):

@@ -100,7 +100,7 @@ def test_a_far_off_item_keeps_its_gradient(traced):
 
 @pytest.mark.parametrize("traced", [False, True])
 def test_an_outlier_or_an_offset_does_not_round_the_others_away(traced):
-    x, sorter = torch.tensor([[0.25, 0.0, 0.5]]), LapSum()
+    x, sorter = torch.tensor([[0.25, 0.0, 0.5]]), LapSum(0.1)
     rank, loss = (torch.vmap(call) if traced else call for call in (sorter.rank, sorter.loss))
     keys = torch.tensor([[3, 1, 2]])
 
@@ -120,7 +120,7 @@ def test_second_derivatives_match_finite_differences():
 
 def test_a_retained_graph_gives_its_gradient_again():
     x = torch.randn(3, 9, requires_grad=True)
-    first = LapSum().rank(x)[:, 0].sum()
+    first = LapSum(0.1).rank(x)[:, 0].sum()
 
     assert_close(torch.autograd.grad(first, x, retain_graph=True), torch.autograd.grad(first, x))
 

@@ -1,5 +1,6 @@
 """The sortcore wheel, and the manual's examples in an environment that holds nothing else."""
 
+import csv
 import json
 import re
 import subprocess
@@ -79,19 +80,37 @@ def test_the_wheel_holds_the_package_and_asks_for_little(site):
     assert metadata.read_text("licenses/LICENSE") == (REPOSITORY / "LICENSE").read_text()
 
 
-def test_the_recipes_learn_with_only_the_wheel_and_its_dependencies(site):
+def run_examples(site, *, on_real_data):
     link_dependencies(Distribution.at(next(site.glob("sortcore-*.dist-info"))), site)
     examples = [
         (section.partition("\n")[0], example)
         for page in PAGES
         for section in re.split(r"^#+ ", (REPOSITORY / page).read_text("utf-8"), flags=re.M)
         for example in re.findall(r"```python\n(.*?)```", section, re.DOTALL)
+        if ("open(" in example) == on_real_data
     ]
     command = [sys.executable, "-I", "-S", "-c", RUNNER, site]
     output = subprocess.check_output(command, input=json.dumps(examples), text=True, cwd=site)
-    found = json.loads(output.splitlines()[-1])
+    return json.loads(output.splitlines()[-1])
 
-    assert found["Rank correlation"][0] < 0.7 < 0.9 < found["Rank correlation"][1]
+
+def test_the_protein_recipe_learns_from_a_file_in_flips_form(site, shared):
+    with (shared / "data/gb1/gb1.csv").open() as file:
+        lines = [
+            f"{'M' * 38}{row['variant'][:3]}{'M' * 12}{row['variant'][3]},{row['fitness']},{part}"
+            for row in csv.DictReader(file)
+            for part in [row["two_vs_rest"].replace("valid", "train")]
+        ]
+    (site / "splits").mkdir()
+    (site / "splits/two_vs_rest.csv").write_text("\n".join(["sequence,target,set", *lines]))
+    before, after = run_examples(site, on_real_data=True)["Rank correlation"]
+
+    assert before < 0.3 < 0.62 < after
+
+
+def test_the_recipes_learn_with_only_the_wheel_and_its_dependencies(site):
+    found = run_examples(site, on_real_data=False)
+
     assert found["A quantile loss"][1] < found["A quantile loss"][0] / 3
     assert found["Top-k selection"][0] < 1 < 1.5 < found["Top-k selection"][1]
     assert found["Learning to rank"][0] < 0.8 < 0.9 < found["Learning to rank"][1]

@@ -57,7 +57,7 @@ def test_spearman_is_exact_and_still_has_a_gradient():
 
     assert spearman(x, x) == 1
     assert_close(spearman(x, targets), torch.tensor(0.8))
-    soft = spearman(x, targets, sorter=FastSort())
+    soft = spearman(x, targets, sorter=LapSum())
     assert_close(*(torch.autograd.grad(value, x) for value in (spearman(x, targets), soft)))
 
 

@@ -41,12 +41,15 @@ def test_mistakes_are_named(call):
 
 
 @pytest.mark.parametrize("sorter", [LapSum(1e-6), FastSort(1e-6), ErrorFreeSort()], ids=repr)
-def test_the_sharp_loss_is_one_less_ndcg(sorter):
+def test_the_sharp_loss_is_one_less_ndcg_and_a_pull(sorter):
     scores, relevance, mask = torch.randn(9, 30), torch.randint(3, (9, 30)), torch.rand(9, 30) < 0.5
     options = {"k": 3, "dim": 0, "mask": mask}
-    expected = 1 - ndcg(scores, relevance, **options)[mask.any(0)].mean()
+    is_counted = (relevance * mask).any(0)
+    losses = ndcg_loss(scores, relevance, sorter=sorter, reduction="none", **options)
+    pulls = losses - (1 - ndcg(scores, relevance, **options)) * is_counted
 
-    assert_close(ndcg_loss(scores, relevance, sorter=sorter, **options), expected)
+    assert_close(losses, ndcg_loss(scores, relevance, reduction="none", **options))
+    assert -1e-6 < pulls.min() < 0.01 < pulls.max() < 0.5
 
 
 def test_the_loss_lifts_a_relevant_item_from_far_down_and_ignores_a_list_without_order():

@@ -112,7 +112,7 @@ def test_work_is_split_over_torchs_number_of_threads(count, threads):
 
 
 def test_callers_on_several_threads_do_not_disturb_each_other():
-    sorter, batches = sortcore.DiffSort(), list(torch.randn(16, 40, 24))
+    sorter, batches = sortcore.DiffSort(10.0), list(torch.randn(16, 40, 24))
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(sorter.permutation, batches))
     assert_close(results, [sorter.permutation(x) for x in batches], rtol=0, atol=0)
@@ -140,12 +140,12 @@ def test_compiled_code_is_cached_when_the_package_cannot_be_written(tmp_path):
 
 
 def test_a_new_process_needs_no_compiler_no_triton_and_no_recompiling():
-    sortcore.DiffSort().permutation(torch.randn(2, 3))
+    sortcore.DiffSort(10.0).permutation(torch.randn(2, 3))
     script = (
         "import sys; sys.modules['triton'] = None\n"
         "import torch, sortcore\n"
         "assert 'numba' not in sys.modules\n"
-        "assert sortcore.ErrorFreeSort().permutation(torch.tensor([2., 1])).trace() == 0\n"
+        "assert sortcore.ErrorFreeSort(10.0).permutation(torch.tensor([2., 1])).trace() == 0\n"
         "from sortcore.networks.numba_kernels import permutation\n"
         "assert permutation.stats.cache_hits and not permutation.stats.cache_misses\n"
     )

@@ -39,7 +39,7 @@ def awkward_orders(n):
 
 @pytest.mark.parametrize("network", NETWORKS)
 def test_every_length_up_to_130_is_sorted(network):
-    sorter = ErrorFreeSort(network=network)
+    sorter = ErrorFreeSort(10.0, network=network)
     for n in range(1, 131):
         x = awkward_orders(n)
         assert torch.equal(sorter.sort(x), x.sort().values), n
@@ -90,7 +90,7 @@ def test_error_free_values_are_exact_over_the_whole_range(dtype, network):
     pool = torch.tensor([0, *sizes, *[-size for size in sizes]], dtype=dtype)
     x = pool[torch.randint(len(pool), (200, 6))].requires_grad_()
 
-    values = ErrorFreeSort(network=network).sort(x)
+    values = ErrorFreeSort(10.0, network=network).sort(x)
     values[:, 2].sum().backward()
 
     assert torch.equal(values, x.sort().values)
@@ -100,7 +100,7 @@ def test_error_free_values_are_exact_over_the_whole_range(dtype, network):
 @pytest.mark.parametrize("network", NETWORKS)
 def test_error_free_ties_give_a_true_permutation_that_is_stable_on_odd_even(network):
     x = torch.randint(3, (50, 11)).float()
-    matrix = ErrorFreeSort(network=network).permutation(x)
+    matrix = ErrorFreeSort(10.0, network=network).permutation(x)
 
     order = matrix.argmax(dim=1)
     assert torch.equal(matrix.mT, torch.eye(11)[order])
@@ -152,18 +152,18 @@ def test_diffsort_has_second_derivatives_in_every_mode():
 
 def test_error_free_refuses_a_second_derivative():
     with pytest.raises(NotImplementedError, match="no second derivative"):
-        torch.autograd.functional.hessian(lambda x: ErrorFreeSort().rank(x)[0], torch.randn(3))
+        torch.autograd.functional.hessian(lambda x: ErrorFreeSort(10.0).rank(x)[0], torch.randn(3))
 
 
 def test_vectorised_jacobians_agree_with_looped_ones():
-    rank, x = ErrorFreeSort().rank, torch.randn(5)
+    rank, x = ErrorFreeSort(10.0).rank, torch.randn(5)
     looped = torch.autograd.functional.jacobian(rank, x)
     assert_close(torch.func.jacrev(rank)(x), looped)
     assert_close(torch.autograd.functional.jacobian(rank, x, vectorize=True), looped)
 
 
 def test_a_compiled_caller_follows_an_annealed_steepness_and_new_shapes():
-    sorter = DiffSort()
+    sorter = DiffSort(10.0)
     torch.compiler.reset()
     compiled = torch.compile(lambda x: sorter.rank(x), fullgraph=True, backend="aot_eager")
     for step in range(12):  # more than the compiler's limit on recompiling
@@ -173,6 +173,6 @@ def test_a_compiled_caller_follows_an_annealed_steepness_and_new_shapes():
 
 
 def test_a_compiled_vmap_has_the_eager_gradient():
-    rank, x = ErrorFreeSort().rank, torch.randn(3, 5, requires_grad=True)
+    rank, x = ErrorFreeSort(10.0).rank, torch.randn(3, 5, requires_grad=True)
     compiled = torch.compile(torch.vmap(rank), fullgraph=True, backend="aot_eager")
     assert_close(*[torch.autograd.grad(call(x)[:, 0].sum(), x) for call in (compiled, rank)])

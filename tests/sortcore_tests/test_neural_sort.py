@@ -40,12 +40,12 @@ def test_an_outlier_or_an_offset_does_not_round_the_others_away():
     x = torch.tensor([0.25, 0.0, 0.5])
     expected = published_matrix(x, 1)
     with_outliers = torch.cat([x, torch.tensor([-3e38, 3e38])]).requires_grad_()
-    matrix = NeuralSort().permutation(with_outliers)
+    matrix = NeuralSort(1.0).permutation(with_outliers)
     matrix[0, 1].backward()
 
     assert_close(matrix[:3, 1:4], expected)
     assert with_outliers.grad.isfinite().all()
-    assert_close(NeuralSort().permutation(x + 2**20), expected)
+    assert_close(NeuralSort(1.0).permutation(x + 2**20), expected)
 
 
 @pytest.mark.parametrize("temperature", [1e-3, 1e-30])
@@ -65,7 +65,7 @@ def test_loss_is_the_cross_entropy_of_each_position():
 
 def test_a_confident_mistake_still_has_a_gradient():
     scores = torch.tensor([0.0, 1000.0], requires_grad=True)
-    loss = NeuralSort().loss(scores, torch.tensor([1, 0]))
+    loss = NeuralSort(1.0).loss(scores, torch.tensor([1, 0]))
     loss.backward()
 
     assert loss.item() == 1000

@@ -40,13 +40,13 @@ def test_hard_loss_has_the_value_of_sorting_each_block_alone(block, sizes):
         expected += errors.square().mean()
 
     assert_close(
-        hard_loss(ErrorFreeSort().permutation(scores), keys, items, block=block, ties="stable"),
+        hard_loss(ErrorFreeSort(10.0).permutation(scores), keys, items, block=block, ties="stable"),
         expected,
     )
 
 
 def both_losses(scores, keys, items):
-    matrices = DiffSort().permutation(scores), ErrorFreeSort().permutation(scores)
+    matrices = DiffSort(10.0).permutation(scores), ErrorFreeSort(10.0).permutation(scores)
     return torch.stack([soft_loss(matrices[0], keys), hard_loss(matrices[1], keys, items)])
 
 

@@ -105,7 +105,7 @@ def test_thousands_of_groups_are_told_apart():
     ids = torch.randint(-(2**62), 2**62, (3000,)).repeat(2)
     x = torch.cat([torch.zeros(3000), torch.full((3000,), 9.0)])
 
-    assert torch.equal(FastSort().rank(x, groups=ids), 1 + x / 9)
+    assert torch.equal(FastSort(1.0).rank(x, groups=ids), 1 + x / 9)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_functions_take_groups_with_a_mask(name):
 def test_topk_loss_takes_a_label_for_each_group_and_topk_ends_in_zeros():
     x, ids, sharp = torch.tensor([0.0, 5, 1, 4, 2]), [8, 3, 8, 3, 8], FastSort(1e-9)
 
-    assert sortcore.topk_loss(x, [1, 0], sorter=sharp, groups=ids) == (1 + 2) / 2
+    assert sortcore.topk_loss(x, [1, 0], sorter=sharp, squash="logistic", groups=ids) == (1 + 2) / 2
     assert sharp.topk(x, 3, x + 10, groups=ids).tolist() == [[15, 14, 0], [12, 11, 10]]
 
 

@@ -60,17 +60,17 @@ def test_spearman_of_constant_scores_is_zero_with_a_finite_gradient(name, n):
     assert scores.grad.isfinite().all()
 
 
-def test_spearman_loss_is_half_the_squared_distance_of_ranks():
+def test_spearman_loss_is_one_less_the_correlation_of_exact_ranks():
     scores = torch.tensor([[0.1, 0.2, 0.3], [0.3, 0.2, 0.1]])
     targets = torch.tensor([[5, 6, 7], [5, 6, 7]])
 
-    assert spearman_loss(scores, targets, sorter=SHARP) == (0 + (4 + 0 + 4) / 2) / 2
+    assert spearman_loss(scores, targets, sorter=SHARP) == pytest.approx((0 + 2) / 2)
 
 
 def test_spearman_loss_moves_equal_scores_towards_the_targets():
     gradient = torch.func.grad(spearman_loss)(torch.zeros(3), torch.tensor([1.0, 9.0, 4.0]))
 
-    assert_close(gradient, torch.tensor([1.0, -1.0, 0.0]))
+    assert_close(gradient / gradient[0].abs(), torch.tensor([1.0, -1.0, 0.0]))
 
 
 def test_a_nan_target_gives_nan():
@@ -80,10 +80,10 @@ def test_a_nan_target_gives_nan():
 
 
 @pytest.mark.parametrize(("k", "expected"), [(1, (3 + 1) / 2), (2, (2 + 0) / 2), (4, 0)])
-def test_topk_loss_counts_the_places_short_of_k(k, expected):
+def test_the_logistic_topk_loss_counts_the_places_short_of_k(k, expected):
     scores = torch.tensor([[0.0, 3.0, 2.0, 1.0], [0.0, 3.0, 2.0, 1.0]])
 
-    assert topk_loss(scores, torch.tensor([0, 2]), k, sorter=SHARP) == expected
+    assert topk_loss(scores, torch.tensor([0, 2]), k, sorter=SHARP, squash="logistic") == expected
 
 
 def test_topk_loss_ranks_the_squashed_scores():
@@ -201,12 +201,12 @@ def test_a_mistake_is_named(call, error, message):
 
 
 @pytest.mark.parametrize("offset", [0, -1000, 1e5])
-@pytest.mark.parametrize("sorter", [None, FastSort(), SORTERS["LapSum"]()], ids=repr)
+@pytest.mark.parametrize("sorter", [None, FastSort(1.0), SORTERS["LapSum"]()], ids=repr)
 def test_topk_loss_tells_large_logits_apart_at_any_offset(sorter, offset):
     logits = (torch.tensor([20.0, 28, 36, 44, 52]) + offset).requires_grad_()
     losses = torch.stack([topk_loss(logits, label, sorter=sorter) for label in range(5)])
 
-    assert losses[4] == 0
+    assert losses[4] < 0.02
     assert losses.diff().lt(0).all()
     assert torch.autograd.grad(losses[0], logits)[0][0] < 0
 

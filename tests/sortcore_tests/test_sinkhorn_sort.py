@@ -40,7 +40,7 @@ def test_default_iterations_converge_on_clusters_ties_and_outliers(epsilon):
 
 def test_max_iterations_bounds_the_work():
     x = torch.randn(4, 16, dtype=torch.float64)
-    plans = [SinkhornSort(max_iterations=bound).permutation(x) for bound in (1, 2, 6, 10**9)]
+    plans = [SinkhornSort(0.005, max_iterations=bound).permutation(x) for bound in (1, 2, 6, 10**9)]
     errors = [(plan.sum(1) - 1).abs().max() for plan in plans]
 
     assert errors[0] > errors[1] > errors[2] == errors[3]
@@ -50,7 +50,7 @@ def test_what_the_backward_pass_keeps_does_not_grow_with_the_iterations():
     def saved_numbers(max_iterations):
         sizes = []
         with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()), id):
-            SinkhornSort(max_iterations=max_iterations).permutation(x)
+            SinkhornSort(0.005, max_iterations=max_iterations).permutation(x)
         return sum(sizes)
 
     x = torch.randn(4, 32, requires_grad=True)
@@ -62,13 +62,13 @@ def test_what_the_backward_pass_keeps_does_not_grow_with_the_iterations():
 def test_scale_and_offset_change_nothing(scale, offset):
     x = torch.randn(3, 6, dtype=torch.float64)
 
-    assert_close(SinkhornSort().rank(x * scale + offset), SinkhornSort().rank(x))
+    assert_close(SinkhornSort(0.005).rank(x * scale + offset), SinkhornSort(0.005).rank(x))
 
 
 @pytest.mark.parametrize("value", [0.0, 0.1, 3e38])
 def test_a_constant_list_is_uniform_with_a_finite_gradient(value):
     x = torch.full((7,), value, requires_grad=True)
-    plan = SinkhornSort().permutation(x)
+    plan = SinkhornSort(0.005).permutation(x)
     plan[0, 0].backward()
 
     assert_close(plan, torch.full((7, 7), 1 / 7))
@@ -102,7 +102,7 @@ def test_forward_mode_is_an_error_and_not_zeros():
     x = torch.randn(4)
 
     with pytest.raises(NotImplementedError, match="jvp"):
-        torch.func.jvp(SinkhornSort().rank, (x,), (x,))
+        torch.func.jvp(SinkhornSort(0.005).rank, (x,), (x,))
 
 
 def test_a_confident_mistake_has_the_same_gradient_in_float32_as_in_float64():

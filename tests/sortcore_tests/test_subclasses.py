@@ -14,18 +14,18 @@ X, KEYS = torch.tensor([[0.3, -1.0, 2.0, 0.5]]), torch.tensor([[7, 7, 1, 9]])
 class Mine(Sorter):
     def __init__(self):
         super().__init__()
-        self.steepness, self.standardize = "own", True
+        self.steepness, self.standardize = "own", "never"
 
     def batch_permutation(self, x):
-        return SoftSort().batch_permutation(x)
+        return SoftSort(1.0).batch_permutation(x)
 
 
 def test_its_own_attributes_mean_nothing_to_the_library():
     sorter = Mine()
     sorter.load_state_dict({})
 
-    assert_close(sorter(X), SoftSort()(X))
-    assert (sorter.steepness, sorter.standardize, sorter.state_dict()) == ("own", True, {})
+    assert_close(sorter(X), SoftSort(1.0)(X))
+    assert (sorter.steepness, sorter.standardize, sorter.state_dict()) == ("own", "never", {})
 
 
 def test_its_own_batch_loss_gets_the_keys_themselves_and_the_papers_loss_from_super():
@@ -35,10 +35,11 @@ def test_its_own_batch_loss_gets_the_keys_themselves_and_the_papers_loss_from_su
 
     for ties in ("any", "stable"):
         assert_close(
-            Weighted().loss(X, KEYS, ties=ties), 24 * NeuralSort().loss(X, KEYS, ties="stable")
+            Weighted(1.0).loss(X, KEYS, ties=ties),
+            24 * NeuralSort(1.0).loss(X, KEYS, ties="stable"),
         )
     with pytest.raises(NotApplicable):
-        CHECKS["equal_keys_may_come_in_any_order"](Subject(Weighted()))
+        CHECKS["equal_keys_may_come_in_any_order"](Subject(Weighted(1.0)))
 
 
 def test_its_own_loss_is_part_of_the_objective():
@@ -52,13 +53,13 @@ def test_its_own_loss_is_part_of_the_objective():
 def test_no_shortcut_goes_around_its_own_hook():
     class Doubled(FastSort):
         def __init__(self):
-            super().__init__()
+            super().__init__(1.0)
             self.steepness = 2
 
         def batch_rank(self, x):
             return self.steepness * super().batch_rank(x)
 
-    expected = 2 * FastSort().rank(X)
+    expected = 2 * FastSort(1.0).rank(X)
     assert_close(Doubled().rank(X, mask=torch.tensor(True)), expected)
     assert_close(Doubled().rank(X[0], groups=[5] * 4), expected[0])
     assert_close(Doubled().loss(X, X, mask=torch.tensor(True)), Doubled().loss(X, X))
@@ -72,7 +73,7 @@ def test_no_shortcut_goes_around_a_mixins_hook():
     class Reversed(Reversing, LapSum):
         pass
 
-    assert_close(Reversed().topk(X, 1, X), LapSum().reorder(X, X, descending=True)[:, -1:])
+    assert_close(Reversed(0.1).topk(X, 1, X), LapSum(0.1).reorder(X, X, descending=True)[:, -1:])
 
 
 def test_a_subclass_that_replaces_no_hook_keeps_the_shortcuts():
@@ -99,7 +100,7 @@ def test_its_own_loss_costs_it_no_shortcut_elsewhere():
 
     x = torch.randn(200_000)  # The whole matrix would not fit.
 
-    assert_close(Doubled().topk(x, 2, x), LapSum().topk(x, 2, x))
+    assert_close(Doubled(0.1).topk(x, 2, x), LapSum(0.1).topk(x, 2, x))
 
 
 def test_without_a_constructor_of_its_own_it_has_the_setting_standardize():

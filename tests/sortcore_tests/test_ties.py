@@ -26,8 +26,8 @@ def test_the_stable_rule_gives_the_papers_losses():
     def both(sorter):
         return [sorter.loss(x, KEYS, ties="stable").item() for x in (RIGHT, WRONG)]
 
-    assert both(ErrorFreeSort()) == pytest.approx([1.24, 1.06], abs=0.005)
-    assert both(FastSort()) == [2.0, 0.5]
+    assert both(ErrorFreeSort(10.0)) == pytest.approx([1.24, 1.06], abs=0.005)
+    assert both(FastSort(1.0)) == [2.0, 0.5]
 
 
 @pytest.mark.parametrize("name", SORTERS)
@@ -69,9 +69,9 @@ def test_the_matrix_losses_accept_any_order_of_equal_keys():
 def test_the_fused_losses_treat_ties_as_their_definitions_do(ties):
     x, keys = torch.randn(9, 6).double().requires_grad_(), torch.randint(3, (9, 6))
     keys[0], items = 1, torch.randn(9, 6, 2).double()
-    fused = ErrorFreeSort().objective(x, keys, items, hard_weight=2, ties=ties)
-    plain = soft_loss(DiffSort().permutation(x), keys, ties=ties)
-    plain = plain + 2 * hard_loss(ErrorFreeSort().permutation(x), keys, items, ties=ties)
+    fused = ErrorFreeSort(10.0).objective(x, keys, items, hard_weight=2, ties=ties)
+    plain = soft_loss(DiffSort(10.0).permutation(x), keys, ties=ties)
+    plain = plain + 2 * hard_loss(ErrorFreeSort(10.0).permutation(x), keys, items, ties=ties)
 
     assert_close(fused, plain)
     assert_close(torch.autograd.grad(fused, x), torch.autograd.grad(plain, x))

@@ -74,7 +74,7 @@ def test_the_objective_is_the_sum_of_its_two_terms(network, n, channels_last, mo
     ],
 )
 def test_the_objective_takes_what_its_terms_take(unusual):
-    sorter, leaf = ErrorFreeSort(), torch.randn(3, 4, requires_grad=True)
+    sorter, leaf = ErrorFreeSort(10.0), torch.randn(3, 4, requires_grad=True)
     scores, keys, items = unusual(leaf, torch.randn(3, 4), torch.rand(3, 4, 2))
     terms = sorter.loss(scores, keys) + 0.1 * hard_loss(sorter.permutation(scores), keys, items)
 
@@ -82,7 +82,7 @@ def test_the_objective_takes_what_its_terms_take(unusual):
 
 
 def test_the_objective_passes_a_gradient_to_items_that_want_one():
-    sorter, keys = ErrorFreeSort(), torch.randn(3, 4)
+    sorter, keys = ErrorFreeSort(10.0), torch.randn(3, 4)
     scores, items = torch.randn(3, 4, requires_grad=True), torch.rand(3, 4, 2, requires_grad=True)
     term = 0.1 * hard_loss(sorter.permutation(scores), keys, items)
 
@@ -170,11 +170,11 @@ def test_under_autocast_scores_keep_single_precision(name):
 
 def test_a_hook_on_the_scores_runs_once_when_the_graph_is_kept():
     scores, keys = torch.randn(3, 4, requires_grad=True), torch.rand(3, 4)
-    (expected,) = torch.autograd.grad(DiffSort().loss(scores, keys), scores)
+    (expected,) = torch.autograd.grad(DiffSort(10.0).loss(scores, keys), scores)
     reversed_ = scores * 1
     reversed_.register_hook(torch.neg)
 
-    (grad,) = torch.autograd.grad(DiffSort().loss(reversed_, keys), scores, create_graph=True)
+    (grad,) = torch.autograd.grad(DiffSort(10.0).loss(reversed_, keys), scores, create_graph=True)
 
     torch.testing.assert_close(grad, -expected)
 

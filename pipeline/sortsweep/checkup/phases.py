@@ -39,10 +39,10 @@ def _check(sorter: str, method: str, n: int, **options: Any) -> Item:
 def _kernels(_project: Project, on_gpu: bool) -> Iterator[Item]:
     """The calls that training makes, in small batches. tests/gpu holds the other variants."""
     for n in (5, 9, 15, 32) if on_gpu else (9,):
-        yield _check("ErrorFreeSort", "permutation", n)
-        yield _check("DiffSort", "loss", n)
+        yield _check("ErrorFreeSort", "permutation", n, steepness=10.0)
+        yield _check("DiffSort", "loss", n, steepness=10.0)
     for sigmoid in _SIGMOIDS if on_gpu else ():
-        yield _check("DiffSort", "loss", 15, sigmoid=sigmoid)
+        yield _check("DiffSort", "loss", 15, steepness=10.0, sigmoid=sigmoid)
     for regularizer in ("l2", "kl"):
         yield _check("FastSort", "rank", 32, strength=0.05, regularizer=regularizer)
     yield _check("LapSum", "rank", 32)

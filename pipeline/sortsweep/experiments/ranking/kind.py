@@ -12,6 +12,7 @@ from sortsweep.experiments.kind import Kind, Part, Tables
 from sortsweep.experiments.with_sorter import SORTER_SETTINGS
 from sortsweep.parts import plugins
 from sortsweep.parts.methods import METHODS
+from sortsweep.parts.methods.networks import NOMINAL_STEEPNESS
 from sortsweep.parts.scorers.mlp import Mlp
 from sortsweep.parts.tasks import task_type
 from sortsweep.parts.tasks.ranking import Ranking
@@ -22,6 +23,7 @@ from sortsweep.training.recipe import Recipe
 LAMBDAMART = "lambdamart"
 FOLDS = 5  # of a built-in data set
 _TREES_REVISION = 1
+_LOSS_REVISION = 2
 _TASKS = names_of("lists")
 
 _OWN = {
@@ -46,14 +48,6 @@ _TREES = {
     "leaves": Setting(values.integer(at_least=2, at_most=4096), 31),
     **{key: _RECIPE[key] for key in ("steps", "evaluations", "seed")},  # a step is one tree
 }
-# For standardised scores, in place of the sorters' own. docs/data.md says how they were chosen.
-_SHARPNESS: dict[str, Settings] = {
-    "lapsum": {"temperature": 1.0},
-    "neuralsort": {"temperature": 3.0},
-    "fast_sort": {"strength": 0.3},
-    "sinkhorn": {"epsilon": 0.05},
-}
-_STEEPNESS = 10.0
 
 
 class RankingKind(Kind):
@@ -84,8 +78,12 @@ class RankingKind(Kind):
                 "method": Group(_TREES, _TREES_REVISION),
             }
         found = {"task": Ranking, **super().parts(cell), "trainer": Group(_RECIPE, Recipe.revision)}
-        is_loss = getattr(found.get("method"), "is_loss", False)
-        return found if is_loss else found | {"loss": Group(_THROUGH_A_SORTER)}
+        if getattr(found.get("method"), "is_loss", False):
+            return found
+        adapts = cell.get("method") in METHODS and cell.get("standardize", True)
+        # A sorter's own loss at a sharpness in the scores' units has never changed.
+        is_revised = adapts or cell.get("loss", "order") != "order"
+        return found | {"loss": Group(_THROUGH_A_SORTER, _LOSS_REVISION if is_revised else None)}
 
     def adapt(self, cell: Settings, given: Settings) -> Settings:
         task = Ranking.of(Ranking.choose(cell))
@@ -94,7 +92,7 @@ class RankingKind(Kind):
         trees = {"steps": 300} if cell["method"] == LAMBDAMART else {}
         cell = task.training_defaults() | trees | cell
         suited = {"lr": Mlp.lr, "halve_lr_every": max(1, cell["steps"] // 3)}
-        return suited | {"steepness": _STEEPNESS} | _SHARPNESS.get(cell["method"], {}) | cell
+        return suited | {"steepness": NOMINAL_STEEPNESS} | cell
 
     def why_skipped(self, settings: Settings) -> str | None:
         if settings["method"] == LAMBDAMART and find_spec("lightgbm") is None:

@@ -64,8 +64,8 @@ class Ranker(BaseLearner):
         keys = "grades" if self._loss == "ndcg" else "values"
         lists = Lists(arrays, self.task.n, self.device, keys)
         scorer, sorter = build_scorer(settings, lists.item_shape), self.method.sorter()
-        if not is_plugin:
-            sorter.standardize = settings["standardize"]
+        if not is_plugin and settings["standardize"]:
+            sorter._adapt_around_sharpness()
         return lists, scorer, sorter
 
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
@@ -73,8 +73,7 @@ class Ranker(BaseLearner):
         if self._loss == "ndcg":
             return sortcore.ndcg_loss(scores, keys, TOP, sorter=self.sorter)
         if self._loss == "spearman":
-            # Not spearman_loss, which grows as a list's length cubed: the longest would drown all.
-            return 1 - sortcore.spearman(scores, keys, sorter=self.sorter).mean()
+            return sortcore.spearman_loss(scores, keys, sorter=self.sorter)
         return self.method.loss(self.sorter, scores, keys, items, self.sequences.ties)
 
     def validate(self) -> tuple[dict[str, float], float] | None:

@@ -24,7 +24,7 @@ _STEEPNESS = {
     "cauchy": tuple(round(math.pi * value, 1) for value in (14.5, 51, 71, 15, 40, 169)),
     "optimal": (6, 20, 29, 32, 25, 124),
 }
-_STEEPNESS_WITHOUT_A_LENGTH = 10.0
+NOMINAL_STEEPNESS = 10.0  # where the lists have no one length
 
 
 def _learns_an_order(cell: Settings) -> bool:
@@ -46,7 +46,7 @@ class DiffSort(Method):
 
     @classmethod
     def choose(cls, given: Settings) -> Settings:
-        start = _STEEPNESS_WITHOUT_A_LENGTH
+        start = NOMINAL_STEEPNESS
         if "n" in given:
             start = starting_steepness(given.get("sigmoid", cls.sigmoid), given["n"])
         return super().choose({"steepness": start} | given)

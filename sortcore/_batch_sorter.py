@@ -1,0 +1,272 @@
+"""A sorter's definition on plain batches, and the way to it from any batch.
+
+An ``output`` names a result: ``sort``, ``rank``, ``topk_weights``, ``permutation``, ``loss``, or
+``columns`` for the first ``k`` columns of the permutation matrix.
+"""
+
+import inspect
+import math
+from functools import partial
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor
+
+from sortcore._lists import non_finite
+from sortcore._lists.matrix_losses import soft_loss
+from sortcore._lists.padding import LengthGroups, lengths, without_padding
+from sortcore._lists.scale import StandardScores, standardized_sort, within_range
+from sortcore._lists.ties import count_distinct, rank_errors
+from sortcore._runtime.execution import has_autocast, is_only_compiled, without_autocast
+from sortcore._runtime.memory import require_room
+from sortcore._runtime.settings import WithSettings
+
+_METHODS = {
+    "permutation": "batch_permutation",
+    "sort": "batch_sort",
+    "rank": "batch_rank",
+    "topk_weights": "batch_topk_weights",
+    "loss": "batch_loss",
+}
+
+
+class BatchSorter(WithSettings):
+    """The part of ``Sorter`` that knows only rows (batch, n) and their mask."""
+
+    _infinity_distance: ClassVar[float] = non_finite.INFINITY_DISTANCE
+    # Whether the results are those of the hard sort, whatever the setting.
+    _gives_exact_results: ClassVar[bool] = False
+    # Whether, if there is a matrix, the values, the ranks and the loss are computed from it.
+    _works_through_matrix: ClassVar[bool] = True
+    # Faster ways than the derived ones. With "masked_rank", say, batch_rank takes mask=, which
+    # spares a call for each length. With "columns", _leading_columns needs no whole matrix. With
+    # "compiled_rank", the operator that torch.compile calls deals with NaN and infinities itself.
+    _shortcuts: ClassVar[tuple[str, ...]] = ()
+    _batch_loss_takes_ties: ClassVar[bool] = True
+    _knows_list_losses: ClassVar[bool] = True  # Whether batch_loss is the mean of _list_losses.
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A class that replaces a part of the definition inherits no shortcut around it."""
+        super().__init_subclass__(**options)
+        definer = next(base for base in cls.__mro__ if vars(base).keys() & _METHODS.values())
+        cls._shortcuts = vars(definer).get("_shortcuts", ())
+        cls._knows_list_losses = "_list_losses" in vars(definer)
+        cls._batch_loss_takes_ties = "ties" in inspect.signature(cls.batch_loss).parameters
+
+    @property
+    def has_permutation(self) -> bool:
+        """Whether ``permutation`` and ``reorder`` are available."""
+        return type(self).batch_permutation is not BatchSorter.batch_permutation
+
+    # The definition, on plain batches
+
+    def batch_permutation(self, x: Tensor) -> Tensor:
+        """``P`` of shape (batch, n, n): the weight of item ``i`` at position ``j``."""
+        raise NotImplementedError(
+            f"{type(self).__name__} must define batch_permutation, "
+            "or else batch_sort and batch_rank."
+        )
+
+    def batch_sort(self, x: Tensor) -> Tensor:
+        """The ascending values, of shape (batch, n). By default ``P^T x``."""
+        require_room(x)
+        return (x[:, None] @ self.batch_permutation(x))[:, 0]
+
+    def batch_rank(self, x: Tensor) -> Tensor:
+        """The ranks from 1, of shape (batch, n). By default ``P (1, ..., n)``."""
+        require_room(x)
+        positions = torch.arange(1, x.shape[1] + 1, dtype=x.dtype, device=x.device)
+        matrix = self.batch_permutation(x)
+        # An item's weights need not sum to 1, and more weight would pass for a higher rank.
+        return matrix @ positions / matrix.sum(2) if self._adapts else matrix @ positions
+
+    def batch_topk_weights(self, x: Tensor, k: int) -> Tensor:
+        """Membership among the ``k`` largest, of shape (batch, n), for 0 < k < n.
+
+        By default the sum of the last ``k`` columns of ``P``. Without a matrix, the weights
+        in [0, 1] that sum to ``k`` and lie nearest to the ranks.
+        """
+        if not self.has_permutation:
+            return _nearest_weights(self.batch_rank(x), k)
+        require_room(x)
+        return self.batch_permutation(x)[..., -k:].sum(dim=-1)
+
+    def batch_loss(self, scores: Tensor, keys: Tensor, ties: str = "stable") -> Tensor:
+        """The training loss, a mean over the batch. ``keys`` has any real type.
+
+        By default ``soft_loss`` of ``P``. Without a matrix, the ranks' mean squared error, where
+        items with equal keys share their mean error. An override need not take ``ties``.
+        """
+        return self._list_losses(scores, keys, ties).mean()
+
+    def _list_losses(self, scores: Tensor, keys: Tensor, ties: str) -> Tensor:
+        if self.has_permutation:
+            return soft_loss(self.batch_permutation(scores), keys, ties=ties, reduction="none")
+        return rank_errors(self.batch_rank(scores), keys, None, ties).square().mean(1)
+
+    def _leading_columns(self, x: Tensor, k: int) -> Tensor:
+        """The first ``k`` columns of ``P``, of shape (batch, n, k), for 0 < k <= n."""
+        if not self.has_permutation:
+            return self._columns_from_topk_weights(x, k)
+        require_room(x)
+        return self.batch_permutation(x)[..., :k]
+
+    def _columns_from_topk_weights(self, x: Tensor, k: int) -> Tensor:
+        beyond = [self._of_finite("topk_weights", None, x.shape[1] - j, x) for j in range(k + 1)]
+        return -torch.stack(beyond, dim=-1).diff()
+
+    # How a sorter adapts to lists of n items, where n is a number or a tensor
+
+    def _adapted_spread(self, output: str, n: Any) -> Any:
+        """The spread that a list is stretched to, for which the nominal sharpness is right."""
+        raise NotImplementedError
+
+    def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
+        """That spread for ``loss``, and about the loss of a random order, which is its unit.
+
+        Keys with few distinct ``levels`` need no fine order, and train better with a soft one.
+        """
+        raise NotImplementedError
+
+    # From any batch to that definition
+
+    def _matrix(self, rows: Tensor, mask: Tensor | None, descending: bool) -> Tensor:
+        if not self.has_permutation:
+            raise NotImplementedError(
+                f"{type(self).__name__} has no permutation matrix, so it has no permutation() "
+                "or reorder(). Use sort(), rank(), topk_weights() or topk(), or another sorter."
+            )
+        require_room(rows)
+        return self._output("permutation", rows, mask, descending)
+
+    def _output(
+        self, output: str, rows: Tensor, mask: Tensor | None, descending: bool = False, k: int = 0
+    ) -> Tensor:
+        rows = -rows if descending else rows
+        if has_autocast(rows):
+            with without_autocast(rows):
+                return self._output(output, rows, mask, k=k)
+        if mask is not None and rows.numel() and "masked_" + output not in self._shortcuts:
+            by_length = LengthGroups(mask)
+            results = [self._output(output, own, None, k=k) for own in by_length.split(rows)]
+            return by_length.join(results, output, k)
+        compute = partial(self._of_finite, output, mask, k)
+        if self._standardizes and rows.numel() and rows.shape[1] > 1:
+            compute = partial(self._in_spreads, output, mask, k)
+        elif mask is None and rows.shape[1] > 1 and self._is_one_operator(output, rows):
+            return compute(rows)
+        if non_finite.known_finite(rows) or rows.numel() == 0:
+            return compute(rows)
+        # Soft values are averages, which a distant stand-in would drag along.
+        far = 2.0 if output == "sort" else self._infinity_distance
+        far = math.inf if self._standardizes else far
+        return non_finite.of_any_scores(compute, output, rows, mask, far)
+
+    def _is_one_operator(self, output: str, rows: Tensor) -> bool:
+        has_one = "compiled_" + output in self._shortcuts
+        return has_one and is_only_compiled(rows) and not self._learns_a_setting()
+
+    def _in_spreads(self, output: str, mask: Tensor | None, k: int, rows: Tensor) -> Tensor:
+        compute = partial(self._of_finite, output, mask, k)
+        stretch = self._adapted_spread(output, _sizes(rows, mask)) if self._adapts else 1.0
+        if output == "sort":
+            result = standardized_sort(lambda x: compute(x * stretch) / stretch, rows, mask)
+        else:
+            result = compute(StandardScores(mask)(rows) * stretch)
+        if self._gives_exact_results:  # Standardizing rounds, and may even merge neighbours.
+            return compute(rows.detach()).detach() + (result - result.detach()).nan_to_num(0.0)
+        return within_range(result, rows, mask) if output == "sort" else result
+
+    def _of_finite(self, output: str, mask: Tensor | None, k: int, rows: Tensor) -> Tensor:
+        batch, n = rows.shape
+        # Trivial results are still computed from the rows, so that backward() works.
+        if output == "columns":
+            k = min(k, n)
+            if batch == 0 or n < 2 or k == 0:
+                return self._with_learned(rows)[..., None].expand(-1, n, k) * 0 + 1
+            definer = type(self) if "columns" in self._shortcuts else BatchSorter
+            return definer._leading_columns(self, rows, k)
+        if output == "topk_weights" and (batch == 0 or not 0 < k < n):
+            return self._with_learned(rows) * 0 + ((1 if mask is None else mask) if k else 0)
+        if batch == 0 or n < 2:
+            rows = self._with_learned(rows)
+            if output == "sort":
+                return rows.clone() if mask is None else rows.where(mask, 0)
+            return (rows if output == "rank" else rows[..., None].expand(-1, n, n)) * 0 + 1
+        method, arguments = getattr(self, _METHODS[output]), (rows, k) if k else (rows,)
+        result: Tensor = method(*arguments) if mask is None else method(*arguments, mask=mask)
+        expected = (batch, n, n) if output == "permutation" else (batch, n)
+        if result.shape != expected:
+            raise ValueError(
+                f"{type(self).__name__}.batch_{output} must return shape {expected}, "
+                f"but returned {tuple(result.shape)}."
+            )
+        return result
+
+    def _losses(
+        self, scores: Tensor, mask: Tensor | None, keys: Tensor, ties: str, *, each: bool
+    ) -> Tensor:
+        """Each list's loss, (batch,). Unless ``each`` is wanted, only their sum need be right."""
+        if mask is not None and scores.numel() and "masked_loss" not in self._shortcuts:
+            by_length = LengthGroups(mask)
+            pairs = zip(by_length.split(scores), by_length.split(keys), strict=True)
+            parts = [self._losses(own, None, true, ties, each=each) for own, true in pairs]
+            return by_length.join(parts, "loss")
+        scores, keys = without_padding(scores, mask), without_padding(keys, mask)
+        if scores.shape[0] == 0 or scores.shape[1] < 2:
+            zeros = self._with_learned(scores.nan_to_num() * 0).sum(1)
+            return non_finite.with_nan_of(zeros, scores)
+        if self._works_through_matrix and self.has_permutation:
+            require_room(scores)
+        finite, is_finite = scores, non_finite.known_finite(scores)
+        if not is_finite:
+            far = math.inf if self._standardizes else self._infinity_distance
+            finite = non_finite.with_stand_ins(scores, far)
+        with without_autocast(scores):
+            finite = StandardScores(mask)(finite) if self._standardizes else finite
+            if self._adapts:
+                losses = self._adapted_losses(finite, mask, keys, ties)
+            else:
+                losses = self._finite_losses(finite, mask, keys, ties, each)
+        losses = losses if is_finite else non_finite.with_nan_of(losses, scores)
+        return non_finite.with_nan_of(losses, keys)
+
+    def _adapted_losses(
+        self, scores: Tensor, mask: Tensor | None, keys: Tensor, ties: str
+    ) -> Tensor:
+        n = _sizes(scores, mask)
+        levels = n if ties == "stable" else count_distinct(keys, mask)
+        stretch, usual = self._adapted_loss(n, scores.new_zeros(len(scores), 1) + levels)
+        losses = self._finite_losses(scores * stretch, mask, keys, ties, each=True)
+        return losses.unsqueeze(1).div(usual).squeeze(1)
+
+    def _finite_losses(
+        self, scores: Tensor, mask: Tensor | None, keys: Tensor, ties: str, each: bool
+    ) -> Tensor:
+        if mask is not None:
+            return self._list_losses(scores, keys, ties, mask=mask)  # type: ignore[call-arg]
+        if type(self).batch_loss is BatchSorter.batch_loss or (each and self._knows_list_losses):
+            return self._list_losses(scores, keys, ties)
+        rule = {"ties": ties} if self._batch_loss_takes_ties else {}
+        if not each:
+            return self.batch_loss(scores, keys, **rule).expand(len(scores))
+        lists = zip(scores.split(1), keys.split(1), strict=True)
+        return torch.stack([self.batch_loss(own, true, **rule) for own, true in lists])
+
+
+def _sizes(rows: Tensor, mask: Tensor | None) -> Any:
+    """The lists' number of real items: a number, or floats of shape (batch, 1)."""
+    n = lengths(rows, mask)
+    return n.to(rows.dtype) if isinstance(n, Tensor) else n
+
+
+def _nearest_weights(ranks: Tensor, k: int) -> Tensor:
+    """``clamp(ranks - level, 0, 1)``, with the level at which each row sums to ``k``."""
+    n = ranks.shape[1]
+    # The sum is piecewise linear in the level: an item leaves 1 at rank - 1, and is 0 at rank.
+    corners, origin = torch.cat([ranks - 1, ranks], dim=1).sort(dim=1, stable=True)
+    falling = torch.where(origin < n, 1, -1).cumsum(dim=1)
+    sums = n - (falling.roll(1, dims=1) * corners.diff(dim=1, prepend=corners[:, :1])).cumsum(dim=1)
+    last = (sums >= k).sum(dim=1, keepdim=True) - 1
+    level = (corners + (sums - k) / falling.clamp(min=1)).gather(1, last)
+    return (ranks - level).clamp(0, 1)
