@@ -115,7 +115,11 @@ class BatchSorter(WithSettings):
         beyond = [self._of_finite("topk_weights", None, x.shape[1] - j, x) for j in range(k + 1)]
         return -torch.stack(beyond, dim=-1).diff()
 
-    # How a sorter adapts to lists of n items, where n is a number or a tensor
+    # How a sorter suits itself to lists of n items, where n is a number or a tensor
+
+    def _standard_spread(self, output: str, n: Any) -> Any:
+        """The spread that ``standardize`` gives a list, so a number suits every length alike."""
+        return 1.0
 
     def _adapted_spread(self, output: str, n: Any) -> Any:
         """The spread that a list is stretched to, for which the nominal sharpness is right."""
@@ -168,7 +172,8 @@ class BatchSorter(WithSettings):
 
     def _in_spreads(self, output: str, mask: Tensor | None, k: int, rows: Tensor) -> Tensor:
         compute = partial(self._of_finite, output, mask, k)
-        stretch = self._adapted_spread(output, _sizes(rows, mask)) if self._adapts else 1.0
+        spread_for = self._adapted_spread if self._adapts else self._standard_spread
+        stretch = spread_for(output, _sizes(rows, mask))
         if output == "sort":
             result = standardized_sort(lambda x: compute(x * stretch) / stretch, rows, mask)
         else:
@@ -223,10 +228,12 @@ class BatchSorter(WithSettings):
             far = math.inf if self._standardizes else self._infinity_distance
             finite = non_finite.with_stand_ins(scores, far)
         with without_autocast(scores):
-            finite = StandardScores(mask)(finite) if self._standardizes else finite
             if self._adapts:
-                losses = self._adapted_losses(finite, mask, keys, ties)
+                losses = self._adapted_losses(StandardScores(mask)(finite), mask, keys, ties)
             else:
+                if self._standardizes:
+                    stretch = self._standard_spread("loss", _sizes(scores, mask))
+                    finite = StandardScores(mask)(finite) * stretch
                 losses = self._finite_losses(finite, mask, keys, ties, each)
         losses = losses if is_finite else non_finite.with_nan_of(losses, scores)
         return non_finite.with_nan_of(losses, keys)

@@ -13,18 +13,20 @@ from sortcore._lists.groups import lists_of
 from sortcore._lists.non_finite import with_nan_of
 from sortcore._lists.padding import lengths, without_padding
 from sortcore._lists.scale import StandardScores
+from sortcore._lists.ties import Ties
 from sortcore._runtime.checks import one_of, whole
 from sortcore._runtime.execution import is_eager
 from sortcore._runtime.precision import as_tensor, cast
 from sortcore.fast_sort import FastSort
-from sortcore.metrics import checked_sorter, exact_ranks, exact_unless_given, soft_ranks
+from sortcore.metrics import centred, checked_sorter, exact_ranks, exact_unless_given, soft_ranks
 from sortcore.retrieval import ndcg_of_batch, shares_of_best_dcg
 from sortcore.sorter import Sorter
 
-# The cost of each spread by which an item lies below its place. Soft ranks alone would leave one
+# The cost of each spread by which an item lies from its place. Soft ranks alone would leave one
 # that is far behind without a gradient.
 _PULL = 0.1
-_BLONDEL_SORTER, _EXACT_SORTER = FastSort(1.0), FastSort()
+_LEAST_VARIANCE = 0.05  # of the soft ranks, as a share of that of the true ones
+_BLONDEL_SORTER = FastSort(1.0)
 _squashing = one_of(("relative", "logistic"))
 
 
@@ -38,20 +40,27 @@ def spearman_loss(
     groups: Tensor | None = None,
     reduction: str = "mean",
 ) -> Tensor:
-    """The squared distance between the scores' soft ranks and the targets' ranks, from 0 to 2.
+    """``1 - spearman`` of soft ranks, plus a small cost for how far items lie from their places.
 
-    With exact ranks and no ties it is ``1 - spearman``. Unlike the correlation, it has a gradient
-    when all scores are equal, as they may be at the start of training. The arguments are those of
+    Unlike the correlation, it has a gradient when all scores are equal, as they may be at the
+    start of training. A list whose targets are all equal costs nothing. The arguments are those of
     ``spearman``, but the sorter is ``LapSum()`` by default.
 
-    >>> spearman_loss(torch.tensor([10.0, 30.0, 20.0]), [1, 2, 3]).round(decimals=2)
-    tensor(0.5000)
+    >>> spearman_loss(torch.tensor([10.0, 20.0, 30.0]), [1, 2, 3]).round(decimals=3).abs()
+    tensor(0.)
     """
 
     def losses(rows: Tensor, mask: Tensor | None, targets: Tensor) -> Tensor:
-        errors = soft_ranks(sorter, rows, mask) - exact_ranks(targets, mask, rows.dtype)
-        n = _at_least_two(rows, mask)
-        return 6 * (without_padding(errors, mask) / n).square().div(n - 1 / n).sum(1)
+        ranks = centred(soft_ranks(sorter, rows, mask), mask)
+        true = centred(exact_ranks(targets, mask, rows.dtype), mask)
+        theirs = true.square().sum(1)
+        ours = ranks.square().sum(1).maximum(_LEAST_VARIANCE * theirs)
+        correlations = (ranks * true).sum(1) * (ours * theirs).masked_fill(theirs == 0, 1).rsqrt()
+        ties, (scores, ascending) = Ties(targets, mask), _standard_scores(rows, mask)
+        lowest, highest = ascending.gather(1, ties.first), ascending.gather(1, ties.stop - 1)
+        distances = without_padding((lowest - scores).relu() + (scores - highest).relu(), mask)
+        pulls = (distances / lengths(rows, mask)).sum(1)
+        return (1 - correlations) * (theirs != 0) + _PULL * pulls
 
     lists = lists_of(scores, dim, mask, groups).non_empty().with_an_order()
     return lists.reduced(reduction, losses, lists.paired("targets", targets))
@@ -174,10 +183,14 @@ def trimmed_mean(
     """
     lists = lists_of(x, dim, mask, groups).non_empty()
     trim = whole("trim", trim, 0, lists.n - 1)
-    sorter = checked_sorter(_EXACT_SORTER if sorter is None else sorter)
 
     def means(rows: Tensor, mask: Tensor | None) -> Tensor:
-        values, n = sorter.sort(rows, mask=mask), rows.shape[1]
+        n = rows.shape[1]
+        if sorter is None:
+            values = without_padding(rows, mask, math.inf).sort().values
+            values = with_nan_of(values, without_padding(rows, mask)[:, None])
+        else:
+            values = checked_sorter(sorter).sort(rows, mask=mask)
         if mask is None:
             return values[:, : max(n - trim, 0)].mean(1)
         counts = mask.sum(1) - trim
@@ -197,7 +210,9 @@ def _relative_topk(
             rank = ahead.sum(1, keepdim=True).to(rows.dtype) + 0.5
         else:
             rank = soft_ranks(sorter, -rows, mask).where(is_true, 0).sum(1, keepdim=True)
-        return (rank / k).clamp(min=1).log() / _at_least_two(rows, mask).log()
+        return (rank / k).clamp(min=1).log() / (torch.zeros_like(rank) + lengths(rows, mask)).clamp(
+            min=2
+        ).log()
 
     last = torch.full_like(rows[:, :1], k - 1, dtype=torch.int64)
     pulls = _shortfalls(rows, mask, last).where(is_true, 0).sum(1)
@@ -217,11 +232,11 @@ def _logistic_topk(
 
 def _shortfalls(rows: Tensor, mask: Tensor | None, places: Tensor) -> Tensor:
     """By how many spreads each score lies below the one at its place, counted from 0 at the top."""
+    scores, ascending = _standard_scores(-rows, mask)
+    return (scores - ascending.gather(1, places)).relu()
+
+
+def _standard_scores(rows: Tensor, mask: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The scores in spreads: by item, and in ascending order with infinite padding."""
     scores = StandardScores(mask)(rows.nan_to_num(0.0)) if rows.shape[1] > 1 else rows * 0
-    descending = without_padding(scores, mask, -math.inf).sort(descending=True).values
-    return (descending.gather(1, places) - scores).relu()
-
-
-def _at_least_two(rows: Tensor, mask: Tensor | None) -> Tensor:
-    """Each list's length as a float, (batch, 1). A list of one has no error to divide."""
-    return (rows.new_zeros(len(rows), 1) + lengths(rows, mask)).clamp(min=2)
+    return scores, without_padding(scores, mask, math.inf).sort().values

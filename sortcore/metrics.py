@@ -9,7 +9,9 @@ from torch import Tensor
 from sortcore._lists.groups import lists_of
 from sortcore._lists.padding import lengths, without_padding
 from sortcore._lists.ties import Ties, shared_by_ties
+from sortcore._runtime.execution import is_eager
 from sortcore._runtime.precision import as_exact_tensor, cast, result_type, widened
+from sortcore._runtime.torch_internals import is_forward_mode
 from sortcore.lap_sum import LapSum
 from sortcore.sorter import Sorter
 
@@ -115,7 +117,8 @@ def exact_unless_given(
 ) -> Tensor:
     """A measure ``through`` the sorter. With none it is exact, with the default one's gradient."""
     value = through(sorter)
-    if sorter is not None or not rows.requires_grad:
+    may_be_derived = rows.requires_grad or not is_eager(rows) or is_forward_mode()
+    if sorter is not None or not may_be_derived:
         return value
     soft = through(_DEFAULT_SORTER)
     return value + (soft - soft.detach())
@@ -124,9 +127,13 @@ def exact_unless_given(
 def soft_ranks(sorter: Sorter | None, rows: Tensor, mask: Tensor | None) -> Tensor:
     """The ascending ranks, which equal scores share, as they do in an exact metric."""
     sorter = checked_sorter(sorter)
-    ranks = sorter.rank(rows, mask=mask)
+    return fair_to_ties(sorter, sorter.rank(rows, mask=mask), rows, mask)
+
+
+def fair_to_ties(sorter: Sorter, results: Tensor, rows: Tensor, mask: Tensor | None) -> Tensor:
+    """An exact sorter puts equal scores in the order given, which a metric must not reward."""
     is_stable = sorter._gives_exact_results and sorter._standardizes
-    return shared_by_ties(ranks, rows, mask) if is_stable else ranks
+    return shared_by_ties(results, rows, mask) if is_stable else results
 
 
 def exact_ranks(values: Tensor, mask: Tensor | None, dtype: torch.dtype) -> Tensor:
@@ -135,7 +142,7 @@ def exact_ranks(values: Tensor, mask: Tensor | None, dtype: torch.dtype) -> Tens
 
 
 def _correlation(scores: Tensor, mask: Tensor | None, ranks: Tensor, true: Tensor) -> Tensor:
-    ranks, true = _centred(ranks, mask), _centred(true, mask)
+    ranks, true = centred(ranks, mask), centred(true, mask)
     spreads = ranks.square().sum(1) * true.square().sum(1)
     # A network gives equal scores different ranks, so the scores themselves are asked too.
     highest = without_padding(scores, mask, -math.inf).amax(1)
@@ -145,7 +152,7 @@ def _correlation(scores: Tensor, mask: Tensor | None, ranks: Tensor, true: Tenso
     return values.clamp(-1, 1).masked_fill(constant, 0)
 
 
-def _centred(ranks: Tensor, mask: Tensor | None) -> Tensor:
+def centred(ranks: Tensor, mask: Tensor | None) -> Tensor:
     # In float32, the spreads' product overflows from a few million items.
     ranks = widened(without_padding(ranks, mask))
     return without_padding(ranks - ranks.sum(1, keepdim=True) / lengths(ranks, mask), mask)

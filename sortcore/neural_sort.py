@@ -24,7 +24,7 @@ class NeuralSort(Sorter):
         temperature: The paper's tau. Scores much further apart than this are sorted almost
             exactly. Without it, the sorter adapts to each list,
             and a rank is the item's mean position.
-        standardize: Measure a given temperature in each list's spread.
+        standardize: With a given temperature, give each list a spread of ``sqrt(8 / n)``.
 
     >>> NeuralSort(1.0).rank(torch.tensor([2.0, 1.0]))
     tensor([1.7311, 1.2689])
@@ -60,6 +60,9 @@ class NeuralSort(Sorter):
         slopes = torch.arange(1 - n, n, 2, dtype=x.dtype, device=x.device)[:k]
         logits = _shortfalls(x.detach(), k) + (change[:, :, None] * slopes - distances[:, :, None])
         return (logits / self._sharpness("temperature")).softmax(dim=1)
+
+    def _standard_spread(self, output: str, n: Any) -> Any:
+        return (8 / n) ** 0.5
 
     def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
         return (8 / n) ** 0.5 / (1 + 6 / levels), levels**0.6

@@ -20,7 +20,7 @@ from sortcore._lists.ties import Ties
 from sortcore._runtime.checks import one_of, whole
 from sortcore._runtime.execution import is_eager
 from sortcore._runtime.precision import cast, result_type, widened
-from sortcore.metrics import checked_sorter, soft_ranks
+from sortcore.metrics import checked_sorter, fair_to_ties, soft_ranks
 from sortcore.sorter import Sorter
 
 _gain_rule = one_of(("exponential", "linear"))
@@ -151,16 +151,18 @@ class _Places:
         else:
             worth = rows.clamp(0, 0) + 1  # from the rows, so that backward() works at any k
         if k is not None and whole("k", k) < rows.shape[1]:
-            worth = worth * sorter.topk_weights(rows, k, mask=mask).clamp(max=1)
+            weights = fair_to_ties(sorter, sorter.topk_weights(rows, k, mask=mask), rows, mask)
+            worth = worth * weights.clamp(max=1)
         return worth
 
     def counts_down_to_each(self, is_relevant: Tensor) -> tuple[Tensor, Tensor]:
         """For each relevant item, how many relevant ones and others score at least as high."""
         if self._sorter is None:
             ranks = widened(Ties(-self._rows, self.mask).stop)
-        else:
+            relevant = Ties(ranks, is_relevant).stop.to(ranks.dtype)
+        else:  # Equal scores share a mean rank, so the count that is taken off it is a mean too.
             ranks = soft_ranks(self._sorter, -self._rows, self.mask)
-        relevant = Ties(ranks, is_relevant).stop.to(ranks.dtype)
+            relevant = Ties(-self._rows, is_relevant).mean_ranks(ranks.dtype)
         return relevant, (ranks - relevant).clamp(min=0)
 
 

@@ -20,7 +20,7 @@ class SoftSort(Sorter):
         temperature: The paper's tau. Scores much further apart than this are sorted almost
             exactly. Without it, the sorter adapts to each list,
             and a rank is the item's mean position.
-        standardize: Measure a given temperature in each list's spread.
+        standardize: Measure a given temperature in halves of each list's spread.
 
     >>> SoftSort(1.0).sort(torch.tensor([2.0, 1.0]))
     tensor([1.2689, 1.7311])
@@ -49,6 +49,9 @@ class SoftSort(Sorter):
         else:
             distances = gaps.abs()
         return (-distances / self._sharpness("temperature")).softmax(dim=1)
+
+    def _standard_spread(self, output: str, n: Any) -> Any:
+        return 2.0
 
     def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
         return 2.0, (1 + 1.5 * levels.log()) / n

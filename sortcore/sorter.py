@@ -206,8 +206,7 @@ class Sorter(BatchSorter):
     ) -> Tensor:
         """What trains ``scores`` to follow the ascending order of ``keys``.
 
-        A list's loss is NaN if a score or key is. If the sorter adapts, it is about 1 for scores in
-        a random order, at any length.
+        A list's loss is NaN if a score or key is. If the sorter adapts, it is of order 1.
 
         Args:
             ties: With ``any``, items with equal keys may come in any order. With ``stable``

@@ -32,8 +32,6 @@ class Limits(NamedTuple):
 
     least_spread: float  # Below it a list counts as constant, or its gradient would overflow.
     infinite_gap: float  # One that leads to the largest float, which stands in for an infinity.
-    # Among three scores a close pair is common, and telling it apart takes a huge gradient.
-    more_for_three: float  # median gaps to a break
     least_left_out: float = 1 / 32  # at each end
     most_left_out: float = 1 / 8
     break_per_gap: float = 4.0  # in median gaps, times their number
@@ -41,9 +39,9 @@ class Limits(NamedTuple):
     knee: float = 2.0  # in spreads
 
     @classmethod
-    def of(cls, dtype: torch.dtype, way_back: bool) -> "Limits":
+    def of(cls, dtype: torch.dtype) -> "Limits":
         floats = torch.finfo(dtype)
-        return cls(floats.tiny**0.5, floats.max / 4, 0.0 if way_back else 4096.0)
+        return cls(floats.tiny / floats.eps, floats.max / 4)
 
 
 @dataclass
@@ -62,9 +60,7 @@ class StandardScores(Kernel):
         return super().__call__(not_too_long(x))
 
     def forward(self, x: Tensor) -> Any:
-        return imported("sortcore._lists.scale_cpu").forward(
-            self, x, Limits.of(x.dtype, self.way_back)
-        )
+        return imported("sortcore._lists.scale_cpu").forward(self, x, Limits.of(x.dtype))
 
     def backward(self, grad: Tensor, state: Any) -> Any:
         return imported("sortcore._lists.scale_cpu").backward(grad, *state)
@@ -73,31 +69,35 @@ class StandardScores(Kernel):
         return (self.mask,)
 
     def by_operators(self, x: Tensor) -> Tensor:
-        limits, mask = Limits.of(x.dtype, self.way_back), self.mask
+        limits, mask = Limits.of(x.dtype), self.mask
         halves, order = without_padding(widened(x) / 2, mask, math.inf).sort(dim=1, stable=True)
         real = None if mask is None else real_positions(mask)
         halves = without_padding(halves, real)
         gaps = without_padding(halves.diff(), None if real is None else real[:, 1:])
-        spread, middle = _spread_and_middle(gaps, limits)
+        spread, middle, trusted = _measured(gaps, limits)
         knee = limits.knee * spread
         beyond = gaps.where(gaps > knee, knee).log() - knee.log()
         steps = torch.where(gaps > knee, knee, gaps) / spread + limits.knee * beyond
         ascending = pad(steps.cumsum(1), (1, 0))
         ascending = without_padding(ascending - ascending.gather(1, middle), real)
         scores = torch.scatter(ascending, 1, order, ascending)
-        columns = [scores, halves - spread * ascending, spread] if self.way_back else [scores]
-        return torch.cat(columns, dim=1).to(x.dtype)
+        if self.way_back:
+            return torch.cat([scores, halves - spread * ascending, spread], dim=1).to(x.dtype)
+        # A pair is often close by chance, and its gradient of 1 / gap would then drown all others.
+        # So it is at most 1 / the scores' size.
+        floor = halves.detach().gather(1, middle).abs() * (trusted < 2)
+        damping = (spread.detach() / floor).clamp(max=1)
+        return (scores.detach() + (scores - scores.detach()) * damping).to(x.dtype)
 
 
-def _spread_and_middle(gaps: Tensor, limits: Limits) -> tuple[Tensor, Tensor]:
-    """Each list's spread, and the position of the median of its distinct scores: (batch, 1)."""
+def _measured(gaps: Tensor, limits: Limits) -> tuple[Tensor, Tensor, Tensor]:
+    """Each list's spread, the position of its median, and how many gaps count: each (batch, 1)."""
     fixed = gaps.detach()
     is_finite = fixed < limits.infinite_gap
     counts = (fixed > 0) & is_finite
     count = counts.sum(1, keepdim=True)
     median = fixed.where(counts, math.inf).sort().values.gather(1, (count - 1).clamp(min=0) // 2)
-    factor = (limits.break_per_gap * count).clamp(min=limits.least_break)
-    widest = median * (factor + limits.more_for_three * (count == 2))
+    widest = median * (limits.break_per_gap * count).clamp(min=limits.least_break)
     # As a function of the scores, this would push a close pair further the wrong way.
     trust = (widest / fixed).square().clamp(max=1) * is_finite
     below = (counts.cumsum(1).to(gaps.dtype) + ~counts / 2) / (count + 1)
@@ -106,8 +106,10 @@ def _spread_and_middle(gaps: Tensor, limits: Limits) -> tuple[Tensor, Tensor]:
     of_normal_scores = 0.8 * (1 - 2 * outer) ** 2.7  # a fit, which is good to 5%
     spread = (weights * gaps).sum(1, keepdim=True) / of_normal_scores
     # A single gap is always the same number of spreads, and would have no gradient to learn from.
-    spread = spread.where((trust * counts).sum(1, keepdim=True) > 1.0001, spread.detach())
-    return spread.where(spread > limits.least_spread, 0.5), (below < 0.5).sum(1, keepdim=True)
+    trusted = (trust * counts).sum(1, keepdim=True)
+    spread = spread.where(trusted > 1.0001, spread.detach())
+    middle = (below < 0.5).sum(1, keepdim=True)
+    return spread.where(spread > limits.least_spread, 0.5), middle, trusted
 
 
 def standardized_sort(sort: Callable[[Tensor], Tensor], x: Tensor, mask: Tensor | None) -> Tensor:

@@ -22,7 +22,8 @@ def forward(call: Any, x: Tensor, limits: Any) -> tuple[Tensor, Any]:
     slots, scores = np.empty(lists.shape, np.int32), np.empty_like(lists)
     way_back = np.zeros((batch, n + 1 if call.way_back else 0), lists.dtype)
     # For each gap: its size in halves of scores, and its weight in the spread.
-    kept, spreads = np.empty((2, batch, n)), np.empty(batch)
+    # For each list: its spread, and the factor by which its gradient is damped.
+    kept, spreads = np.empty((2, batch, n)), np.ones((batch, 2))
     state = packing.lengths, slots, kept, spreads, np.empty(batch, np.int64)
 
     def work(start: int, stop: int) -> None:
@@ -47,14 +48,14 @@ def backward(grad: Tensor, packing: Packing, knee: float, state: tuple[Array, ..
 
 
 @kernel
-def _weigh(gaps: Array, weights: Array, limits: Any) -> tuple[float, int]:
-    """Write each gap's slope in the spread. Return the spread and the middle position."""
-    least, infinite, more_for_three, least_out, most_out, break_per_gap, least_break, _ = limits
+def _weigh(gaps: Array, weights: Array, limits: Any) -> tuple[float, int, float]:
+    """Write each gap's slope in the spread. Return it, the middle, and how many gaps count."""
+    least, infinite, least_out, most_out, break_per_gap, least_break, _ = limits
     count, largest = 0, 0.0
     for gap in gaps:
         count += (gap > 0) & (gap < infinite)
         largest = max(largest, gap)
-    factor, small = max(break_per_gap * count, least_break) + more_for_three * (count == 2), 0
+    factor, small = max(break_per_gap * count, least_break), 0
     for gap in gaps:
         small += (gap > 0) & (gap * factor < largest)
     widest = infinite
@@ -76,7 +77,7 @@ def _weigh(gaps: Array, weights: Array, limits: Any) -> tuple[float, int]:
         spread += weights[at] * gap
     if trusted <= 1.0001 or spread <= least:
         weights[:] = 0.0
-    return spread if spread > least else 0.5, middle
+    return spread if spread > least else 0.5, middle, trusted
 
 
 @kernel
@@ -105,14 +106,17 @@ def _standardize(
         gaps = kept[0, row, : max(n - 1, 0)]
         for at in range(n - 1):
             gaps[at] = values[at + 1] / 2 - values[at] / 2
-        spreads[row], middles[row] = _weigh(gaps, kept[1, row], limits)
-        _walk(gaps, spreads[row], middles[row], limits[-1], standard)
+        spread, middles[row], trusted = _weigh(gaps, kept[1, row], limits)
+        spreads[row, 0] = spread
+        if n and trusted < 2 and not way_back.shape[1]:
+            spreads[row, 1] = min(spread / abs(values[middles[row]] / 2), 1.0)
+        _walk(gaps, spread, middles[row], limits[-1], standard)
         for at in range(n):
             out[uint64(order[at] >> 1)] = standard[at]
         if way_back.shape[1]:
-            way_back[row, -1] = spreads[row]
+            way_back[row, -1] = spread
             for at in range(n):
-                way_back[row, at] = values[at] / 2 - spreads[row] * standard[at]
+                way_back[row, at] = values[at] / 2 - spread * standard[at]
 
 
 @kernel
@@ -124,9 +128,9 @@ def _gradient(
     for row in range(start, stop):
         n = lengths[row] if len(lengths) else slots.shape[1]
         gaps, weights, order = kept[0, row, : max(n - 1, 0)], kept[1, row], slots[row]
-        spread, back, out, of_spread = spreads[row], of_way_back[row], result[row], 0.0
+        spread, back, out, of_spread = spreads[row, 0], of_way_back[row], result[row], 0.0
         for at in range(n):
-            pulls[at] = of_scores[row, uint64(order[at] >> 1)]
+            pulls[at] = of_scores[row, uint64(order[at] >> 1)] * spreads[row, 1]
         if len(back):
             _walk(gaps, spread, middles[row], knee, standard)
             of_spread = back[-1]

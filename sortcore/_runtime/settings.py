@@ -1,6 +1,7 @@
 """A module whose settings are checked when they are set, shown by ``repr`` and saved with it."""
 
 import difflib
+from numbers import Real
 from typing import Any, ClassVar
 
 import torch
@@ -42,13 +43,14 @@ class Adaptive(float):
         return _kept_adaptive(float(self) / divisor)
 
     __rmul__ = __mul__
+    __array_ufunc__ = None  # so that NumPy's numbers leave the product to this class
 
     def __repr__(self) -> str:
         return f"Adaptive({float(self)})"
 
 
 def _kept_adaptive(value: Any) -> Any:
-    return Adaptive(value) if isinstance(value, float) else value
+    return Adaptive(value) if isinstance(value, Real) else value
 
 
 class WithSettings(nn.Module):

@@ -28,7 +28,8 @@ class FastSort(Sorter):
             ``1 / strength`` apart. Without it, the sorter adapts to each list.
         regularizer: What "nearest" means: ``l2``, or ``kl`` for the entropic projection.
             ``topk_weights`` always uses ``l2``, which keeps the weights in [0, 1].
-        standardize: Measure a given strength in each list's spread.
+        standardize: Measure a given strength in each list's spread. For ranks the unit is ``4 / n``
+            spreads with ``l2``, since they spread out as a list grows, and 2 with ``kl``.
 
     >>> FastSort(1.0).rank(torch.tensor([0.3, 0.1, 5.0]))
     tensor([1.6000, 1.4000, 3.0000])
@@ -73,12 +74,15 @@ class FastSort(Sorter):
         errors = rank_errors(self.batch_rank(scores, mask), keys, mask, ties)
         return errors.square().sum(1) / mask.sum(1).clamp(min=1)
 
-    def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
-        return self._adapted_spread("rank", n), n * n / 6
+    def _standard_spread(self, output: str, n: Any) -> Any:
+        if output not in ("rank", "loss"):
+            return 1.0
+        return n / 4 if self.regularizer == "l2" else 0.5
 
     def _adapted_spread(self, output: str, n: Any) -> Any:
         if output == "sort":  # Values pool across the widest gaps, such as an outlier's.
             return 1e-4
-        if output != "rank":
-            return 1.5
-        return n / 4 if self.regularizer == "l2" else 0.5
+        return self._standard_spread(output, n) if output == "rank" else 1.5
+
+    def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
+        return self._standard_spread("loss", n), n * n / 6

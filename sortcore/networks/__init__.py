@@ -78,11 +78,15 @@ class _SwapNetwork(Sorter):
             return self._columns_from_topk_weights(x, k)
         return super()._leading_columns(x, k)
 
+    def _standard_spread(self, output: str, n: Any) -> Any:
+        return n / 64 if output == "loss" else n / 16
+
     def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
         return 0.5 + n / 16, n * n / 6
 
     def _adapted_spread(self, output: str, n: Any) -> Any:
-        return 2 + n / 8  # The more layers, the sharper each must be.
+        # The more layers, and the heavier the sigmoid's tails, the sharper each must be.
+        return (2 + n / 8) * {"reciprocal": 8, "cauchy": 4}.get(self.sigmoid, 1)
 
     def _run_network(self, x: Tensor, output: str, k: int = 0) -> Tensor:
         x, call, factor = self._prepared(x, output, k)
@@ -130,7 +134,8 @@ class DiffSort(_SwapNetwork):
             sorted almost exactly. Without it, the sorter adapts to each list.
         sigmoid: ``logistic``, ``logistic_art``, ``reciprocal``, ``cauchy`` or ``optimal``.
         network: ``odd_even`` (n layers) or ``bitonic`` (about log2(n)^2 / 2 layers).
-        standardize: Measure a given steepness against each list's spread.
+        standardize: With a given steepness, give each list a spread of ``n / 16``, or ``n / 64``
+            in ``loss``.
 
     >>> DiffSort(1.0).sort(torch.tensor([2.0, 1.0]))
     tensor([1.0625, 1.9375])

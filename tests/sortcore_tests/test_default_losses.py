@@ -118,6 +118,26 @@ def test_training_brings_a_relevant_item_up_from_anywhere(loss, place):
     assert x.argmax() == place
 
 
+@pytest.mark.parametrize("loss", [LapSum().loss, spearman_loss])
+@pytest.mark.parametrize("rest", [[], [3.0]])
+def test_a_close_pair_has_no_huge_gradient(loss, rest):
+    for gap in (1e-2, 1e-4, 1e-6):
+        x = torch.tensor([0.5 + gap, 0.5, *rest], requires_grad=True)
+        loss(x, torch.arange(len(x))).backward()
+
+        assert 0 < x.grad[0] < 10
+
+
+@pytest.mark.parametrize("metric", [sortcore.average_precision, sortcore.reciprocal_rank])
+def test_a_soft_metric_gives_equal_scores_no_credit_but_a_gradient(metric):
+    x, relevance = torch.zeros(50, requires_grad=True), torch.arange(50) % 2
+    value = metric(x, relevance, sorter=LapSum())
+    value.backward()
+
+    assert value < 0.6
+    assert x.grad[1] > 0 > x.grad[0]
+
+
 def test_a_list_with_nothing_relevant_costs_nothing():
     assert ndcg_loss(torch.randn(5), torch.zeros(5)) == 0
 
@@ -127,12 +147,17 @@ def test_trimmed_mean_leaves_the_outlier_out():
     mean = sortcore.trimmed_mean(x, 1)
     mean.backward()
 
-    assert mean.item() == pytest.approx(2, abs=0.05)
-    assert_close(x.grad, torch.tensor([1, 1, 1, 0]) / 3, atol=0.05, rtol=0)
+    assert mean == 2
+    assert_close(x.grad, torch.tensor([1, 1, 1, 0]) / 3)
+    assert sortcore.trimmed_mean(torch.tensor([1.0, 2, 1e9, 2e9, 3e9]), 3) == 1.5
 
 
 @pytest.mark.parametrize("targets", [[1, 2, 3, 4], [3, 2, 1, 4]])
 def test_equal_scores_share_their_rank_even_with_an_exact_sorter(targets):
     found = sortcore.spearman([0, 0, 0, 1], targets, sorter=ErrorFreeSort())
 
+    relevance = torch.tensor(targets) == 1
+    recalled = sortcore.recall([1, 1, 1, 0], relevance, k=1, sorter=ErrorFreeSort())
+
     assert found.item() == pytest.approx(0.7746, abs=1e-4)
+    assert recalled.item() == pytest.approx(1 / 3)

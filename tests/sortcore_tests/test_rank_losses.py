@@ -60,11 +60,34 @@ def test_spearman_of_constant_scores_is_zero_with_a_finite_gradient(name, n):
     assert scores.grad.isfinite().all()
 
 
-def test_spearman_loss_is_one_less_the_correlation_of_exact_ranks():
+def test_spearman_loss_is_one_less_the_correlation_and_a_pull():
     scores = torch.tensor([[0.1, 0.2, 0.3], [0.3, 0.2, 0.1]])
     targets = torch.tensor([[5, 6, 7], [5, 6, 7]])
 
-    assert spearman_loss(scores, targets, sorter=SHARP) == pytest.approx((0 + 2) / 2)
+    right, reversed_ = spearman_loss(scores, targets, sorter=SHARP, reduction="none")
+
+    assert right == 0
+    assert reversed_.item() == pytest.approx(2 + 0.1 * (2 + 0 + 2) / 3, abs=0.02)
+
+
+def test_with_tied_targets_spearman_loss_prefers_a_right_order_to_none():
+    x = torch.arange(100.0)
+    losses = [spearman_loss(scores, x >= 95) for scores in ((x >= 95).float(), x, 0 * x, -x)]
+
+    assert losses[0] < 1e-6
+    assert losses == sorted(losses)
+
+
+@pytest.mark.parametrize("name", ["spearman", "topk_loss"])
+def test_an_exact_value_keeps_its_gradient_under_vmap_and_forward_mode(name):
+    def call(x):
+        return CALLS[name](x, torch.tensor([3.0, 0, 1, 2]))
+
+    x = torch.tensor([[1.0, 2, 0.9, 0.5]], requires_grad=True)
+    (expected,) = torch.autograd.grad(call(x[0]), x)
+
+    assert_close(torch.autograd.grad(torch.vmap(call)(x).sum(), x)[0], expected)
+    assert_close(torch.func.jacfwd(call)(x[0].detach()), expected[0])
 
 
 def test_spearman_loss_moves_equal_scores_towards_the_targets():
