@@ -140,7 +140,14 @@ def test_an_outlier_does_not_hide_a_reversed_list():
     reversed_scores = keys.flip(0).index_fill(0, torch.tensor(255), 1e6)
     noisy = keys + 35 * torch.randn(256)
 
-    assert LapSum().loss(reversed_scores, keys) > 1.5 * LapSum().loss(noisy, keys)
+    for sorter in (LapSum(), LapSum(standardize=True), LapSum(0.1, standardize=True)):
+        assert sorter.loss(reversed_scores, keys) > 1.5 * sorter.loss(noisy, keys)
+
+
+def test_an_outlier_does_not_drag_standardized_quantiles():
+    found = LapSum(standardize=True).quantile(torch.tensor([1.0, 2, 3, 4, 1000]), [0, 0.5])
+
+    assert_close(found, torch.tensor([1.0, 3]), atol=0.01, rtol=0)
 
 
 @each_sorter

@@ -25,17 +25,18 @@ def test_names_stay_what_they_were(case):
 
 
 @pytest.mark.parametrize(
-    ("method", "pinned"),
+    ("given", "pinned"),
     [
-        ("lapsum", "5e6f28b865203e27"),
-        ("error_free", "8512f88946ad5f1f"),
-        ("lambdamart", "f9a65d072604ad96"),
-        ("sortsweep.losses:mse", "ad7955f6ba1aae8e"),
+        ({"method": "lapsum"}, "80597644b20bb3ac"),
+        ({"method": "lapsum", "standardize": False, "temperature": 1.0}, "70058f206bfb8e58"),
+        ({"method": "error_free"}, "1fa11c681f06bcc4"),
+        ({"method": "lambdamart"}, "f9a65d072604ad96"),
+        ({"method": "sortsweep.losses:mse"}, "ad7955f6ba1aae8e"),
     ],
 )
-def test_names_of_ranking_runs_stay_what_they_were(method, pinned):
+def test_names_of_ranking_runs_stay_what_they_were(given, pinned):
     kind = KINDS["ranking"]
-    settings = kind.resolve({"task": "own", "seed": 42, "method": method}, {})
+    settings = kind.resolve({"task": "own", "seed": 42} | given, {})
 
     assert kind.run_name(settings, "digest").startswith(pinned)
 
