@@ -63,12 +63,13 @@ class BatchSorter(WithSettings):
     def batch_permutation(self, x: Tensor) -> Tensor:
         """``P`` of shape (batch, n, n): the weight of item ``i`` at position ``j``."""
         raise NotImplementedError(
-            f"{type(self).__name__} must define batch_permutation, "
-            "or else batch_sort and batch_rank."
+            f"{type(self).__name__} must define batch_permutation or batch_rank."
         )
 
     def batch_sort(self, x: Tensor) -> Tensor:
-        """The ascending values, of shape (batch, n). By default ``P^T x``."""
+        """The ascending values, of shape (batch, n). By default ``P^T x``, or else exact."""
+        if not self.has_permutation:
+            return x.sort().values
         require_room(x)
         return (x[:, None] @ self.batch_permutation(x))[:, 0]
 

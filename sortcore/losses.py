@@ -210,9 +210,8 @@ def _relative_topk(
             rank = ahead.sum(1, keepdim=True).to(rows.dtype) + 0.5
         else:
             rank = soft_ranks(sorter, -rows, mask).where(is_true, 0).sum(1, keepdim=True)
-        return (rank / k).clamp(min=1).log() / (torch.zeros_like(rank) + lengths(rows, mask)).clamp(
-            min=2
-        ).log()
+        n = torch.zeros_like(rank) + lengths(rows, mask)
+        return (rank / k).clamp(min=1).log() / n.clamp(min=2).log()
 
     last = torch.full_like(rows[:, :1], k - 1, dtype=torch.int64)
     pulls = _shortfalls(rows, mask, last).where(is_true, 0).sum(1)

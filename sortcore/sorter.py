@@ -19,7 +19,7 @@ from sortcore._runtime.precision import as_tensor, cast, working_type
 class Sorter(BatchSorter):
     """A differentiable stand-in for ``torch.sort``.
 
-    A subclass defines ``batch_permutation``, or else ``batch_sort`` and ``batch_rank``. It
+    A subclass defines ``batch_permutation``, or else ``batch_rank``. It
     may define any other ``batch_`` method too; the missing ones are derived. They are given
     finite float32 or float64 scores of shape (batch, n), with batch >= 1 and n >= 2, and
     order them ascending. The public methods deal with everything else.

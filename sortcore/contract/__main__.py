@@ -57,9 +57,17 @@ def main(arguments: list[str] | None = None) -> int:
     try:
         sorter = _build(options.sorter, settings).to(options.device)
         sharp = _build(options.sorter, settings | dict(options.sharp)) if options.sharp else None
-        Subject(sorter, device=options.device).scores(1)
+        scores = Subject(sorter, device=options.device).scores(2, 3)
     except Exception as error:  # The user's module and constructor may raise anything.
         parser.error(f"cannot build {options.sorter} on {options.device}: {error}")
+
+    try:
+        sorter.rank(scores)
+    except NotImplementedError as error:  # Nearly every check would say the same.
+        print(error)
+        return 1
+    except Exception:  # The checks show it.
+        pass
 
     counts = {"ok": 0, "FAILED": 0, "skipped": 0}
     for name, check in CHECKS.items():

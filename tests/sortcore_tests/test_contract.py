@@ -19,7 +19,7 @@ SHARP = {"steepness": 1e6, "temperature": 1e-3, "epsilon": 1e-4, "strength": 1e-
 
 
 class Pairwise(Sorter):
-    """A user's sorter that has no matrix."""
+    """A user's sorter that has only ranks."""
 
     def __init__(self, temperature=1.0):
         super().__init__()
@@ -27,9 +27,6 @@ class Pairwise(Sorter):
 
     def batch_rank(self, x):
         return 0.5 + torch.sigmoid((x[:, :, None] - x[:, None]) / self.temperature).sum(-1)
-
-    def batch_sort(self, x):
-        return x.sort().values
 
 
 class MatrixOnly(Sorter):
@@ -176,6 +173,11 @@ def test_one_command_checks_a_users_sorter(tmp_path):
     assert result.returncode == 1, result.stderr
     assert "FAILED  well_spaced_scores_are_ranked_in_order" in result.stdout
     assert "ok      topk_weights_sum_to_k" in result.stdout
+
+
+def test_the_command_says_once_what_a_sorter_lacks(capsys):
+    assert main(["sortcore:Sorter"]) == 1
+    assert capsys.readouterr().out == "Sorter must define batch_permutation or batch_rank.\n"
 
 
 def test_the_command_passes_a_right_sorter_with_its_settings(capsys):
