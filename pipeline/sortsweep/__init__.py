@@ -3,14 +3,15 @@
 import os
 from pathlib import Path
 
+from sortsweep.calls.python import plan, run
 from sortsweep.errors import UserError
-from sortsweep.planning.listing import load_runs
+from sortsweep.planning.listing import load_curves, load_runs
 from sortsweep.scoring import load_scorer
 
 # These stop Ray and MLflow from contacting other hosts. Both read them when they are imported.
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", MLFLOW_DISABLE_TELEMETRY="true")
 
-__all__ = ["UserError", "load_runs", "load_scorer"]
+__all__ = ["UserError", "load_curves", "load_runs", "load_scorer", "plan", "run"]
 
 
 def _load_pyfunc(folder: str) -> object:

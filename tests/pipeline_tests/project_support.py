@@ -60,10 +60,13 @@ class Folder:
     def queue(self, *paths, where=None, **resources):
         return JobQueue(self.plan(*paths, where=where), SweepOptions(Resources(**resources)))
 
+    def trainer(self, queue):
+        return Trainer(queue.plan.store, queue.data_in_use(), queue.options)
+
     def train(self, *paths, where=None, backwards=False, most=None):
         """Run studies in this process, as --local would. Returns the plan and its jobs."""
         queue, ran = self.queue(*paths, where=where), []
-        trainer = Trainer(queue.plan.store, queue.data_in_use(), queue.options)
+        trainer = self.trainer(queue)
         while queue.has_work and len(ran) != most:
             started = list(iter(queue.next_job, None))
             for job in reversed(started) if backwards else started:

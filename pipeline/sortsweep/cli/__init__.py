@@ -3,7 +3,6 @@
 import argparse
 import importlib
 import io
-import logging
 import os
 import re
 import signal
@@ -11,12 +10,11 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from sortsweep.calls import show_messages
 from sortsweep.cli import supported
 from sortsweep.errors import Invalid, UserError
 from sortsweep.settings import values
 from sortsweep.studies.project import RESOURCES
-
-log = logging.getLogger("sortsweep")
 
 
 class _Termination:
@@ -31,10 +29,7 @@ class _Termination:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
-    if not log.handlers:
-        log.addHandler(logging.StreamHandler())
-        log.setLevel(logging.INFO)
-        log.propagate = False
+    show_messages()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="replace")  # DVC reads through a pipe
     if reason := supported.obstacle():
@@ -47,8 +42,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if signal.getsignal(number) != signal.SIG_IGN  # as `nohup` asks
     }
     try:
-        if "address" in options:
-            _settle_where_to_train(options)
         importlib.import_module(f"sortsweep.cli.{options.command}").main(options)
     except UserError as error:
         print(error, file=sys.stderr)
@@ -68,16 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for number, handler in handlers.items():
             signal.signal(number, handler)
     return 0
-
-
-def _settle_where_to_train(options: argparse.Namespace) -> None:
-    from sortsweep.running.on_ray.environment import prepare_for_ray
-
-    if not options.local:
-        options.address = options.address or os.environ.get("RAY_ADDRESS") or None
-        prepare_for_ray(joins_cluster=options.address not in (None, "local"))
-    elif options.address or options.wait:
-        raise UserError("--local works without Ray, so it cannot go with --address or --wait.")
 
 
 def _checked(parse: values.Parser) -> Callable[[str], object]:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from sortsweep.cli.selection import select
+from sortsweep.cli.selection import selected
 from sortsweep.experiments.kind import Kind
 from sortsweep.planning import Plan, datasets
 from sortsweep.planning.cell_plan import CellPlan
@@ -19,16 +19,14 @@ _COUNTS = ("cells", "skipped_cells", "runs", "done", "tuning_runs", "tuning_done
 
 
 def main(options: Namespace) -> None:
-    selection = select(options)
-    project = selection.project
-    data = datasets.gather(project, selection.studies, selection.where, "local")
-    plan = Plan(selection.studies, project, data, selection.where, with_history=False)
+    selection = selected(options)
+    project, plan = selection.project, selection.plan()
     rows = {study.name: _counts(study.kind, plan.cells_of[study.name]) for study in plan.studies}
     needed = datasets.needs(selection.studies, selection.where)
     summary: dict[str, Any] = {
         "profile": project.profile.name,
         **{key: sum(r[key] for r in rows.values() if not r["supporting"]) for key in _COUNTS},
-        "downloads": sorted({need.name for need in needed if need not in data}),
+        "downloads": sorted({need.name for need in needed if need not in plan.data}),
     }
     wants_hours = options.time or not options.json
     if options.timings or (wants_hours and any(cell.work_left() for cell in plan.cells)):

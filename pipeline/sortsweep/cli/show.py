@@ -21,6 +21,10 @@ _MOST_POINTS = 12
 def main(options: Namespace) -> None:
     found = snapshot_for(options)
     record = found.read.store.find(options.run)
+    cells = [cell for manifest in found.manifests for cell in manifest.cells]
+    trials = {trial.run for cell in cells if cell.search for trial in cell.search.trials}
+    if record.run in trials.difference(*(cell.runs for cell in cells)):
+        record = record.as_tuning_run()
     reason = f": {record.details['reason']}" if "reason" in record.details else ""
     settings = " ".join(f"{key}={setting_text(value)}" for key, value in record.settings.items())
     sections = {

@@ -50,6 +50,9 @@ class Kind:
                 found[role] = plugins.describe(name, role)
             elif name in table:
                 found[role] = table[name]
+        for role in ("optimizer", "schedule"):
+            if role in self.settings and plugins.is_plugin(cell.get(role)):
+                found[role] = plugins.describe(cell[role], role)
         return found
 
     def adapt(self, cell: Settings, given: Settings) -> Settings:

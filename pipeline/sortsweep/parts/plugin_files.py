@@ -12,7 +12,7 @@ from importlib.util import cache_from_source, find_spec, resolve_name
 from pathlib import Path
 
 # Never the user's, even where they are installed from a checkout.
-_LIBRARIES = {"sortcore", "sortsweep", "torch", "torchvision", "numpy", "__main__"}
+LIBRARIES = {"sortcore", "sortsweep", "torch", "torchvision", "numpy", "__main__"}
 _imported_at: dict[str, str] = {}  # module -> the digest that this process last saw
 
 
@@ -104,7 +104,7 @@ def forget_modules_in(folder: Path) -> None:
 
 def _is_users(module: str, spec: ModuleSpec, entry: str) -> bool:
     top, path = module.partition(".")[0], Path(str(spec.origin))
-    if top in _LIBRARIES:
+    if top in LIBRARIES:
         return False
     installed = {"site-packages", "dist-packages"} & set(path.parts)
     standard = path.is_relative_to(sysconfig.get_path("stdlib"))

@@ -1,4 +1,4 @@
-"""Users' sorters, loss functions and scorers, which a study names as `module:attribute`."""
+"""Users' sorters, losses, scorers, optimisers and schedules, named as `module:attribute`."""
 
 import importlib
 import inspect
@@ -15,7 +15,7 @@ from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from sortsweep.errors import Invalid, UserError, not_among
 from sortsweep.files import write_atomically
@@ -25,8 +25,14 @@ from sortsweep.settings.values import Settings
 from sortsweep.store.records import Record
 
 log = logging.getLogger(__name__)
-Role = Literal["method", "scorer"]
-ROLES: tuple[Role, ...] = ("method", "scorer")
+Role = Literal["method", "scorer", "optimizer", "schedule"]
+ROLES: tuple[Role, ...] = get_args(Role)
+# The arguments that a plug-in's function is given by position.
+_LEADING = {
+    "method": ("scores", "keys", "mask"),
+    "optimizer": ("parameters",),
+    "schedule": ("progress",),
+}
 _folder: Path | None = None
 _notes: Path | None = None
 _put_on_path: set[Path] = set()
@@ -96,14 +102,18 @@ def code_of(settings: Iterable[Settings]) -> list[Path]:
 
 
 def name_or_plugin(role: Role, names: Iterable[str], default: str) -> Setting:
-    """The setting `method` or `scorer`."""
+    """The setting that is named after a role."""
 
     def parse(value: object) -> str:
         if isinstance(value, str) and is_plugin(value):
             describe(value.strip(), role)
             return value.strip()
         if values.spelling(value) not in names:
-            raise Invalid(not_among(value, f"a {role}", names, "module:attribute"))
+            raise Invalid(
+                not_among(
+                    value, f"{'an' if role[0] == 'o' else 'a'} {role}", names, "module:attribute"
+                )
+            )
         return values.spelling(value)
 
     return Setting(parse, default, searchable=False)
@@ -123,7 +133,7 @@ def choose(settings: Settings, given: Settings, shared: Container[str]) -> Setti
     own = {key: each for key, each in arguments(settings).items() if key not in shared}
     if taken := [key for key in own if key in settings]:
         message = f"has an argument {taken[0]}, which this cell uses itself. Rename it."
-        raise Invalid(message, "method" if is_plugin(settings["method"]) else "scorer")
+        raise Invalid(message, next(role for role in ROLES if is_plugin(settings.get(role))))
     found = {key: given.get(key, each.default) for key, each in own.items()}
     for key in (key for plugin in named_by(settings) for key in plugin.required):
         if (settings | found).get(key) is None:
@@ -147,6 +157,14 @@ def bound(name: str, settings: Settings, skip: int = 0) -> Callable[..., Any]:
 @cache
 def describe(name: str, role: Role) -> Plugin:
     """What planning needs to know. It imports the module, and so torch, once for each edit."""
+    if name.startswith("__main__:") or "<locals>" in name:
+        attribute = re.split("[:.]", name)[-1]
+        raise Invalid(
+            f"{attribute} is defined in a notebook, a script or a function, where no worker could "
+            "import it, and no edit would be seen. Put it at the top level of a file in the "
+            "project, such as mine.py (in a notebook, with %%writefile), and give "
+            f'"mine:{attribute}".'
+        )
     if not re.fullmatch(r"\w+(\.\w+)*:\w+", name):
         raise Invalid(f'"{name}" is not of the form module:attribute, such as my_module:MySorter.')
     files = _files(name)
@@ -211,7 +229,8 @@ def _inspect(name: str, role: Role, files: list[plugin_files.SourceFile]) -> Plu
     factory = getattr(module, attribute)
     _check_role(name, factory, role)
     is_loss = role == "method" and not isinstance(factory, type)
-    supplied = list(inspect.signature(factory).parameters)[:3] if is_loss else ["item_shape"]
+    leading = len(_LEADING.get(role, ())) if is_loss or role != "method" else 0
+    supplied = [*list(inspect.signature(factory).parameters)[:leading], "item_shape"]
     arguments = {k: v for k, v in _arguments(factory).items() if k not in supplied}
     # Its own attribute only: a revision inherited from another class says nothing of this code.
     declared = getattr(factory, "__dict__", {}).get("revision")
@@ -222,7 +241,7 @@ def _inspect(name: str, role: Role, files: list[plugin_files.SourceFile]) -> Plu
         else f"revision {declared}",
         defaults={k: v if _is_recordable(v) else None for k, v in arguments.items()},
         required=[values.spelling(k) for k, v in arguments.items() if v is inspect.Parameter.empty],
-        code=sorted(tops - {"sortsweep"} | _project_modules()),  # every worker has our own code
+        code=sorted(tops - plugin_files.LIBRARIES | _project_modules()),  # every worker has those
         is_loss=is_loss,
         takes_any=is_loss and inspect.getfullargspec(factory).varkw is not None,
     )
@@ -247,12 +266,15 @@ def locations(top: str) -> list[Path]:
 
 def _check_role(name: str, factory: Any, role: Role) -> None:
     if role == "method" and not (
-        _is_sorter(factory) if isinstance(factory, type) else _takes_three(factory)
+        _is_sorter(factory) if isinstance(factory, type) else _takes(factory, role)
     ):
         raise Invalid(
             f"{name} must be a subclass of sortcore.Sorter, or a loss function whose first "
             "arguments are scores, keys and mask."
         )
+    if role in ("optimizer", "schedule") and not _takes(factory, role):
+        call = "(parameters, lr)" if role == "optimizer" else "(progress)"
+        raise Invalid(f"{name} must be callable as {name.split(':')[1]}{call}.")
     if role == "scorer":
         try:
             inspect.signature(factory).bind_partial(item_shape=(1,))
@@ -266,9 +288,10 @@ def _is_sorter(factory: type) -> bool:
     return issubclass(factory, Sorter)
 
 
-def _takes_three(function: Any) -> bool:
+def _takes(function: Any, role: Role) -> bool:
     try:
-        inspect.signature(function).bind_partial("scores", "keys", "mask")
+        named = {"lr": 1.0} if role == "optimizer" else {}
+        inspect.signature(function).bind_partial(*_LEADING[role], **named)
     except (TypeError, ValueError):
         return False
     return True

@@ -34,7 +34,7 @@ def write_bundle(plan: Plan) -> None:
             "Delete a run's folder to train it again.",
             *(plural(len(lost), "run"), lost[0]),
         )
-    searches = {cell.tuning.log_name for cell in plan.cells if cell.tuning}
+    searches = {name for cell in plan.cells if cell.tuning for name in cell.tuning.log_names}
     for name in searches.intersection(store.names(SEARCHES)):
         write_if_changed(bundle.path(name), store.path(name).read_bytes())
     for manifest in manifests:

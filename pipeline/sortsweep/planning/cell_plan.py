@@ -69,7 +69,8 @@ class CellPlan:
             except Invalid as error:
                 raise UserError(f"{study.file}: {error.key or 'task'}: {error}") from error
         if self._nameable and cell.search:
-            self.tuning = Tuning(cell.search, study.kind, cell.settings, self._tuning_job, records)
+            start = cell.searched_settings
+            self.tuning = Tuning(cell.search, study.kind, start, self._tuning_job, records)
         self.advance(None)
 
     def advance(self, sampler: Callable[[], Sampler] | None) -> None:
@@ -123,11 +124,13 @@ class CellPlan:
 
     def work_left(self) -> float:
         """In the kind's units of work, tuning included."""
-        runs = float(len(self.seeds) - self.runs_done)
+        work = self.study.kind.work
+        left = (len(self.seeds) - self.runs_done) * work(self.cell.settings)
         if self.cell.search:
             share = self.cell.search.fraction * (self.tuning.expected_share if self.tuning else 1)
-            runs += (self.tuning_runs - self.tuning_done) * share
-        return runs * self.study.kind.work(self.cell.settings)
+            runs = (self.tuning_runs - self.tuning_done) * share
+            left += runs * work(self.cell.searched_settings)
+        return left
 
     def manifest_cell(self) -> ManifestCell:
         facts = self.data.facts if self.data else {}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.planning.snapshot import Snapshot, snapshot
-from sortsweep.store.rows import RUN_COLUMNS, Row, all_columns, run_row, run_rows
+from sortsweep.store.rows import RUN_COLUMNS, Row, all_columns, run_row, run_rows, with_settings
 from sortsweep.studies.project import load_project
 
 if TYPE_CHECKING:
@@ -39,6 +39,27 @@ def load_runs(
         snapshot(load_project(Path(project).resolve(), profile)), studies, tuning=tuning
     )
     return pandas.DataFrame(rows, columns=all_columns(RUN_COLUMNS, rows))
+
+
+def load_curves(
+    *studies: str,
+    project: str | os.PathLike[str] = ".",
+    profile: str | None = None,
+    tuning: bool = True,
+) -> pandas.DataFrame:
+    """A row for each run and evaluation: its `step`, `loss` and validation scores, and settings.
+
+    The arguments are those of `load_runs`.
+    """
+    import pandas
+
+    found = snapshot(load_project(Path(project).resolve(), profile))
+    rows: list[Row] = []
+    for run in list_runs(found, studies, tuning=tuning):
+        if record := found.records.get(str(run.get("run"))):
+            about = {key: run[key] for key in ("study", "run", "role")}
+            rows += [with_settings(about | point, record) for point in record.curve]
+    return pandas.DataFrame(rows, columns=all_columns(("study", "run", "role", "step"), rows))
 
 
 def list_runs(found: Snapshot, studies: Sequence[str], *, tuning: bool = True) -> list[Row]:

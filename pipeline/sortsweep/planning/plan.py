@@ -29,6 +29,7 @@ class Plan:
         records: Records | None = None,
     ) -> None:
         self.studies, self.project, self.store = studies, project, project.store
+        self.data = data
         self.records = Records(project.store) if records is None else records
         self.cells_of: dict[str, list[CellPlan]] = {}
         workspace = Workspace(project)

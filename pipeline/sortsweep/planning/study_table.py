@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from sortsweep.experiments.kind import Kind
 from sortsweep.planning.notices import notices
+from sortsweep.planning.widening import advice
 from sortsweep.store.departures import in_words
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
@@ -47,4 +48,5 @@ def text_table(manifest: Manifest, records: Mapping[str, Record], kind: Kind) ->
     notes += [f"Not run ({plural(n, 'cell')}): {why.rstrip('.')}." for why, n in skipped.items()]
     notes += notices([manifest])
     lines += [textwrap.fill(n, 100, initial_indent="  ", subsequent_indent="    ") for n in notes]
+    lines += [f"  {further}"] if (further := advice(manifest.cells, kind)) else []
     return "\n".join(lines)

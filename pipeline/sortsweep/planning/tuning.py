@@ -7,7 +7,7 @@ Neither the order in which results arrive nor an interruption can therefore chan
 import json
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Protocol
 
 from sortsweep.experiments.kind import Kind
@@ -69,10 +69,9 @@ class Tuning:
         self._job_for, self._records = job_for, records
         self.settings = shortened(search, kind, settings)
         self._rungs = _rung_steps(search, self.settings)
-        # Without the budget, so that a larger one goes on from the same first trials.
-        identity = {"start": job_for(self.settings, {}).run, **asdict(search), "trials": None}
-        self.log_name = f"searches/{digest(identity)}.json"
-        self._log = self._read_log()
+        self._rounds = search.rounds()
+        self.log_names = _log_names(self._rounds, job_for(self.settings, {}).run)
+        self._logs = list(map(self._read_log, self.log_names))
         self.candidates: list[Candidate] = []  # of whole batches
         self._open: list[Candidate] = []  # of the batch under way
         self.pending: list[Job] = []
@@ -89,11 +88,13 @@ class Tuning:
             self._open = []
         last = self._rungs[-1]
         # If every trial diverged, the final runs show it on the starting point.
-        self.winner = max(self.candidates, key=lambda c: c.scores.get(last, -math.inf)).values
-        if sampler and str(self.search.trials) not in self._log.importance:
-            shares = sampler().importance(self.search, self.candidates, self._rungs[0])
-            self._log.importance[str(self.search.trials)] = shares
-            self._write_log()
+        best = max(self.candidates, key=lambda c: c.scores.get(last, -math.inf))
+        self.winner = self._completed(best, self.search).values
+        if sampler and str(self.search.trials) not in self._logs[-1].importance:
+            history = [self._completed(each, self.search) for each in self.candidates]
+            shares = sampler().importance(self.search, history, self._rungs[0])
+            self._logs[-1].importance[str(self.search.trials)] = shares
+            self._write_log(-1)
 
     @property
     def trials_done(self) -> int:
@@ -113,11 +114,10 @@ class Tuning:
         for candidate in [*self.candidates, *self._open]:
             steps = max(candidate.scores, default=0)
             score = None if candidate.diverged else candidate.scores.get(steps)
-            trials.append(
-                SearchTrial(candidate.job.run, candidate.values, steps, score, candidate.stopped)
-            )
+            values = self._completed(candidate, self.search).values
+            trials.append(SearchTrial(candidate.job.run, values, steps, score, candidate.stopped))
         return SearchSummary(
-            space={key: {r.scale: list(r.values)} for key, r in self.search.space.items()},
+            space={key: {r.scale: list(r.values)} for key, r in self.search.explored().items()},
             budget=self.search.trials,
             steps=self._rungs[-1],
             seed=self.search.seed,
@@ -125,16 +125,23 @@ class Tuning:
             halving=asdict(self.search.halving) if self.search.halving else None,
             trials=trials,
             winner=self.winner,
-            importance=self._log.importance.get(str(self.search.trials), {}),
+            importance=self._logs[-1].importance.get(str(self.search.trials), {}),
         )
 
     def _next_batch(self, sampler: Callable[[], Sampler] | None) -> list[Candidate]:
-        start = len(self.candidates)
-        if len(self._log.suggestions) <= start and sampler:
-            self._log.suggestions += sampler().suggest(self.search, self.candidates, self.settings)
-            self._write_log()
-        batch = self._log.suggestions[start : min(start + self.search.batch, self.search.trials)]
+        done = len(self.candidates)
+        index, search = next((i, s) for i, s in enumerate(self._rounds) if done < s.trials)
+        log, start = self._logs[index], done - (search.earlier.trials if search.earlier else 0)
+        if len(log.suggestions) <= start and sampler:
+            history = [self._completed(each, search) for each in self.candidates]
+            log.suggestions += sampler().suggest(search, history, self.settings)
+            self._write_log(index)
+        batch = log.suggestions[start : start + min(search.batch, search.trials - done)]
         return [Candidate(values, self._job_for(self.settings, values)) for values in batch]
+
+    def _completed(self, candidate: Candidate, search: Search) -> Candidate:
+        """With the values that it had for the settings that only a later round searches."""
+        return replace(candidate, values=search.applying(self.settings | candidate.values))
 
     def _judge(self, batch: list[Candidate]) -> list[Job]:
         """Take the batch up the rungs, and return the jobs that it cannot go on without."""
@@ -171,8 +178,8 @@ class Tuning:
         else:
             candidate.diverged = True
 
-    def _read_log(self) -> _Log:
-        path = self._records.store.path(self.log_name)
+    def _read_log(self, name: str) -> _Log:
+        path = self._records.store.path(name)
         try:
             content = read_versioned(path, FORMAT)
         except FileNotFoundError:
@@ -182,9 +189,25 @@ class Tuning:
             return _Log()
         return _Log(content["suggestions"], content["importance"])
 
-    def _write_log(self) -> None:
-        content = json.dumps({"format": FORMAT, **asdict(self._log)})
-        write_atomically(self._records.store.folder / self.log_name, content.encode())
+    def _write_log(self, index: int) -> None:
+        content = json.dumps({"format": FORMAT, **asdict(self._logs[index])})
+        write_atomically(self._records.store.folder / self.log_names[index], content.encode())
+
+
+def _log_names(rounds: list[Search], start: str) -> list[str]:
+    """Each round's file, named after all that decides its suggestions."""
+    names: list[str] = []
+    for search in rounds:
+        # Without its own budget, so that a larger one goes on from the same first trials.
+        identity = {"start": start, **asdict(replace(search, earlier=None)), "trials": None}
+        del identity["earlier"]
+        identity["space"] = {
+            key: {name: value for name, value in asdict(found).items() if value != {}}
+            for key, found in search.space.items()
+        }
+        after = {"after": [names[-1], search.earlier.trials]} if search.earlier else {}
+        names.append(f"searches/{digest(identity | after)}.json")
+    return names
 
 
 def shortened(search: Search, kind: Kind, settings: Settings) -> Settings:

@@ -157,10 +157,13 @@ def _may_have(study: Study, cell: Cell, record: Record, only_if_final: bool) -> 
     kind, free = study.kind, set(cell.search.space if cell.search else ())
     if record.kind not in (kind.name, "examples"):
         return False
-    if only_if_final and record.settings.get(kind.replicate) not in cell.seeds:
+    seed = record.settings.get(kind.replicate)
+    if only_if_final and seed not in cell.seeds:
         return False
-    if cell.search and record.settings.get(kind.replicate) == cell.search.seed:
-        wanted = shortened(cell.search, kind, cell.settings)
-    else:
-        wanted = cell.settings
-    return all(record.settings.get(key, x) == x for key, x in wanted.items() if key not in free)
+    options = [cell.settings]
+    if cell.search and seed == cell.search.seed:
+        options.append(shortened(cell.search, kind, cell.searched_settings))
+    return any(
+        all(record.settings.get(key, x) == x for key, x in wanted.items() if key not in free)
+        for wanted in options
+    )

@@ -22,7 +22,7 @@ warnings.filterwarnings("ignore", category=optuna.exceptions.ExperimentalWarning
 
 def suggest(search: Search, history: list[Candidate], start: Settings) -> list[Settings]:
     """A whole batch. The first one begins with the cell's own values, where they are in range."""
-    space, seed = _distributions(search), (search.seed * 100_003 + len(history)) % 2**32
+    space, seed = _distributions(search.space), (search.seed * 100_003 + len(history)) % 2**32
     sampler = optuna.samplers.TPESampler(
         seed=seed,
         n_startup_trials=max(4, search.batch),
@@ -30,9 +30,12 @@ def suggest(search: Search, history: list[Candidate], start: Settings) -> list[S
         constant_liar=True,  # spreads a batch out
     )
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.add_trials(_as_trial(candidate, space) for candidate in history)
+    # Optuna takes no trial from outside the ranges, as an earlier round may have.
+    inside = (c for c in history if all(search.space[k].holds(v) for k, v in c.values.items()))
+    study.add_trials(_as_trial(candidate, space) for candidate in inside)
     if not history:
-        study.enqueue_trial({k: start[k] for k, r in search.space.items() if _holds(r, start[k])})
+        own = {k: start[k] for k, r in search.space.items() if k in start and r.holds(start[k])}
+        study.enqueue_trial(own)
     tried, draws = [candidate.values for candidate in history], random.Random(seed)
     for _ in range(search.batch):
         tried.append(_untried(study.ask(space).params, tried, search, draws))
@@ -46,7 +49,7 @@ def _untried(
     seen = {frozenset(each.items()) for each in tried}
     # So many draws miss the last point of a finite space with a chance of e^-20.
     for _ in range(20 * (len(seen) + 1)):
-        values = {key: _rounded(r, values[key]) for key, r in search.space.items()}
+        values = search.applying({key: _rounded(r, values[key]) for key, r in search.space.items()})
         if frozenset(values.items()) not in seen:
             return values
         values = {key: _drawn(r, draws) for key, r in search.space.items()}
@@ -66,22 +69,31 @@ def _drawn(found: Range, draws: random.Random) -> object:
 
 def importance(search: Search, history: list[Candidate], step: int) -> dict[str, float]:
     """Each setting's share (fANOVA) of the scores at `step`, which every trial reached."""
-    space = _distributions(search)
     scored = [candidate for candidate in history if step in candidate.scores]
-    if len({candidate.scores[step] for candidate in scored}) < 3:
+    space = _distributions(
+        {
+            key: found
+            for key, found in search.explored().items()
+            if all(key in c.values and found.holds(c.values[key]) for c in scored)
+        }
+    )
+    if not space or len({candidate.scores[step] for candidate in scored}) < 3:
         return {}
     study = optuna.create_study(direction="maximize")
     study.add_trials(
-        create_trial(params=c.values, distributions=space, value=c.scores[step]) for c in scored
+        create_trial(
+            params={k: c.values[k] for k in space}, distributions=space, value=c.scores[step]
+        )
+        for c in scored
     )
     evaluator = optuna.importance.FanovaImportanceEvaluator(seed=search.seed)
     shares = optuna.importance.get_param_importances(study, evaluator=evaluator)
     return {key: round(float(share), 4) for key, share in shares.items()}
 
 
-def _distributions(search: Search) -> dict[str, BaseDistribution]:
+def _distributions(ranges: dict[str, Range]) -> dict[str, BaseDistribution]:
     space: dict[str, BaseDistribution] = {}
-    for key, found in search.space.items():
+    for key, found in ranges.items():
         if found.scale == "choice":
             space[key] = CategoricalDistribution(found.values)
         else:
@@ -96,16 +108,10 @@ def _as_trial(candidate: Candidate, space: dict[str, BaseDistribution]) -> Froze
     return create_trial(
         state=TrialState.COMPLETE if complete else TrialState.PRUNED,
         params=candidate.values,
-        distributions=space,
+        distributions={key: space[key] for key in candidate.values},
         value=max(candidate.scores.values()) if complete else None,
         intermediate_values={} if candidate.diverged else candidate.scores,
     )
-
-
-def _holds(found: Range, value: float) -> bool:
-    if found.scale == "choice":
-        return value in found.values
-    return bool(found.values[0] <= value <= found.values[1])
 
 
 def _rounded(found: Range, value: float) -> float:

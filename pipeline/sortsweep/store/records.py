@@ -1,7 +1,7 @@
 """The stored result of one run."""
 
 import json
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -38,6 +38,11 @@ class Record:
     commit: str | None
     study: str | None = None  # the one that first asked for it
     weights: str | None = None  # their SHA-256, which the first two releases did not note
+
+    def as_tuning_run(self) -> "Record":
+        """Without its test scores, which nobody should see while settings are being chosen."""
+        shown = {key: x for key, x in self.metrics.items() if not key.startswith("test_")}
+        return replace(self, metrics=shown)
 
     def to_json(self) -> bytes:
         content = {k: v for k, v in vars(self).items() if k != "weights" or v}

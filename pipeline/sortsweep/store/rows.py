@@ -46,7 +46,11 @@ def run_rows(
             )
             rows += [run_row(r, about) for r in final if r and r.outcome != "stopped"]
             tried = (records.get(t.run) for t in (cell.search.trials if cell.search else ()))
-            rows += [run_row(r, about | {"role": "tuning"}) for r in tried if r and tuning]
+            rows += [
+                run_row(r.as_tuning_run(), about | {"role": "tuning"})
+                for r in tried
+                if r and tuning
+            ]
         # A baseline may be one of the study's own cells too, and a search may repeat a trial.
         once: dict[object, Row] = {}
         for index, row in enumerate(rows[first:]):
@@ -66,6 +70,10 @@ def run_row(record: Record, about: Row) -> Row:
         "commit": record.commit,
         **record.metrics,
     }
+    return with_settings(row, record)
+
+
+def with_settings(row: Row, record: Record) -> Row:
     # A plug-in's argument may have any name, `run` too.
     return row | {f"setting_{k}" if k in row else k: v for k, v in record.settings.items()}
 

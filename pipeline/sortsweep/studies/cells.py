@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from sortsweep import data
 from sortsweep.errors import Invalid, not_among, quoted
@@ -11,10 +12,10 @@ from sortsweep.parts import plugins
 from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.studies.mistakes import Entries, Node
-from sortsweep.studies.model import Cell, Search, Where
+from sortsweep.studies.model import Cell, Where
 from sortsweep.studies.outline import MAX_RUNS, Outline
 from sortsweep.studies.project import Profile
-from sortsweep.studies.searches import read_search
+from sortsweep.studies.searches import narrowed, read_search
 
 
 def known_keys(kind: Kind, outlines: list[Outline]) -> dict[str, Setting]:
@@ -30,7 +31,10 @@ def known_keys(kind: Kind, outlines: list[Outline]) -> dict[str, Setting]:
             continue  # the cells report it
         keys |= kind.keys(named).items() - kind.settings.items()
         if any(plugin.takes_any for plugin in plugins.named_by(named)):
-            written = [*dict(entries), *(key for outline in outlines for key in outline.space)]
+            written = [
+                *dict(entries),
+                *(key for outline in outlines for key, _ in outline.ranges()),
+            ]
             keys = dict.fromkeys(written, Setting(plugins.any_scalar)) | keys
     return {key: value for key, value in keys.items() if key not in (kind.replicate, "folds")}
 
@@ -64,7 +68,9 @@ def expand(
     top: Entries,
     *,
     may_be_incomplete: bool = False,
+    starts: Settings | None = None,
 ) -> list[Cell]:
+    """`starts` holds values for the settings that another study's search will replace."""
     _check_keys(outline, kind, keys)
     seeds, fixed = _replicates(outline, kind)
     search = read_search(outline, kind, keys, seeds, top)
@@ -75,9 +81,12 @@ def expand(
     skips = [(read_where(skip.where, kind, keys, profile), skip.reason) for skip in outline.skips]
 
     # A plug-in's argument that has no default starts its search at the first value of its range.
-    space = search.space if search else {}
-    unset = (key for key in space if key not in kind.settings and keys[key].default is None)
-    fixed |= {key: space[key].values[0] for key in unset if key not in outline.trial}
+    # A later round or a condition must not change the cell, so there the argument stays unset.
+    space = search.rounds()[0].space if search else {}
+    starts = {**(starts or {}), **{key: r.values[0] for key, r in space.items() if not r.when}}
+    unset = (key for key in starts.keys() & keys.keys() if keys[key].default is None)
+    written = {*kind.settings, *outline.trial, *outline.axes}
+    fixed |= {key: starts[key] for key in unset if key not in written}
 
     cells: dict[object, Cell] = {}
     for row, point in itertools.product(outline.rows, itertools.product(*outline.grid.values())):
@@ -96,7 +105,7 @@ def expand(
             continue
         axes = {k: given[k] for k in on_axes if k in given and _got(settings, k, given[k])}
         reason = next((why for where, why in skips if where.matches(axes, settings)), None)
-        own_search = _narrowed(search, kind, given | fixed, profile)
+        own_search = narrowed(search, settings, partial(_heeds, kind, given | fixed, profile))
         cell = Cell(axes, settings, seeds, own_search, reason)
         cells.setdefault(frozenset(settings.items()), cell)
     return list(cells.values())
@@ -109,7 +118,7 @@ def _got(settings: Settings, key: str, value: object) -> bool:
 
 
 def _check_keys(outline: Outline, kind: Kind, keys: Mapping[str, Setting]) -> None:
-    for key, node in [*outline.entries(), *outline.space.items()]:
+    for key, node in [*outline.entries(), *outline.ranges()]:
         if key in (kind.replicate, "seeds", "folds"):
             plural = f"{kind.replicate}s"
             unindexed(node).complain(f"is not set here. Give `{plural}:` at the study's top level.")
@@ -167,18 +176,8 @@ def _resolve(kind: Kind, given: Settings, profile: Profile) -> Settings:
     return settings
 
 
-def _narrowed(
-    search: Search | None, kind: Kind, given: Settings, profile: Profile
-) -> Search | None:
-    """The search over the settings that this cell neither ignores nor fixes by its method."""
-    if search is None:
-        return None
-
-    def heeds(key: str, value: object) -> bool:
-        try:
-            return bool(_resolve(kind, given | {key: value}, profile).get(key) == value)
-        except Invalid:
-            return False
-
-    space = {k: r for k, r in search.space.items() if all(heeds(k, v) for v in r.values)}
-    return replace(search, space=space) if space else None
+def _heeds(kind: Kind, given: Settings, profile: Profile, changed: Settings) -> bool:
+    try:
+        return changed.items() <= _resolve(kind, given | changed, profile).items()
+    except Invalid:
+        return False

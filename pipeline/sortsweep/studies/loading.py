@@ -17,9 +17,11 @@ from sortsweep.studies.mistakes import Entries, Mistakes, Node
 from sortsweep.studies.model import Cell, Study, Where
 from sortsweep.studies.outline import BLOCKS, Outline, split_extension
 from sortsweep.studies.project import Profile, Project, file_name
+from sortsweep.studies.tuned_by import sharing_searches, starting_values
 from sortsweep.studies.yamlfile import read_yaml
 
-_KEYS = ["name", "title", "table", "kind", "extends", "baselines", *BLOCKS, "examples", "profiles"]
+_KEYS = ["name", "title", "table", "kind", "extends", "baselines", "tuned_by", *BLOCKS]
+_KEYS += ["examples", "profiles"]
 
 
 @dataclass(frozen=True)
@@ -119,10 +121,15 @@ def _load(
         kind, [found for p in (None, *file.profiles, *file.changed) for found in outlines(p)]
     )
 
+    tuner = _tuner(project, path, top)
+    starts = starting_values(tuner) if tuner else None
+
     def cells(profile: Profile, block: str | None) -> list[Cell]:
         *baselines, own = outlines(block)
         # The profiles' blocks may hold what the rest of the file lacks.
-        found = expand(own, kind, keys, profile, top, may_be_incomplete=block is None)
+        found = expand(
+            own, kind, keys, profile, top, may_be_incomplete=block is None, starts=starts
+        )
         for outline in baselines:
             # A plug-in's argument may share a name with their settings, but not its parser.
             theirs = keys | known_keys(kind, [outline])
@@ -147,6 +154,9 @@ def _load(
             _check_all_are_used(every, outlines(chosen.name)[-1], top)
     if changes.no_search:
         planned = [replace(cell, search=None) for cell in planned]
+    elif tuner:
+        written = {key for key, _ in outlines(chosen.name)[-1].entries()}
+        planned = sharing_searches(planned, kind, tuner, top["tuned_by"], written)
     if parent is None and chosen.name in file.profiles and not changes.settings:
         default = f"not part of the {chosen.name} profile"
         reason = file.profiles[chosen.name].read("reason", values.text, default)
@@ -208,19 +218,38 @@ def _parent(project: Project, path: Path, top: Entries) -> tuple[_File | None, S
         if "baselines" in top:
             top["baselines"].complain("needs `extends`, which names the study that they come from.")
         return None, None
-    node = top["extends"]
+    found, parent = _other_study(project, path, top["extends"], refused="extends")
+    return parent, _load(project, found)
+
+
+def _other_study(project: Project, path: Path, node: Node, refused: str) -> tuple[Path, _File]:
+    """The study that `node` names, which may not have the key `refused`."""
     name = node.parse(values.text, "").removesuffix(".yaml")
     folders = (path.parent, project.folder / "sweeps", project.folder)
     found = next((p for folder in folders if (p := folder / f"{name}.yaml").is_file()), None)
     if found is None:
         others = sorted(p.stem for p in (project.folder / "sweeps").glob("*.yaml") if p != path)
         node.complain(not_among(name, "a study", others))
-    elif "extends" in (parent := _read(project, found)).top:
-        node.complain(f"{name} extends a study itself. Extend that one: the limit is one level.")
+    elif refused in (other := _read(project, found)).top:
+        node.complain(f"{name} has `{refused}` itself, and the limit is one level.")
+    elif "tuned_by" in other.top:
+        node.complain(f"{name} has `tuned_by`, so no other study can build on it.")
     else:
-        return parent, _load(project, found)
-    top.node.mistakes.raise_if_any()
+        return found, other
+    node.mistakes.raise_if_any()
     raise AssertionError("a mistake was added above")
+
+
+def _tuner(project: Project, path: Path, top: Entries) -> Study | None:
+    """The study that `tuned_by` names."""
+    if "tuned_by" not in top:
+        return None
+    found, other = _other_study(project, path, top["tuned_by"], refused="tuned_by")
+    if not any(
+        key in b for b in (other.top, *other.profiles.values()) for key in ("search", "extends")
+    ):
+        top["tuned_by"].complain(f"{found.stem} has no `search`.")
+    return _load(project, found)
 
 
 def _kept_baselines(
@@ -261,7 +290,13 @@ def _with_complete_axes(study: Study) -> Study:
 
 def _check_all_are_used(cells: list[Cell], outline: Outline, top: Entries) -> None:
     """Of the settings in this file, and not those that it inherits."""
-    used = {"protocol"}.union(*(cell.settings for cell in cells if not cell.baseline))
-    for key, node in dict([*outline.space.items(), *outline.entries()]).items():
+    own = [cell for cell in cells if not cell.baseline]
+    rounds = (each for cell in own if cell.search for each in cell.search.rounds())
+    searched = set().union(*(each.space for each in rounds))
+    used = {"protocol"}.union(searched, *(cell.settings for cell in own))
+    for key, node in dict([*outline.ranges(), *outline.entries()]).items():
         if key not in used and node.mistakes is top.node.mistakes:
             unindexed(node).complain("is used by no cell's method or scorer. Remove it.")
+    for key, node in outline.ranges() if outline.search is not None else []:
+        if key not in searched and node.mistakes is top.node.mistakes and "when" in node.mapping():
+            node.complain("is searched in no cell, since none has the values of its `when`.")

@@ -1,7 +1,7 @@
 """A checked study, as one profile runs it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sortsweep.errors import not_among
@@ -14,6 +14,12 @@ class Range:
     scale: str  # log, linear or choice
     values: tuple[Any, ...]  # the two ends, or the choices
     whole: bool = False
+    when: dict[str, list[Any]] = field(default_factory=dict)  # other settings' values that it needs
+
+    def holds(self, value: Any) -> bool:
+        if self.scale == "choice":
+            return value in self.values
+        return bool(self.values[0] <= value <= self.values[1])
 
 
 @dataclass(frozen=True)
@@ -26,12 +32,41 @@ class Halving:
 
 @dataclass(frozen=True)
 class Search:
+    """A search up to and with its last round, whose ranges are `space`."""
+
     space: dict[str, Range]
-    trials: int
+    trials: int  # with those of the earlier rounds
     batch: int
     seed: int
     fraction: float  # of the cell's steps
     halving: Halving | None
+    earlier: "Search | None" = None
+
+    def rounds(self) -> "list[Search]":
+        """The search as it stands after each of its rounds."""
+        return [*self.earlier.rounds(), self] if self.earlier else [self]
+
+    def applying(self, values: Settings) -> Settings:
+        """Those of the searched values whose conditions the others meet."""
+        return {
+            key: values[key]
+            for key, found in self.space.items()
+            if key in values and Where(found.when).matches(values)
+        }
+
+    def explored(self) -> dict[str, Range]:
+        """For each setting, a range that holds those of all rounds."""
+        space = self.earlier.explored() if self.earlier else {}
+        for key, new in self.space.items():
+            old = space.get(key, new)
+            both = tuple(dict.fromkeys([*old.values, *new.values]))
+            if old.scale == new.scale == "choice":
+                space[key] = Range("choice", both)
+            else:
+                is_log = "linear" not in (old.scale, new.scale) and min(both) > 0
+                whole = all(isinstance(value, int) for value in both)
+                space[key] = Range("log" if is_log else "linear", (min(both), max(both)), whole)
+        return space
 
 
 @dataclass(frozen=True)
@@ -66,6 +101,11 @@ class Cell:
     skipped: str | None = None
     baseline: bool = False
     skipped_here: bool = False  # only because this machine lacks its data or a package
+    tuned_on: Settings | None = None  # with `tuned_by`: the cell whose search this one shares
+
+    @property
+    def searched_settings(self) -> Settings:
+        return self.tuned_on or self.settings
 
 
 @dataclass(frozen=True)

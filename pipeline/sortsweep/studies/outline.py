@@ -9,13 +9,23 @@ from sortsweep.studies.mistakes import Entries, Node
 MAX_RUNS = 100_000
 BLOCKS = ["trial", "rows", "grid", "seeds", "folds", "search", "skip"]
 _CONTENDERS = ("method", "scorer")
-SEARCH_KEYS = ["space", "trials", "batch", "seed", "fraction", "halving"]
+SEARCH_KEYS = ["space", "trials", "batch", "seed", "fraction", "halving", "then"]
+MAX_ROUNDS = 32
+_OFF = ("none", "false", "no", "off")
 
 
 @dataclass(frozen=True)
 class Skip:
     where: Entries
     reason: str
+
+
+@dataclass(frozen=True)
+class Round:
+    """A further round of a search."""
+
+    block: Entries
+    space: dict[str, Node]  # the ranges that it adds or replaces
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class Outline:
     folds: Node | None = None
     search: dict[str, Node] | None = None  # all but its space
     space: dict[str, Node] = field(default_factory=dict)
+    then: list[Round] = field(default_factory=list)
     skips: list[Skip] = field(default_factory=list)
 
     @property
@@ -44,6 +55,11 @@ class Outline:
         fixed = [entry for block in (self.trial, *self.rows) for entry in block.items()]
         return fixed + [(key, node) for key, axis in self.grid.items() for node in axis]
 
+    def ranges(self) -> list[tuple[str, Node]]:
+        """Every range that a round of the search gives to a setting."""
+        spaces = (self.space, *(each.space for each in self.then))
+        return [entry for space in spaces for entry in space.items()]
+
     def changed_by(self, block: Entries) -> "Outline":
         """Lay a study's or a profile's blocks over this outline."""
         trial = block.child("trial").mapping()
@@ -56,7 +72,7 @@ class Outline:
                 node.complain("is also an axis of the grid. Keep one of the two.")
         # A later value replaces an earlier one, in whichever block either stands.
         replaced = {*trial, *grid}
-        old_rows = [{k: v for k, v in row.items() if k not in replaced} for row in self.rows]
+        old_rows = [_without(row, replaced) for row in self.rows]
         narrowed = {key: [node] for key, node in trial.items() if key in self.axes}
         in_new_rows = {key for row in new_rows for key in row}
         axes = {k: v for k, v in (self.grid | narrowed).items() if k not in in_new_rows}
@@ -67,23 +83,41 @@ class Outline:
             grid=axes | grid,
             seeds=block.get("seeds", self.seeds),
             folds=block.get("folds", self.folds),
-            space={key: node for key, node in self.space.items() if key not in replaced},
+            space=_without(self.space, replaced),
+            then=[replace(each, space=_without(each.space, replaced)) for each in self.then],
             skips=[*self.skips, *_skips(block)],
         )
         return changed._with_search(block["search"]) if "search" in block else changed
 
     def _with_search(self, node: Node) -> "Outline":
-        if values.spelling(node.value) in ("none", "false", "no", "off"):
+        if values.spelling(node.value) in _OFF:
             return replace(self, search=None)
         block = node.mapping(SEARCH_KEYS)
         space = block.child("space").mapping()
-        for key, entry in space.items():
+        then = _rounds(block["then"], self.then) if "then" in block else self.then
+        for key, entry in Outline(space=space, then=then).ranges():
             if key in self.axes:
                 entry.complain("is also an axis of the grid or the rows. Keep one of the two.")
-        budget = {key: entry for key, entry in block.items() if key != "space"}
+        budget = {key: entry for key, entry in block.items() if key not in ("space", "then")}
         if not self.space and not space:
             block.child("space").complain("must give a range, such as `lr: {log: [1e-4, 3e-3]}`.")
-        return replace(self, search=(self.search or {}) | budget, space=self.space | space)
+        search = (self.search or {}) | budget
+        return replace(self, search=search, space=self.space | space, then=then)
+
+
+def _without(entries: dict[str, Node], keys: set[str]) -> dict[str, Node]:
+    return {key: node for key, node in entries.items() if key not in keys}
+
+
+def _rounds(node: Node, before: list[Round]) -> list[Round]:
+    """A profile's or an extending study's rounds follow those before, which keep their trials."""
+    if values.spelling(node.value) in _OFF:
+        return []
+    listed = node.elements()
+    if len(listed) > MAX_ROUNDS:
+        node.complain(f"has {len(listed):,} rounds, more than the limit of {MAX_ROUNDS}.")
+    blocks = [each.mapping(["trials", "space"]) for each in listed[:MAX_ROUNDS]]
+    return [*before, *(Round(block, block.child("space").mapping()) for block in blocks)]
 
 
 def split_extension(parent: Outline, blocks: list[Entries]) -> tuple[Outline, Outline]:

@@ -93,9 +93,11 @@ class Runs:
         if is_new or entry.progress:
             curve = max((each.curve for each in sources), key=len)
             metrics = new_points(client, run, curve, start, end)
-        if record and is_new:
+        # A tuning run may become a final one, and then lacks its test scores.
+        if record and (is_new or run.data.tags.get(tags.ROLE) == "tuning" != entry.role):
             # At step 0, since MLflow then draws a bar, and not a line of one point.
-            finals = record.metrics | {"seconds": record.seconds}
+            shown = record.as_tuning_run() if entry.role == "tuning" else record
+            finals = shown.metrics | {"seconds": record.seconds}
             metrics += [Metric(key, value, end, 0) for key, value in finals.items()]
             if record.data and not (run.inputs and run.inputs.dataset_inputs):
                 client.log_inputs(run_id, [_dataset(record.data)])

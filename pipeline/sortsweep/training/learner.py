@@ -13,7 +13,7 @@ from sortsweep.settings.values import Settings
 from sortsweep.training.attributes import Attributes
 from sortsweep.training.graph import CudaRecorder, GraphedStep
 from sortsweep.training.images import shifted
-from sortsweep.training.optimizer import Optimizer
+from sortsweep.training.optimizer import Optimizer, can_be_captured
 from sortsweep.training.precision import make_deterministic
 from sortsweep.training.recipe import Recipe
 from sortsweep.trial import Arrays
@@ -47,8 +47,8 @@ class BaseLearner(ABC):
         self._batches = torch.Generator(device).manual_seed(seed + 1)
         parameters = [*self.scorer.parameters(), *self.sorter.parameters()]
         rate = torch.zeros((), device=device) if device == "cuda" or recorder else None
-        self._optimizer = Optimizer(parameters, self.recipe, rate)
-        if device == "cuda" and self.wants_graph():
+        self._optimizer = Optimizer(parameters, self.recipe, rate, settings)
+        if device == "cuda" and can_be_captured(self.recipe) and self.wants_graph():
             recorder = CudaRecorder()
         self._recorder = recorder
         self._graph = recorder and GraphedStep(recorder)

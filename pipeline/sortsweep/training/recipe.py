@@ -1,11 +1,27 @@
 """The settings of the training loop. This is the one module here that needs no torch."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
+from sortsweep.parts import plugins
 from sortsweep.settings import HasSettings, setting, values
+from sortsweep.settings.values import Settings
 
 _WARM_UP = 0.15  # of a one-cycle schedule
 _STEPS = values.count(100_000_000)
+
+
+def _choice_or_plugin(role: plugins.Role, *names: str) -> Any:
+    return setting(plugins.name_or_plugin(role, names, names[0]).parse, names[0])
+
+
+def _decays(cell: Settings) -> bool:
+    name = cell.get("optimizer", "")
+    return (
+        not plugins.is_plugin(name)
+        or "weight_decay" in plugins.describe(name, "optimizer").defaults
+    )
 
 
 @dataclass(frozen=True)
@@ -15,13 +31,13 @@ class Recipe(HasSettings):
     steps: int = setting(_STEPS, counts_steps=True, searchable=False)
     batch_size: int = setting(values.count(100_000), 100)
     lr: float = setting(values.positive)
-    schedule: str = setting(values.choice("a schedule", ["halving", "one_cycle"]), "halving")
+    schedule: str = _choice_or_plugin("schedule", "halving", "one_cycle", "cosine", "constant")
     halve_lr_every: int = setting(
         _STEPS, counts_steps=True, only_if=lambda cell: cell["schedule"] == "halving"
     )
-    optimizer: str = setting(values.choice("an optimizer", ["adamw", "muon"]), "adamw")
+    optimizer: str = _choice_or_plugin("optimizer", "adamw", "muon", "sgd")
     clip: float = setting(values.number(at_least=0), 0.0)
-    weight_decay: float = setting(values.number(at_least=0), 0.01)
+    weight_decay: float = setting(values.number(at_least=0), 0.01, only_if=_decays)
     shift: int = setting(values.integer(at_least=0, at_most=64), 0)
     precision: str = setting(values.choice("a precision", ["float32", "mixed"]), "float32")
     deterministic_algorithms: bool = setting(values.flag, False, searchable=False)
@@ -34,7 +50,11 @@ class Recipe(HasSettings):
         return [self.steps * index // count for index in range(1, count + 1)]
 
     def learning_rate(self, step: int) -> float:
-        """The rate of step number `step`, counted from 1."""
+        """The rate of step number `step`, counted from 1, on a built-in schedule."""
+        if self.schedule == "constant":
+            return self.lr
+        if self.schedule == "cosine":
+            return self.lr * (1 + math.cos(math.pi * (step - 1) / self.steps)) / 2
         if self.schedule == "one_cycle":
             done = (step - 0.5) / self.steps
             return self.lr * min(done / _WARM_UP, (1 - done) / (1 - _WARM_UP))

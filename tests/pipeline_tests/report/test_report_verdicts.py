@@ -4,11 +4,11 @@ import pytest
 from invented_store import DIVERGED, MISSING, SHORT, InventedStore, skipped
 from scipy import stats
 
+from sortsweep.planning.widening import at_edge
 from sortsweep.report.evidence.intervals import t_interval
 from sortsweep.report.evidence.learning import has_learned
 from sortsweep.report.evidence.paper_claims import paper_claims
 from sortsweep.report.evidence.reproduction import reproductions
-from sortsweep.report.sections.overview.searches import at_edge
 from sortsweep.store.departures import Departure
 
 NOISY = [80, 90, 70, 85, 75]  # only pairing by seed can see a small difference through this

@@ -1,8 +1,9 @@
 """Each search's budget, ranges and winner."""
 
-import math
 from typing import Any
 
+from sortsweep.experiments.catalog import KINDS
+from sortsweep.planning.widening import EDGE, advice, at_edge
 from sortsweep.report.evidence.trials import FEWEST_FOR_IMPORTANCE, SearchHistory, searches
 from sortsweep.report.names import key_name, listed
 from sortsweep.report.rendering.document import DASH, Content, Dot, Section, Table, TableEntry, row
@@ -11,12 +12,11 @@ from sortsweep.report.sections.overview.search_plots import trials_figure
 from sortsweep.store.manifests import SearchSummary
 from sortsweep.text import plural, setting_text
 
-_EDGE = 0.05  # of a range, on its own scale
 _UNFOLDED_ROWS = 15
 _AT_THE_EDGE = "at the edge"
 _INTRODUCTION = (
     "Settings are tuned inside each cell, on validation, and the winner is then run on every seed. "
-    f"A winner is at the edge if it lies in the outer {_EDGE:.0%} of its range, or is the least or "
+    f"A winner is at the edge if it lies in the outer {EDGE:.0%} of its range, or is the least or "
     "greatest of three or more numbers: a wider range might do better. Importance is the share of "
     "the differences between trials that is put down to a setting (fANOVA). It is rough, and is "
     f"left out below {FEWEST_FOR_IMPORTANCE} trials. A row's chart has its trials' scores in "
@@ -29,17 +29,13 @@ def section(profile: ProfileResults) -> Section:
     contents: list[Content] = []
     for study in profile.studies:
         if found := searches(study, profile):
-            contents += [_table(study, found), *trials_figure(study, found)]
+            further = advice(study.manifest.cells, KINDS[study.manifest.kind])
+            contents += [
+                _table(study, found),
+                *filter(None, [further]),
+                *trials_figure(study, found),
+            ]
     return Section("Searches", [_INTRODUCTION, *contents] if contents else [])
-
-
-def at_edge(value: Any, extent: dict[str, list[Any]]) -> bool:
-    ((scale, bounds),) = extent.items()
-    if scale == "choice":
-        numbers = len(bounds) > 2 and all(isinstance(bound, int | float) for bound in bounds)
-        return numbers and value in (min(bounds), max(bounds))
-    low, high, point = (math.log(x) if scale == "log" else x for x in (*bounds, value))
-    return bool(min(point - low, high - point) <= _EDGE * (high - low))
 
 
 def _range_text(extent: dict[str, list[Any]]) -> str:
@@ -92,6 +88,8 @@ def _winner(summary: SearchSummary, key: str, *, show_range: bool) -> TableEntry
         details.append(f"importance {summary.importance[key]:.0%}")
     if summary.winner is None:
         return TableEntry("no winner yet", details, faint=True)
+    if key not in summary.winner:
+        return TableEntry("not used by the winner", details, faint=True)
     value = summary.winner[key]
     edge = _AT_THE_EDGE if at_edge(value, summary.space[key]) else ""
     return TableEntry(setting_text(value), details, verdict=edge)
