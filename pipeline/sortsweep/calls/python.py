@@ -109,7 +109,7 @@ def plan(
         for cell in cells
     )
     axes = pandas.DataFrame({"study": cell.study.name, **cell.cell.axes} for cell in cells)
-    return axes.join(counts, lsuffix="_setting")
+    return axes.rename(columns={key: f"setting_{key}" for key in counts.columns}).join(counts)
 
 
 def _parsed(name: str, parse: values.Parser, value: object) -> Any:

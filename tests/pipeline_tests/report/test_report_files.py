@@ -188,7 +188,7 @@ def test_a_search_of_eight_trials_shows_importances(tmp_path):
     summary = replace(summary, trials=summary.trials[:2] * 4)
     store.study("mine", [store.cell([90], n=3, extra={"search": summary})])
 
-    _, table, _ = searches.section(store.results()).contents
+    _, table, *_ = searches.section(store.results()).contents
 
     assert "<br>importance 75%" in markdown(table)
 
