@@ -5,6 +5,7 @@ real item, their ``sum``, or ``none`` for a value for each list.
 """
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -88,9 +89,8 @@ def ndcg_loss(
     """
 
     def losses(rows: Tensor, mask: Tensor | None, relevance: Tensor) -> Tensor:
-        ndcg = exact_unless_given(
-            sorter, rows, lambda own: ndcg_of_batch(k, gain, own)(rows, mask, relevance)
-        )
+        through = partial(ndcg_of_batch, k, gain, rows, mask, relevance)
+        ndcg = exact_unless_given(sorter, rows, through)
         shares, places = shares_of_best_dcg(k, gain, relevance, mask)
         pulls = (cast(shares, rows.dtype) * _shortfalls(rows, mask, places)).sum(1)
         return cast(1 - ndcg, rows.dtype) * (shares > 0).any(1) + _PULL * pulls

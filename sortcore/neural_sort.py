@@ -22,8 +22,8 @@ class NeuralSort(Sorter):
 
     Args:
         temperature: The paper's tau. Scores much further apart than this are sorted almost
-            exactly. Without it, the sorter adapts to each list,
-            and a rank is the item's mean position.
+            exactly. Without it, the sorter adapts to each list, and a rank is the item's mean
+            position.
         standardize: With a given temperature, give each list a spread of ``sqrt(8 / n)``.
 
     >>> NeuralSort(1.0).rank(torch.tensor([2.0, 1.0]))
@@ -65,7 +65,7 @@ class NeuralSort(Sorter):
         return (8 / n) ** 0.5
 
     def _adapted_loss(self, n: Any, levels: Tensor) -> tuple[Any, Any]:
-        return (8 / n) ** 0.5 / (1 + 6 / levels), levels**0.6
+        return self._standard_spread("loss", n) / (1 + 6 / levels), levels**0.6
 
     def _adapted_spread(self, output: str, n: Any) -> Any:
         return 16 / (1 + n**0.5)  # The logits steepen as a list grows.

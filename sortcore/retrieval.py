@@ -14,7 +14,6 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sortcore._lists.groups import lists_of
-from sortcore._lists.layout import OnBatch
 from sortcore._lists.padding import without_padding
 from sortcore._lists.ties import Ties
 from sortcore._runtime.checks import one_of, whole
@@ -180,9 +179,16 @@ def _measure(
     return cast(lists.by_list(values, lists.paired("relevance", relevance)), lists.rank_type)
 
 
-def ndcg_of_batch(k: int | None, gain: str, sorter: Sorter | None) -> OnBatch:
-    """``ndcg`` as a function of plain rows, their mask and their relevance."""
-    return partial(_of_batch, partial(_ndcg, k, _gain_rule("gain", gain)), sorter)
+def ndcg_of_batch(
+    k: int | None,
+    gain: str,
+    rows: Tensor,
+    mask: Tensor | None,
+    relevance: Tensor,
+    sorter: Sorter | None,
+) -> Tensor:
+    """``ndcg`` of plain rows (batch, n)."""
+    return _of_batch(partial(_ndcg, k, _gain_rule("gain", gain)), sorter, rows, mask, relevance)
 
 
 def shares_of_best_dcg(

@@ -18,8 +18,8 @@ class SoftSort(Sorter):
 
     Args:
         temperature: The paper's tau. Scores much further apart than this are sorted almost
-            exactly. Without it, the sorter adapts to each list,
-            and a rank is the item's mean position.
+            exactly. Without it, the sorter adapts to each list, and a rank is the item's mean
+            position.
         standardize: Measure a given temperature in halves of each list's spread.
 
     >>> SoftSort(1.0).sort(torch.tensor([2.0, 1.0]))

@@ -74,18 +74,24 @@ class WithSettings(nn.Module):
         if name == "standardize":
             value = flag(name, value) if self._checks else value
         elif name in self._checks:
-            given = value
-            if self._checks[name] is sharpness and given is None:
-                given = Adaptive(self._nominal_sharpness)
-            value = self._checks[name](name, given)
-            if self._checks[name] is sharpness:
-                self._adapts, value = (value, given) if isinstance(given, Adaptive) else (0, value)
+            check = self._checks[name]
+            value = self._taken_sharpness(name, value) if check is sharpness else check(name, value)
             if name in self._parameters and not isinstance(value, nn.Parameter):
                 delattr(self, name)
         # A subclass that only inherits its settings is free to name attributes as it likes.
         elif vars(type(self)).get("_checks") and not name.startswith("_"):
             self._refuse_lookalike(name)
         super().__setattr__(name, value)
+
+    def _taken_sharpness(self, name: str, value: Any) -> float | Tensor:
+        """Check a new sharpness, and note whether it adapts."""
+        given = Adaptive(self._nominal_sharpness) if value is None else value
+        checked = sharpness(name, given)
+        if isinstance(given, Adaptive):
+            self._adapts = float(given)
+            return given
+        self._adapts = 0.0
+        return checked
 
     def _adapt_around_sharpness(self) -> None:
         """Adapt, as much sharper or softer as the sharpness is than the nominal one."""

@@ -131,7 +131,7 @@ class Tuning:
     def _next_batch(self, sampler: Callable[[], Sampler] | None) -> list[Candidate]:
         done = len(self.candidates)
         index, search = next((i, s) for i, s in enumerate(self._rounds) if done < s.trials)
-        log, start = self._logs[index], done - (search.earlier.trials if search.earlier else 0)
+        log, start = self._logs[index], done - search.trials_before
         if len(log.suggestions) <= start and sampler:
             history = [self._completed(each, search) for each in self.candidates]
             log.suggestions += sampler().suggest(search, history, self.settings)
@@ -205,7 +205,7 @@ def _log_names(rounds: list[Search], start: str) -> list[str]:
             key: {name: value for name, value in asdict(found).items() if value != {}}
             for key, found in search.space.items()
         }
-        after = {"after": [names[-1], search.earlier.trials]} if search.earlier else {}
+        after = {"after": [names[-1], search.trials_before]} if search.earlier else {}
         names.append(f"searches/{digest(identity | after)}.json")
     return names
 

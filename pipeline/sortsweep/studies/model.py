@@ -42,6 +42,11 @@ class Search:
     halving: Halving | None
     earlier: "Search | None" = None
 
+    @property
+    def trials_before(self) -> int:
+        """Those of the earlier rounds."""
+        return self.earlier.trials if self.earlier else 0
+
     def rounds(self) -> "list[Search]":
         """The search as it stands after each of its rounds."""
         return [*self.earlier.rounds(), self] if self.earlier else [self]

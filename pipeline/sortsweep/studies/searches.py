@@ -72,7 +72,7 @@ def narrowed(
             space[key] = replace(found, when=searched)
     if not space:
         return earlier
-    own = search.trials - (search.earlier.trials if search.earlier else 0)
+    own = search.trials - search.trials_before
     in_order = {key: space[key] for key in search.space if key in space}
     trials = own + (earlier.trials if earlier else 0)
     return replace(search, space=in_order, trials=trials, earlier=earlier)

@@ -94,7 +94,8 @@ class Runs:
             curve = max((each.curve for each in sources), key=len)
             metrics = new_points(client, run, curve, start, end)
         # A tuning run may become a final one, and then lacks its test scores.
-        if record and (is_new or run.data.tags.get(tags.ROLE) == "tuning" != entry.role):
+        is_promoted = run.data.tags.get(tags.ROLE) == "tuning" and entry.role != "tuning"
+        if record and (is_new or is_promoted):
             # At step 0, since MLflow then draws a bar, and not a line of one point.
             shown = record.as_tuning_run() if entry.role == "tuning" else record
             finals = shown.metrics | {"seconds": record.seconds}
