@@ -23,16 +23,17 @@ trial:
   valid_sequences: 500
   test_sequences: 2000
 rows:
-  - {}
-  - {levels: 0}
-  - {snap: false}
-  - {optimizer: adamw}
-  - {schedule: halving, halve_lr_every: 250}
-  - {steepening: 15}
-  - {method: error_free, sigmoid: cauchy, hard_weight: 0.01}
-  - {method: error_free, sigmoid: cauchy, hard_weight: 0.1}
-  - {method: error_free, sigmoid: cauchy, hard_weight: 1}
-  - {method: neuralsort, temperature: 0.944} # the best in the match
+  - {label: The whole recipe}
+  - {label: No levels, levels: 0}
+  - {label: No snapping, snap: false}
+  - {label: AdamW, optimizer: adamw}
+  - {label: A halving rate, schedule: halving, halve_lr_every: 250}
+  - {label: Steepening, steepening: 15}
+  - {label: Hard loss at 0.01, method: error_free, sigmoid: cauchy, hard_weight: 0.01}
+  - {label: Hard loss at 0.1, method: error_free, sigmoid: cauchy, hard_weight: 0.1}
+  - {label: Hard loss at 1, method: error_free, sigmoid: cauchy, hard_weight: 1}
+  - {label: NeuralSort, method: neuralsort, temperature: 0.944} # the best in the match
+compare: {against: The whole recipe}
 seeds: [42, 84, 126]
 
 profiles:

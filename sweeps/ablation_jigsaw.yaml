@@ -18,17 +18,18 @@ trial:
   precision: mixed
   evaluations: 1
 rows:
-  - {task: cifar10_fragments}
-  - {task: cifar10_fragments, rounds: 0}
-  - {task: cifar10_fragments, snap: false}
-  - {task: cifar10_fragments, optimizer: adamw}
-  - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 0.01}
-  - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 0.1}
-  - {task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 1}
-  - {task: cifar10_fragments, method: neuralsort, temperature: 0.408} # the best in the match
-  - {task: mnist_fragments}
-  - {task: mnist_fragments, rounds: 0}
-  - {task: mnist_fragments, snap: false}
+  - {label: The whole recipe, task: cifar10_fragments}
+  - {label: No edges, task: cifar10_fragments, rounds: 0}
+  - {label: No snapping, task: cifar10_fragments, snap: false}
+  - {label: AdamW, task: cifar10_fragments, optimizer: adamw}
+  - {label: Hard loss at 0.01, task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 0.01}
+  - {label: Hard loss at 0.1, task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 0.1}
+  - {label: Hard loss at 1, task: cifar10_fragments, method: error_free, sigmoid: cauchy, hard_weight: 1}
+  - {label: NeuralSort, task: cifar10_fragments, method: neuralsort, temperature: 0.408} # the best in the match
+  - {label: The whole recipe, task: mnist_fragments}
+  - {label: No edges, task: mnist_fragments, rounds: 0}
+  - {label: No snapping, task: mnist_fragments, snap: false}
+compare: {against: The whole recipe}
 seeds: [42, 84, 126]
 
 profiles:

@@ -7,6 +7,7 @@ grid:
   task: [mnist_fragments, cifar10_fragments]
   attention: [within, released]
 seeds: [42, 84, 126, 168, 210]
+compare: {against: {attention: released}}
 
 profiles:
   quick:

@@ -29,7 +29,6 @@ from sortsweep.trial import Context  # noqa: E402
 SORTING = KINDS["sorting"]
 SMALL = {"task": "mnist_fragments", "n": 4, "seed": 42, "steps": 200, "lr": 1e-3, "shift": 1}
 RECIPE = {"optimizer": "muon", "schedule": "one_cycle", "clip": 1.0, "precision": "mixed"}
-RECIPE |= {"steepening": 10.0}
 
 
 @pytest.fixture(scope="module")

@@ -100,6 +100,9 @@ def _parser() -> argparse.ArgumentParser:
 
     init = command("init", "Write a working project: dvc.yaml, params.yaml and sweeps/.")
     init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument(
+        "--blank", action="store_true", help="with one small study in place of the papers' studies"
+    )
 
     data = command("data", "Check the studies, then fetch, check and prepare their data sets.")
     _add_studies(data, "*")

@@ -1,8 +1,10 @@
 """`sortsweep init`."""
 
+import re
 import shutil
 import subprocess
 from argparse import Namespace
+from importlib import metadata
 from pathlib import Path
 
 from sortsweep.errors import UserError
@@ -10,6 +12,7 @@ from sortsweep.errors import UserError
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the files in template/. A checkout holds them at its top.
 TEMPLATE = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parents[1]
+_BLANK = _PACKAGE / "cli" / "blank"
 
 _DVC_CONFIG = "[core]\n    analytics = false\n    check_update = false\n    autostage = true\n"
 # Only what the commands write: data/ and reports/ may hold the user's own files too.
@@ -31,8 +34,13 @@ __pycache__/
 
 def main(options: Namespace) -> None:
     folder: Path = options.folder
-    sources = [TEMPLATE / "dvc.yaml", TEMPLATE / "params.yaml", *TEMPLATE.glob("sweeps/*.yaml")]
-    files = {str(path.relative_to(TEMPLATE)): path.read_bytes() for path in sources}
+    studies = _BLANK if options.blank else TEMPLATE
+    sources = [studies / "params.yaml", *studies.glob("sweeps/*.yaml")]
+    files = {str(path.relative_to(studies)): path.read_bytes() for path in sources}
+    files["dvc.yaml"] = (TEMPLATE / "dvc.yaml").read_bytes()
+    if options.blank:
+        extras = {"README.md": (_BLANK / "README.md").read_bytes(), "requirements.txt": _pins()}
+        files |= {name: text for name, text in extras.items() if not (folder / name).exists()}
     files[".dvc/config"] = _DVC_CONFIG.encode()
     files[".dvc/.gitignore"] = b"/config.local\n/tmp\n/cache\n"
     if taken := [name for name in files if (folder / name).exists()]:
@@ -49,6 +57,14 @@ def main(options: Namespace) -> None:
     if not _put_under_git(folder):
         (folder / ".dvc" / "config.local").write_text("[core]\n    no_scm = true\n")
     print(f"Wrote a project to {folder}. Run `dvc repro` there.")
+
+
+def _pins() -> bytes:
+    """sortsweep and the packages that it asks for, in the versions that are installed."""
+    needed = (line for line in metadata.requires("sortsweep") or () if "extra ==" not in line)
+    names = ["sortsweep", *(re.split(r"[^\w.-]", line)[0] for line in needed)]
+    # A local part, as in 2.1.0+cpu, would tie the project to one kind of machine.
+    return "".join(f"{n}=={metadata.version(n).partition('+')[0]}\n" for n in names).encode()
 
 
 def _put_under_git(folder: Path) -> bool:

@@ -37,8 +37,14 @@ def main(options: Namespace) -> None:
         return
     studies = _distinct(rows, "study")
     shown = [manifest for manifest in found.manifests if manifest.study in studies]
-    axes = [axis for manifest in shown for axis in manifest.axes]
-    print(_table(rows, axes, key) if rows else "There are no such runs.")
+    searches = (cell.search for manifest in shown for cell in manifest.cells if cell.search)
+    records = filter(None, (found.read[str(row["run"])] for row in rows if "run" in row))
+    settings = [
+        *(axis for manifest in shown for axis in manifest.axes),
+        *(name for search in searches for name in search.space),
+        *(name for record in records for name in record.settings),
+    ]
+    print(_table(rows, settings, key) if rows else "There are no such runs.")
     for notice in notices(shown):
         print(notice, file=sys.stderr)
 
@@ -72,15 +78,17 @@ def _distinct(rows: list[Row], key: str) -> set[object]:
     return {row.get(key) for row in rows}
 
 
-def _table(rows: list[Row], axes: list[str], sorted_by: str | None) -> str:
+def _table(rows: list[Row], further: list[str], sorted_by: str | None) -> str:
     """The settings in which the runs differ, and their main scores."""
-    examples: Mapping[object, Row] = {(r["kind"], r.get("task")): r for r in rows if "kind" in r}
-    settings, metrics = ["task", "n", "method", "scorer", "seed", "fold", *axes], []
+    scored_by = ("kind", "task", "selection", "metrics")
+    examples: Mapping[object, Row] = {(*map(r.get, scored_by),): r for r in rows if "kind" in r}
+    settings, metrics = ["task", "n", "method", "scorer", "seed", "fold", *further], []
     for row in examples.values():
         kind = KINDS[str(row["kind"])]
-        settings += kind.settings
         metrics += [kind.objective(row)] if kind.searchable else []
         metrics += kind.headline(row)
+    columns = set().union(*rows)
+    settings = [f"setting_{key}" if f"setting_{key}" in columns else key for key in settings]
     varying = [key for key in dict.fromkeys(settings) if len(_distinct(rows, key) - {None}) > 1]
     labels = ["run", "study", "role", "outcome", *varying[:_MOST_SETTINGS]]
     header = list(dict.fromkeys(filter(None, [*labels, *metrics, sorted_by, "seconds"])))

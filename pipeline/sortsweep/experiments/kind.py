@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 from sortsweep.data.catalog import sampled_from
 from sortsweep.data.need import DataNeed
 from sortsweep.parts import plugins
+from sortsweep.parts.methods.annealing import ANNEAL, with_own_annealing
+from sortsweep.parts.tasks.metrics import METRICS
 from sortsweep.settings import Group, HasSettings, Setting
 from sortsweep.settings.values import Settings
 from sortsweep.store.departures import Departure, departures_from
@@ -50,9 +52,12 @@ class Kind:
                 found[role] = plugins.describe(name, role)
             elif name in table:
                 found[role] = table[name]
-        for role in ("optimizer", "schedule"):
-            if role in self.settings and plugins.is_plugin(cell.get(role)):
-                found[role] = plugins.describe(cell[role], role)
+        for name, role in plugins.names_in(cell, ["optimizer", "schedule", "metrics"]):
+            if role in self.settings:
+                found[name if role == "metrics" else role] = plugins.describe(name, role)
+        # A plug-in's argument of one of these names stays the plug-in's.
+        free = (self.settings.keys() & cell.keys()) - plugins.arguments(cell).keys()
+        found["additions"] = Group({k: v for k, v in (ANNEAL | METRICS).items() if k in free})
         return found
 
     def adapt(self, cell: Settings, given: Settings) -> Settings:
@@ -86,7 +91,7 @@ class Kind:
                 settings |= part.choose(cell)
         # A plug-in keeps its own defaults: a profile's `width` is not meant for its `width`.
         settings |= plugins.choose(settings, given, self._shared(parts))
-        return settings | self.extras(given | settings)
+        return with_own_annealing(settings | self.extras(given | settings))
 
     def _shared(self, parts: Mapping[str, Part]) -> dict[str, Setting]:
         """The settings that a cell has whatever its method and scorer are."""

@@ -1,4 +1,4 @@
-"""Users' sorters, losses, scorers, optimisers and schedules, named as `module:attribute`."""
+"""Users' own code, such as a sorter or a metric, which a study names as `module:attribute`."""
 
 import importlib
 import inspect
@@ -25,13 +25,14 @@ from sortsweep.settings.values import Settings
 from sortsweep.store.records import Record
 
 log = logging.getLogger(__name__)
-Role = Literal["method", "scorer", "optimizer", "schedule"]
+Role = Literal["method", "scorer", "optimizer", "schedule", "metrics"]
 ROLES: tuple[Role, ...] = get_args(Role)
 # The arguments that a plug-in's function is given by position.
 _LEADING = {
     "method": ("scores", "keys", "mask"),
     "optimizer": ("parameters",),
     "schedule": ("progress",),
+    "metrics": ("scores", "keys", "mask"),
 }
 _folder: Path | None = None
 _notes: Path | None = None
@@ -94,9 +95,15 @@ def is_plugin(name: object) -> bool:
     return ":" in str(name)
 
 
+def names_in(settings: Settings, roles: Iterable[Role] = ROLES) -> list[tuple[str, Role]]:
+    """The plug-ins that the settings name, each with its role."""
+    listed = ((name, role) for role in roles for name in str(settings.get(role)).split())
+    return [(name, role) for name, role in listed if is_plugin(name)]
+
+
 def code_of(settings: Iterable[Settings]) -> list[Path]:
     """What has to be sent to a worker for the plug-ins that these settings name."""
-    named = {(s[role], role) for s in settings for role in ROLES if is_plugin(s.get(role))}
+    named = {found for each in settings for found in names_in(each)}
     tops = {top for name, role in named for top in describe(name, role).code}
     return sorted(path for top in tops for path in locations(top))
 
@@ -120,7 +127,7 @@ def name_or_plugin(role: Role, names: Iterable[str], default: str) -> Setting:
 
 
 def named_by(settings: Settings) -> list[Plugin]:
-    return [describe(settings[role], role) for role in ROLES if is_plugin(settings.get(role))]
+    return [describe(name, role) for name, role in names_in(settings)]
 
 
 def arguments(settings: Settings) -> dict[str, Setting]:
@@ -133,7 +140,7 @@ def choose(settings: Settings, given: Settings, shared: Container[str]) -> Setti
     own = {key: each for key, each in arguments(settings).items() if key not in shared}
     if taken := [key for key in own if key in settings]:
         message = f"has an argument {taken[0]}, which this cell uses itself. Rename it."
-        raise Invalid(message, next(role for role in ROLES if is_plugin(settings.get(role))))
+        raise Invalid(message, names_in(settings)[0][1])
     found = {key: given.get(key, each.default) for key, each in own.items()}
     for key in (key for plugin in named_by(settings) for key in plugin.required):
         if (settings | found).get(key) is None:
@@ -186,13 +193,14 @@ def describe(name: str, role: Role) -> Plugin:
 
 def file_digests(settings: Settings, roles: Iterable[Role] = ROLES) -> dict[str, str]:
     """The digest of each of the user's files that the run's plug-ins are made of."""
-    names = (settings[role] for role in roles if is_plugin(settings.get(role)))
-    return {file.name: file.digest for name in names for file in _files(name)}
+    return {
+        file.name: file.digest for name, _ in names_in(settings, roles) for file in _files(name)
+    }
 
 
 def modules_of(settings: Settings) -> list[ModuleType]:
     """The user's modules that the run's plug-ins are made of, once they are imported."""
-    names = [settings[role] for role in ROLES if is_plugin(settings.get(role))]
+    names = [name for name, _ in names_in(settings)]
     for name in names:
         pkgutil.resolve_name(name)
     modules = dict.fromkeys(file.module for name in names for file in _files(name))
@@ -231,7 +239,12 @@ def _inspect(name: str, role: Role, files: list[plugin_files.SourceFile]) -> Plu
     is_loss = role == "method" and not isinstance(factory, type)
     leading = len(_LEADING.get(role, ())) if is_loss or role != "method" else 0
     supplied = [*list(inspect.signature(factory).parameters)[:leading], "item_shape"]
+    supplied += ["progress"] * is_loss
     arguments = {k: v for k, v in _arguments(factory).items() if k not in supplied}
+    if role == "metrics":  # what is measured must not vary between the cells that are compared
+        if needed := [k for k, v in arguments.items() if v is inspect.Parameter.empty]:
+            raise Invalid(f"{name} takes no settings, so give its argument {needed[0]} a default.")
+        arguments = {}
     # Its own attribute only: a revision inherited from another class says nothing of this code.
     declared = getattr(factory, "__dict__", {}).get("revision")
     tops = {file.module.partition(".")[0] for file in files}
@@ -272,9 +285,9 @@ def _check_role(name: str, factory: Any, role: Role) -> None:
             f"{name} must be a subclass of sortcore.Sorter, or a loss function whose first "
             "arguments are scores, keys and mask."
         )
-    if role in ("optimizer", "schedule") and not _takes(factory, role):
-        call = "(parameters, lr)" if role == "optimizer" else "(progress)"
-        raise Invalid(f"{name} must be callable as {name.split(':')[1]}{call}.")
+    if role in ("optimizer", "schedule", "metrics") and not _takes(factory, role):
+        call = ", ".join([*_LEADING[role], *["lr"] * (role == "optimizer")])
+        raise Invalid(f"{name} must be callable as {name.split(':')[1]}({call}).")
     if role == "scorer":
         try:
             inspect.signature(factory).bind_partial(item_shape=(1,))

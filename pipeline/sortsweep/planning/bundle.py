@@ -9,6 +9,8 @@ from pathlib import Path
 
 from sortsweep.files import write_if_changed
 from sortsweep.planning.plan import Plan
+from sortsweep.planning.snapshot import snapshot
+from sortsweep.planning.workspace import Workspace
 from sortsweep.store import RECORD, SEARCHES, WEIGHTS, Store, manifest_name
 from sortsweep.text import plural
 
@@ -16,10 +18,19 @@ log = logging.getLogger(__name__)
 
 
 def write_bundle(plan: Plan) -> None:
-    """Make the bundle hold the plan's records, searches and manifests, and the final weights."""
+    """Make the bundle hold the records, searches, manifests and final weights of the report."""
     bundle, store, manifests = Store(plan.project.reports / "runs"), plan.store, plan.manifests()
     if bundle.folder.resolve() == store.folder.resolve():
         return
+    searches, planned = set(plan.searches), {manifest.study for manifest in manifests}
+    if set(Workspace(plan.project).studies()) - planned:  # they were run by hand
+        shown = snapshot(plan.project)
+        manifests += [manifest for manifest in shown.manifests if manifest.study not in planned]
+        searches.update(shown.searches)
+    for study in sorted(
+        {*bundle.studies(plan.project.profile.name)} - {m.study for m in manifests}
+    ):
+        log.warning("%s leaves the shared results, since its file is not in this project.", study)
     records = plan.records.of(manifests)
     final = {run for manifest in manifests for cell in manifest.cells for run in cell.runs}
     lost = []
@@ -34,7 +45,6 @@ def write_bundle(plan: Plan) -> None:
             "Delete a run's folder to train it again.",
             *(plural(len(lost), "run"), lost[0]),
         )
-    searches = {name for cell in plan.cells if cell.tuning for name in cell.tuning.log_names}
     for name in searches.intersection(store.names(SEARCHES)):
         write_if_changed(bundle.path(name), store.path(name).read_bytes())
     for manifest in manifests:

@@ -135,13 +135,14 @@ class CellPlan:
     def manifest_cell(self) -> ManifestCell:
         facts = self.data.facts if self.data else {}
         earlier = None if self._has_result() or self.cell.skipped else self._earlier
+        is_judged = self._nameable and self.study.has_protocol
         return ManifestCell(
             axes=self.cell.axes,
             settings=self.settings,
             seeds=self.cell.seeds,
             runs=[job.run for job in self.finals.values()],
             skipped=self.cell.skipped,
-            departures=self.study.kind.departures(self.settings, facts) if self._nameable else [],
+            departures=self.study.kind.departures(self.settings, facts) if is_judged else [],
             baseline=self.cell.baseline,
             search=self.tuning.summary() if self.tuning else None,
             why_missing=None if self.cell.skipped else self._why_missing(),
@@ -149,6 +150,8 @@ class CellPlan:
             earlier_run=earlier.run if earlier else None,
             out_of_date=self._changes_since(earlier) if earlier else None,
             unchecked=self._unchecked,
+            label=self.cell.label,
+            reference=self.cell.reference,
         )
 
     def _has_result(self) -> bool:

@@ -45,12 +45,13 @@ def _of_settings(
 
 
 def _of_code(record: Record, kind: Kind, settings: Settings) -> Iterator[str]:
+    roles = {r if r != "metrics" else name: r for name, r in plugins.names_in(settings)}
     for part, revision in kind.revisions(settings).items():
-        name = settings.get(part)
-        if record.revisions.get(part) == revision or record.settings.get(part) != name:
+        name, role = settings.get(part, part), roles.get(part)
+        is_new = (role and part not in record.revisions) or record.settings.get(part, part) != name
+        if is_new or record.revisions.get(part) == revision:
             continue
-        role = next((role for role in plugins.ROLES if role == part), None)
-        if role is None or not plugins.is_plugin(name):
+        if role is None:
             yield f"sortsweep has a new revision of the {part}"
         elif files := plugins.edited_files(record, role):
             yield f"{' and '.join(files)} {'has' if len(files) == 1 else 'have'} been edited"

@@ -43,6 +43,11 @@ class Plan:
             ]
         self.cells = [cell for cells in self.cells_of.values() for cell in cells]
 
+    @property
+    def searches(self) -> list[str]:
+        """The store's files in which the trials of its searches are kept."""
+        return [name for cell in self.cells if cell.tuning for name in cell.tuning.log_names]
+
     def manifests(self) -> list[Manifest]:
         return list(map(self.manifest, self.studies))
 

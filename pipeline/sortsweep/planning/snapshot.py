@@ -35,6 +35,7 @@ class Snapshot:
     read: Records
     faults: list[str] = field(default_factory=list)  # why some studies could not be planned
     is_bare_store: bool = False  # read without a project, so no cell could be checked
+    searches: list[str] = field(default_factory=list)  # the files in which their trials are kept
 
     @cached_property
     def records(self) -> dict[str, Record]:
@@ -50,6 +51,7 @@ def snapshot(project: Project, also: Sequence[Path] = ()) -> Snapshot:
     """
     workspace, records = Workspace(project), Records(project.store)
     faults: list[str] = []
+    searches: list[str] = []
     files: dict[Path, Manifest | None] = dict.fromkeys(
         p for p in (*project.studies, *also) if p.is_file()
     )
@@ -66,7 +68,9 @@ def snapshot(project: Project, also: Sequence[Path] = ()) -> Snapshot:
         try:
             studies = [load_study(project, path)]
             data = datasets.gather(project, studies, EVERYTHING, "readable" if also else "none")
-            [manifest] = Plan(studies, project, data, records=records).manifests()
+            plan = Plan(studies, project, data, records=records)
+            [manifest] = plan.manifests()
+            searches += plan.searches
             faults += data.faults.values()
         except UserError as error:
             faults.append(str(error))
@@ -75,7 +79,9 @@ def snapshot(project: Project, also: Sequence[Path] = ()) -> Snapshot:
                 continue
             manifest = _unreadable(last, project.shown(path), error, records)
         manifests[manifest.study] = manifest
-    return Snapshot(project.profile.name, list(manifests.values()), records, faults)
+    return Snapshot(
+        project.profile.name, list(manifests.values()), records, faults, searches=searches
+    )
 
 
 def snapshots(project: Project) -> list[Snapshot]:
@@ -132,7 +138,7 @@ def file_of(last: Manifest, project: Project) -> Path | None:
 
 
 def _unreadable(last: Manifest, file: str, error: UserError, records: Records) -> Manifest:
-    named = {cell.settings.get(role) for cell in last.cells for role in plugins.ROLES}
+    named = {name for cell in last.cells for name, _ in plugins.names_in(cell.settings)}
     if isinstance(error, Mistakes) and (absent := [n for n in error.absent_plugins if n in named]):
         return _unchecked(last, f"the plug-in {absent[0]} is not on this machine", records)
     cells = [

@@ -24,10 +24,11 @@ def text_table(manifest: Manifest, records: Mapping[str, Record], kind: Kind) ->
 
     if shown and headline:
         tuned = [key for r in shown if r.cell.search for key in r.cell.search.space]
-        keys = list(dict.fromkeys([*manifest.axes, *tuned]))
+        labelled = ["label"] if any(result.cell.label for result in shown) else []
+        keys = list(dict.fromkeys([*labelled, *manifest.axes, *tuned]))
         rows = []
         for result in shown:
-            values = result.cell.settings | result.cell.axes
+            values = {"label": result.cell.label or None} | result.cell.settings | result.cell.axes
             labels = [setting_text(values.get(key)) for key in keys]
             rows.append([*labels, *map(result.text, headline), result.count(), result.status])
         header = [*keys, *headline, f"{manifest.replicate}s", "status"]

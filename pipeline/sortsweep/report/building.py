@@ -21,6 +21,7 @@ from sortsweep.report.sections import of_every_kind
 from sortsweep.report.sections.contribution import CELL_COLUMNS
 from sortsweep.report.sections.overview import provenance, searches, verdicts
 from sortsweep.report.sections.overview.opening import opening
+from sortsweep.report.sections.overview.own_opening import own_opening
 from sortsweep.store.rows import csv_text, runs_csv
 
 # The files of the last build. Only these are ever removed, so a user's own are safe.
@@ -55,16 +56,22 @@ def build(
 def _files(
     profile: ProfileResults, shipped: Conclusions | None, mlflow: Mapping[str, str]
 ) -> dict[str, str | bytes]:
-    with report_style():
+    results = (result for study in profile.studies for result in study.results)
+    with report_style(str(result.cell.settings.get("method", "error_free")) for result in results):
         found = of_every_kind(profile)
-        claims, cells = found.claims, found.cells
-        first_screen = opening(profile, claims, cells, shipped)
+        if profile.reruns_the_papers:
+            claims, first_screen = (
+                found.claims,
+                opening(profile, found.claims, found.cells, shipped),
+            )
+        else:
+            claims, first_screen = [], own_opening(profile)
         sections = [
             verdicts.summary(claims, shipped),
             *found.sections,
             searches.section(profile),
             verdicts.evidence(claims),
-            provenance.section(profile, cells),
+            provenance.section(profile, found.cells),
         ]
     sections = [section for section in sections if section.contents]
     contents = [first_screen.figure, *(each for section in sections for each in section.contents)]
@@ -73,7 +80,7 @@ def _files(
         **_content_files(contents),
         **dvc_files(profile, claims),
         "runs.csv": runs_csv(experiments, profile.records),
-        "cells.csv": csv_text(CELL_COLUMNS, cells),
+        "cells.csv": csv_text(CELL_COLUMNS, found.cells),
         findings.FILE: findings.conclusions_json(first_screen, claims),
     }
     return files | {"index.html": page(profile, first_screen, sections, files, mlflow)}

@@ -4,17 +4,17 @@ import json
 import statistics
 from collections.abc import Iterator, Sequence
 
+from sortsweep.parts.tasks.metrics import own_metrics
 from sortsweep.planning.notices import distinct
 from sortsweep.report.evidence.claims import Claim
 from sortsweep.report.evidence.trials import searches
-from sortsweep.report.names import label
 from sortsweep.report.results import (
     ProfileResults,
     StudyResults,
     mean_curve,
     metrics_of,
+    naming,
     selected_by,
-    settings_of,
     varying,
 )
 from sortsweep.store.results import CellResult
@@ -107,7 +107,8 @@ def _means(results: list[CellResult], kind: str) -> dict[str, float]:
 
     metrics = metrics_of(results)
     if kind == "sorting":
-        return {metrics[0].label: mean(metrics[0].test, metrics[0].digits + 1)}
+        own = own_metrics(results[0].cell.settings).values()
+        return {m.label: mean(m.test, m.digits + 1) for m in (metrics[0], *own)}
     return {key: mean(key, 4) for metric in metrics for key in (metric.valid, metric.test)}
 
 
@@ -115,8 +116,9 @@ def _series(profile: ProfileResults, without: str = "") -> Iterator[tuple[str, C
     for study in [*profile.of_kind("sorting"), *profile.of_kind("ranking")]:
         done = [result for result in study.results if result.finished and not result.cell.baseline]
         keys = [key for key in varying(done, study.manifest.axes) if key != without]
+        name = naming(done, keys)
         for result in done:
-            yield " · ".join(filter(None, [study.name, label(settings_of(result), keys)])), result
+            yield " · ".join(filter(None, [study.name, name(result)])), result
 
 
 def _learning_curves(profile: ProfileResults) -> _Rows:

@@ -5,14 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from sortsweep.parts.tasks import task_of, task_type
-from sortsweep.parts.tasks.task import Metric
+from sortsweep.parts.tasks import task_type
+from sortsweep.parts.tasks.metrics import Metric
 from sortsweep.planning.snapshot import Snapshot
 from sortsweep.report.names import label
 from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import Manifest
 from sortsweep.store.records import Record
 from sortsweep.store.results import CellResult, summarise
+from sortsweep.studies.model import PAPERS_TABLES
 from sortsweep.text import natural_order
 
 Item = TypeVar("Item")
@@ -42,6 +43,20 @@ class ProfileResults:
     name: str
     studies: list[StudyResults]
     records: dict[str, Record]  # only those that a manifest refers to
+
+    @property
+    def reruns_the_papers(self) -> bool:
+        """Whether it has any of the studies that ship with sortsweep for the two papers."""
+        return any(
+            (
+                m.kind == "sorting"
+                and m.table in PAPERS_TABLES
+                and m.table != m.study
+                and not m.extends
+            )
+            or m.study == m.kind not in ("sorting", "ranking")
+            for m in (study.manifest for study in self.studies)
+        )
 
     def of_kind(self, kind: str) -> list[StudyResults]:
         return [study for study in self.studies if study.manifest.kind == kind]
@@ -80,11 +95,15 @@ def settings_of(result: CellResult) -> Settings:
 
 def metrics_of(results: Iterable[CellResult]) -> list[Metric]:
     """What the tasks of these cells are scored by, each task's first metric first."""
-    return list(dict.fromkeys(m for r in results for m in task_type(r.cell.settings).metrics))
+    return list(
+        dict.fromkeys(
+            m for r in results for m in task_type(r.cell.settings).scored_by(r.cell.settings)
+        )
+    )
 
 
 def selected_by(result: CellResult) -> Metric:
-    return task_of(result.cell.settings).selects
+    return task_type(result.cell.settings).selects(result.cell.settings)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -94,12 +113,25 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list
     return groups
 
 
-def by_label(results: Iterable[CellResult], keys: Sequence[str]) -> dict[str, list[CellResult]]:
-    return grouped(results, lambda result: label(settings_of(result), keys))
+def naming(results: Sequence[CellResult], keys: Sequence[str]) -> Callable[[CellResult], str]:
+    """Names a cell by these settings. With the method among them, its row's label stands in."""
+    labels = grouped(results, lambda result: result.cell.label) if "method" in keys else {}
+    further = {text: varying(alike, keys) for text, alike in labels.items() if text}
+
+    def name(result: CellResult) -> str:
+        own = result.cell.label if result.cell.label in further else ""
+        return " · ".join(filter(None, [own, label(settings_of(result), further.get(own, keys))]))
+
+    return name
+
+
+def by_label(results: Sequence[CellResult], keys: Sequence[str]) -> dict[str, list[CellResult]]:
+    return grouped(results, naming(results, keys))
 
 
 def varying(results: Sequence[CellResult], keys: Iterable[str]) -> list[str]:
-    return [key for key in dict.fromkeys(keys) if len(by_label(results, [key])) > 1]
+    cells = list(map(settings_of, results))
+    return [key for key in dict.fromkeys(keys) if len({label(c, [key]) for c in cells}) > 1]
 
 
 def telling_keys(results: Sequence[CellResult], axes: Iterable[str]) -> list[str]:

@@ -34,6 +34,11 @@ def setting(parse: Parser, default: Any = None, **options: Any) -> Any:
     return field(default=default, metadata={"setting": Setting(parse, default, **options)})
 
 
+def optional(key: str, parse: Parser, *, searchable: bool = True) -> dict[str, Setting]:
+    """A setting that a cell has only if it is given, and is not "none"."""
+    return {key: Setting(parse, "none", False, searchable, lambda cell: cell[key] != "none")}
+
+
 def choose(settings: Mapping[str, Setting], given: Settings) -> Settings:
     """The value of each setting that the cell uses: the given one, or else its default."""
     known = {key: each.default for key, each in settings.items()} | given

@@ -23,6 +23,7 @@ _WORDING = {
     "schedule": "the {ours} schedule",
     "clip": "gradients clipped at {ours}",
     "steepening": "a steepness that changes {ours}-fold",
+    "anneal": "annealing ({ours})",
     "max_n": "lengths up to {ours}, not {papers}",
     "max_seconds": "a cap of {ours} s, not {papers}",
     "max_megabytes": "a cap of {ours} MB, not {papers}",

@@ -58,6 +58,8 @@ class ManifestCell:
     earlier_run: str | None = None  # while it has no result: a run from before its inputs changed
     out_of_date: str | None = None  # which inputs those are
     unchecked: str | None = None  # why `runs` could not be checked against the present inputs
+    label: str = ""
+    reference: bool = False  # the study's `compare` sets the others against it
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def run_rows(
         first = len(rows)
         for cell in manifest.cells:
             about: Row = {"study": manifest.study, "table": manifest.table, "role": "final"}
-            about["baseline"] = cell.baseline
+            about |= {"baseline": cell.baseline} | ({"label": cell.label} if cell.label else {})
             if cell.out_of_date:
                 stale = {"outcome": "out of date", "reason": cell.out_of_date}
                 rows.append(cell.settings | about | stale)

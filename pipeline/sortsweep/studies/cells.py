@@ -17,10 +17,22 @@ from sortsweep.studies.outline import MAX_RUNS, Outline
 from sortsweep.studies.project import Profile
 from sortsweep.studies.searches import narrowed, read_search
 
+_LONGEST_LABEL = 100
+
+
+def _label(value: object) -> str:
+    if len(text := " ".join(values.text(value).split())) > _LONGEST_LABEL:
+        raise Invalid(f"may have {_LONGEST_LABEL} characters, but has {len(text):,}.")
+    return text
+
+
+# It is written among a cell's settings, but is no part of its runs.
+LABEL = Setting(_label, searchable=False)
+
 
 def known_keys(kind: Kind, outlines: list[Outline]) -> dict[str, Setting]:
     """The kind's settings and the arguments of every plug-in that the study names."""
-    keys = dict(kind.settings)
+    keys = {"label": LABEL, **kind.settings}
     entries = [entry for outline in outlines for entry in outline.entries()]
     for key, node in entries:
         if key not in plugins.ROLES or key not in kind.settings:
@@ -95,6 +107,7 @@ def expand(
         given = _parse(nodes, kind, keys)
         if given is None:
             continue
+        label = given.pop("label", "") if keys["label"] is LABEL else ""
         try:
             settings = _resolve(kind, given | fixed, profile)
         except Invalid as error:
@@ -106,7 +119,7 @@ def expand(
         axes = {k: given[k] for k in on_axes if k in given and _got(settings, k, given[k])}
         reason = next((why for where, why in skips if where.matches(axes, settings)), None)
         own_search = narrowed(search, settings, partial(_heeds, kind, given | fixed, profile))
-        cell = Cell(axes, settings, seeds, own_search, reason)
+        cell = Cell(axes, settings, seeds, own_search, reason, label=label)
         cells.setdefault(frozenset(settings.items()), cell)
     return list(cells.values())
 
@@ -125,7 +138,9 @@ def _check_keys(outline: Outline, kind: Kind, keys: Mapping[str, Setting]) -> No
         elif key not in keys:
             unindexed(node).complain(not_among(key, "a setting", keys))
     for key, axis in outline.grid.items():
-        if key in keys:
+        if keys.get(key) is LABEL and len(axis) > 1:
+            unindexed(axis[0]).complain("names a row, so give it under `rows`.")
+        elif key in keys:
             seen = set()
             for node in axis:
                 value = node.parse(keys[key].parse, None)

@@ -1,6 +1,6 @@
 """Read study files, with their profiles and the studies that they extend."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
@@ -10,18 +10,19 @@ from sortsweep.data.file_types import holds_lists
 from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.experiments.kind import Kind
+from sortsweep.parts.methods.annealing import annealed
 from sortsweep.settings import Setting, values
-from sortsweep.studies.cells import expand, known_keys, read_where, unindexed
+from sortsweep.studies.cells import LABEL, expand, known_keys, read_where, unindexed
 from sortsweep.studies.changes import NO_CHANGES, Changes
 from sortsweep.studies.mistakes import Entries, Mistakes, Node
-from sortsweep.studies.model import Cell, Study, Where
+from sortsweep.studies.model import PAPERS_TABLES, Cell, Study, Where
 from sortsweep.studies.outline import BLOCKS, Outline, split_extension
 from sortsweep.studies.project import Profile, Project, file_name
 from sortsweep.studies.tuned_by import sharing_searches, starting_values
 from sortsweep.studies.yamlfile import read_yaml
 
 _KEYS = ["name", "title", "table", "kind", "extends", "baselines", "tuned_by", *BLOCKS]
-_KEYS += ["examples", "profiles"]
+_KEYS += ["compare", "examples", "profiles"]
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def _load(
         return found
 
     chosen = project.profile
-    planned = cells(chosen, chosen.name)
+    planned = every = cells(chosen, chosen.name)
     if thorough:
         others = (cells(project.profiles[p], p) for p in file.profiles.keys() - {chosen.name})
         every = [*planned, *chain.from_iterable(others), *cells(chosen, None)]
@@ -164,17 +165,31 @@ def _load(
 
     planned = [_skipped_if_lacking(cell, kind, project) for cell in planned]
 
-    examples = top.get("examples")
+    if "compare" in top:
+        against = top["compare"].mapping(["against"]).child("against")
+        is_reference = _chooser(against, kind, keys, chosen)
+        planned = [replace(cell, reference=is_reference(cell)) for cell in planned]
+        if thorough and not changes.settings and not any(map(is_reference, planned + every)):
+            names = (cell.label or cell.settings.get("method", "") for cell in planned)
+            against.complain(
+                not_among(against.value, "a cell's label or method", dict.fromkeys(names))
+            )
+
+    examples, table = top.get("examples"), top.read("table", values.text, name)
+    axes = dict.fromkeys(axis for found in outlines(chosen.name) for axis in found.axes)
     study = Study(
         file=project.shown(path),
         name=name,
         kind=kind,
         title=top.read("title", values.text, name),
-        table=top.read("table", values.text, name),
+        table=table,
         extends=parent_study.name if parent_study else None,
-        axes=list(dict.fromkeys(axis for found in outlines(chosen.name) for axis in found.axes)),
+        axes=[key for key in axes if keys.get(key) is not LABEL],
         cells=planned,
         examples=read_where(examples.mapping(), kind, keys, chosen) if examples else None,
+        has_protocol=kind.name != "sorting"
+        or table in PAPERS_TABLES
+        or bool(parent_study and parent_study.has_protocol),
         is_variant=changes != NO_CHANGES,
     )
     top.node.mistakes.raise_if_any()
@@ -261,6 +276,19 @@ def _kept_baselines(
     return read_where(node.mapping(), kind, keys, profile)
 
 
+def _chooser(
+    node: Node, kind: Kind, keys: Mapping[str, Setting], profile: Profile
+) -> Callable[[Cell], bool]:
+    """For a label, a method, or settings as `where` takes them."""
+    if isinstance(node.value, dict):
+        where = read_where(node.mapping(), kind, keys, profile)
+        return lambda cell: where.matches(cell.axes, cell.settings, {"label": cell.label})
+    name = values.spelling(" ".join(node.parse(values.text, "").split()))
+    return lambda cell: (
+        name in map(values.spelling, (cell.label or None, cell.settings.get("method")))
+    )
+
+
 def _with_left_out(planned: list[Cell], whole: list[Cell], reason: str) -> list[Cell]:
     """The whole study's cells in their order, skipped where the profile has no such cell."""
     keys = list(dict.fromkeys(key for cell in whole for key in cell.axes))
@@ -293,10 +321,15 @@ def _check_all_are_used(cells: list[Cell], outline: Outline, top: Entries) -> No
     own = [cell for cell in cells if not cell.baseline]
     rounds = (each for cell in own if cell.search for each in cell.search.rounds())
     searched = set().union(*(each.space for each in rounds))
-    used = {"protocol"}.union(searched, *(cell.settings for cell in own))
+    used = {"protocol", "label"}.union(searched, *(cell.settings for cell in own))
     for key, node in dict([*outline.ranges(), *outline.entries()]).items():
         if key not in used and node.mistakes is top.node.mistakes:
             unindexed(node).complain("is used by no cell's method or scorer. Remove it.")
+    changing = set().union(*(annealed(cell.settings) for cell in own if "anneal" in cell.settings))
+    for node in (node for key, node in outline.entries() if key == "anneal"):
+        if isinstance(node.value, dict) and node.mistakes is top.node.mistakes:
+            for key in node.mapping().keys() - changing:
+                node.mistakes.found[node.key] = f"no cell's method has a number {key} to anneal."
     for key, node in outline.ranges() if outline.search is not None else []:
         if key not in searched and node.mistakes is top.node.mistakes and "when" in node.mapping():
             node.complain("is searched in no cell, since none has the values of its `when`.")

@@ -8,6 +8,10 @@ from sortsweep.errors import not_among
 from sortsweep.experiments.kind import Kind
 from sortsweep.settings.values import Settings
 
+# Values of `table` under which a sorting study reruns, or goes beyond, the error-free paper.
+PAPERS_TABLES = {"1", "2", "3", *map(str, range(14, 21))}
+PAPERS_TABLES |= {"attention", "beyond", "beyond_ablation", "match", "match_control"}
+
 
 @dataclass(frozen=True)
 class Range:
@@ -106,6 +110,8 @@ class Cell:
     skipped: str | None = None
     baseline: bool = False
     skipped_here: bool = False  # only because this machine lacks its data or a package
+    label: str = ""  # its row's name in tables and figures
+    reference: bool = False  # `compare` sets the others against it
     tuned_on: Settings | None = None  # with `tuned_by`: the cell whose search this one shares
 
     @property
@@ -124,6 +130,7 @@ class Study:
     axes: list[str]
     cells: list[Cell]
     examples: Where | None
+    has_protocol: bool  # it reruns a paper's experiment, so that a cell can depart from that
     is_variant: bool = False  # the command line has changed it, so it is not the file's study
 
     def chosen_seeds(self, cell: Cell, where: Where) -> list[int]:

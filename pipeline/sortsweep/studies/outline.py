@@ -8,7 +8,7 @@ from sortsweep.studies.mistakes import Entries, Node
 
 MAX_RUNS = 100_000
 BLOCKS = ["trial", "rows", "grid", "seeds", "folds", "search", "skip"]
-_CONTENDERS = ("method", "scorer")
+_CONTENDERS = ("method", "scorer", "label")
 SEARCH_KEYS = ["space", "trials", "batch", "seed", "fraction", "halving", "then"]
 MAX_ROUNDS = 32
 _OFF = ("none", "false", "no", "off")

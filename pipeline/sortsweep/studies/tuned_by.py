@@ -34,8 +34,8 @@ def sharing_searches(
             count = "several cells" if found else "no cell"
             node.complain(f"{other.name} has {count} with the task, method and axes of {name}.")
         elif found[0].search:
-            return _sharing(cell, found[0], other.name, node, written)
-        return cell
+            cell = _sharing(cell, found[0], other.name, node, written)
+        return replace(cell, label=cell.label or found[0].label) if found else cell
 
     return [cell if cell.baseline or cell.skipped else tuned(cell) for cell in cells]
 

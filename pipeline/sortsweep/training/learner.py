@@ -8,9 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from sortsweep.parts.methods.method import Method
 from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
 from sortsweep.training.attributes import Attributes
+from sortsweep.training.course import Course
 from sortsweep.training.graph import CudaRecorder, GraphedStep
 from sortsweep.training.images import shifted
 from sortsweep.training.optimizer import Optimizer, can_be_captured
@@ -21,6 +23,8 @@ from sortsweep.trial import Arrays
 
 class BaseLearner(ABC):
     """Sequences, a scorer, a sorter and their optimiser. A subclass says what is learnt."""
+
+    method = Method()  # `build` sets it. During a step it has that step's annealed settings.
 
     def __init__(
         self, settings: Settings, arrays: Arrays, device: str, recorder: CudaRecorder | None = None
@@ -36,6 +40,7 @@ class BaseLearner(ABC):
         np.random.seed(seed)
         self.sequences, scorer, sorter = self.build(arrays)
         self.scorer, self.sorter = scorer.to(device), sorter.to(device)
+        self._course = Course(settings, self.method, self.sorter, self.scorer)
         self._attributes.watch({"scorer": self.scorer, "sorter": self.sorter})
         # It is stored with the weights, so that a trained model can be given raw rows.
         self.standardisation = {
@@ -50,8 +55,8 @@ class BaseLearner(ABC):
         self._optimizer = Optimizer(parameters, self.recipe, rate, settings)
         if device == "cuda" and can_be_captured(self.recipe) and self.wants_graph():
             recorder = CudaRecorder()
-        self._recorder = recorder
-        self._graph = recorder and GraphedStep(recorder)
+        self._recorder = None if self._course.varies else recorder
+        self._graph = self._recorder and GraphedStep(self._recorder)
 
     @property
     def captured(self) -> bool:
@@ -84,7 +89,8 @@ class BaseLearner(ABC):
         if self.recipe.shift:
             items = shifted(items, self.recipe.shift, self._batches)
         self._optimizer.schedule(number)
-        return self._graph(self, items, keys) if self._graph else self.learn(items, keys)
+        with self._course.at(self.recipe.share_done(number)) as self.method:
+            return self._graph(self, items, keys) if self._graph else self.learn(items, keys)
 
     def learn(self, items: Tensor, keys: Tensor) -> Tensor:
         """The part of a step that a graph holds. Whatever varies must reach it in a tensor."""

@@ -85,6 +85,7 @@ def fit(learner: BaseLearner, context: Context) -> Result:
             "bfloat16": uses_bfloat16(recipe.precision, context.device),
             "tf32": allows_tf32(context.device),
             "cuda_graph": learner.captured,
+            **learner.method.details(learner.sorter),
         },
         weights=pack(inputs | progress.best_weights),
         earlier_seconds=earlier,
@@ -128,6 +129,8 @@ def _evaluate(learner: BaseLearner, progress: _Progress) -> str | None:
     if (validation := learner.validate()) is None:
         return "the scores were NaN or infinite"
     valid, score = validation
+    if lost := [name for name, value in valid.items() if not math.isfinite(value)]:
+        return f"{lost[0]} was NaN or infinite"
     progress.curve.append({"step": progress.step, "loss": float(f"{loss:.6g}"), **valid})
     if score > progress.best_score:
         progress.best_score = score

@@ -31,7 +31,7 @@ def test_a_perfect_scorer_gets_an_ndcg_of_1(tmp_path, values):
     arrays = prepare_frame(tmp_path, with_values(values)).arrays()
     scores = arrays["values"][arrays["test_rows"]]
 
-    assert Ranking.of({}).measure_lists(scores, arrays, "test")["test_ndcg"] == 1
+    assert Ranking.measure_lists({}, scores, arrays, "test")["test_ndcg"] == 1
 
 
 def test_two_values_mean_irrelevant_and_relevant(tmp_path):

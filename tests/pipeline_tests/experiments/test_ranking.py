@@ -36,7 +36,7 @@ def test_the_scores_are_those_of_scikit_learn_and_scipy(arrays):
     scores = np.random.default_rng(0).integers(4, size=len(rows)).astype(np.float32)
     parts = (np.split(x, lengths.cumsum()[:-1]) for x in (scores, arrays["values"][rows]))
     lists = list(zip(*parts, strict=True))
-    found = Ranking().measure_lists(scores, arrays, "train")
+    found = Ranking.measure_lists({}, scores, arrays, "train")
 
     gains = [ndcg_score([2**grades - 1], [given], k=10) for given, grades in lists]
     ranks = [spearmanr(s, g).statistic if np.ptp(s) else 0 for s, g in lists if np.ptp(g)]

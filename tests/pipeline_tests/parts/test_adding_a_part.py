@@ -10,12 +10,12 @@ from project_support import REPOSITORY, TINY
 
 ARCHITECTURE = (REPOSITORY / "docs" / "architecture.md").read_text(encoding="utf-8")
 TOY_TASK = """
-from sortsweep.parts.tasks.task import Metric, Task
+from sortsweep.parts.tasks.metrics import Metric
+from sortsweep.parts.tasks.task import Task
 
 class Lowest(Task):
     title, dataset, source, family = "Lowest tile", "mnist", "fragments:Fragments", "fragments"
-    selects = Metric("hit", "hit_rate", percent=False)
-    metrics = (selects,)
+    metrics = (Metric("hit", "hit_rate", percent=False),)
 
     def training_defaults(self):
         return {"steps": 6, "halve_lr_every": 3}

@@ -18,7 +18,7 @@ from sortsweep.training import graph
 from sortsweep.training.archive import pack, unpack
 
 pytestmark = pytest.mark.usefixtures("one_thread")
-RECIPE = {"optimizer": "muon", "schedule": "one_cycle", "clip": 1.0, "steepening": 10.0}
+RECIPE = {"optimizer": "muon", "schedule": "one_cycle", "clip": 1.0}
 STEPS = graph.SETTLING_STEPS + 4
 
 
@@ -96,7 +96,7 @@ def trained(arrays, *, graphed, change=lambda _learner: None, **given):
     ],
     ids=lambda given: given.get("method") or given["scorer"],
 )
-def test_a_replayed_step_trains_as_an_eager_one_while_the_rate_and_steepness_move(digits, given):
+def test_a_replayed_step_trains_as_an_eager_one_while_the_rate_moves(digits, given):
     _, expected = trained(digits, graphed=False, **given)
 
     with warnings.catch_warnings(action="error", category=RuntimeWarning):
@@ -104,6 +104,13 @@ def test_a_replayed_step_trains_as_an_eager_one_while_the_rate_and_steepness_mov
 
     assert learner.captured
     assert losses == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_run_that_anneals_is_not_frozen_in_a_graph(digits):
+    learner, losses = trained(digits, graphed=True, anneal="steepness=10")
+
+    assert not learner.captured
+    assert losses == trained(digits, graphed=False, steepening=10.0)[1]
 
 
 def waits(scores):

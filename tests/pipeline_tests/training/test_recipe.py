@@ -26,9 +26,9 @@ def test_one_cycle_rises_and_falls_and_the_steepness_grows_geometrically(digits)
     chosen = settings(**RECIPE, steps=101, steepness=2.0)
     rates = [Recipe.of(chosen).learning_rate(step) / chosen["lr"] for step in range(1, 102)]
     learner, seen = Learner(chosen, digits, "cpu"), []
+    learner.scorer.register_forward_hook(lambda *_: seen.append(learner.sorter.steepness))
     for step in (1, 51, 101):
         learner.step(step)
-        seen.append(2 * float(learner._sharpening))
 
     assert rates.index(max(rates)) == 15
     assert 0 < rates[-1] < rates[0] < 0.05 < 0.99 < max(rates) <= 1

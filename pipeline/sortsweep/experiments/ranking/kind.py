@@ -12,9 +12,10 @@ from sortsweep.experiments.kind import Kind, Part, Tables
 from sortsweep.experiments.with_sorter import SORTER_SETTINGS
 from sortsweep.parts import plugins
 from sortsweep.parts.methods import METHODS
+from sortsweep.parts.methods.annealing import ANNEAL
 from sortsweep.parts.methods.networks import NOMINAL_STEEPNESS
 from sortsweep.parts.scorers.mlp import Mlp
-from sortsweep.parts.tasks import task_type
+from sortsweep.parts.tasks.metrics import METRICS
 from sortsweep.parts.tasks.ranking import Ranking
 from sortsweep.settings import Group, Setting, values
 from sortsweep.settings.values import Settings
@@ -67,14 +68,15 @@ class RankingKind(Kind):
         **Mlp.settings(),
         **_RECIPE,
         **_TREES,
+        **ANNEAL,
+        **METRICS,
     }
 
     def parts(self, cell: Settings) -> dict[str, Part]:
         if cell.get("method") == LAMBDAMART:
             whole_lists = {key: each for key, each in Ranking.settings().items() if key != "n"}
-            return {
+            return super().parts({key: cell[key] for key in METRICS if key in cell}) | {
                 "task": Group(whole_lists, Ranking.revision),
-                self.name: Group(_OWN, self.revision),
                 "method": Group(_TREES, _TREES_REVISION),
             }
         found = {"task": Ranking, **super().parts(cell), "trainer": Group(_RECIPE, Recipe.revision)}
@@ -90,7 +92,7 @@ class RankingKind(Kind):
         if "fold" in given and task.task not in self.tasks:
             raise Invalid(f"needs a data set with standard folds: {', '.join(self.tasks)}.", "fold")
         trees = {"steps": 300} if cell["method"] == LAMBDAMART else {}
-        cell = task.training_defaults() | trees | cell
+        cell = task.training_defaults() | trees | cell | {"selection": task.selection}
         suited = {"lr": Mlp.lr, "halve_lr_every": max(1, cell["steps"] // 3)}
         return suited | {"steepness": NOMINAL_STEEPNESS} | cell
 
@@ -104,14 +106,14 @@ class RankingKind(Kind):
         return is_asked and settings["method"] != LAMBDAMART
 
     def headline(self, settings: Settings) -> tuple[str, ...]:
-        task = task_type(settings)
-        return tuple(metric.test for metric in dict.fromkeys([task.selects, *task.metrics]))
+        metrics = [Ranking.selects(settings), *Ranking.scored_by(settings)]
+        return tuple(metric.test for metric in dict.fromkeys(metrics))
 
     def tested_on(self, settings: Settings, facts: Mapping[str, Any]) -> str | None:
         return Ranking.tested_on(facts)
 
     def objective(self, settings: Settings) -> str:
-        return task_type(settings).selects.valid
+        return Ranking.selects(settings).valid
 
     def data(self, settings: Settings) -> DataNeed:
         return DataNeed(settings["task"], "lists", fold=settings.get("fold"))

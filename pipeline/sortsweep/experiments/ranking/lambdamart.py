@@ -1,6 +1,7 @@
 """LightGBM's LambdaMART as a baseline. A step is one tree."""
 
 import time
+from functools import partial
 from typing import Any
 
 import lightgbm
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from sortsweep.data.draft import blocks
-from sortsweep.parts.tasks.ranking import RANKINGS
+from sortsweep.parts.tasks.ranking import Ranking
 from sortsweep.settings.values import Settings
 from sortsweep.training.archive import pack
 from sortsweep.training.recipe import Recipe
@@ -35,8 +36,8 @@ class Trees(nn.Module):
 
 def train(settings: Settings, arrays: Arrays, context: Context) -> Result:
     """Keep the number of trees that is best on validation. There are no checkpoints."""
-    started, task = time.process_time(), RANKINGS[settings["selection"]].of(settings)
-    booster, selects = _booster(settings, arrays), task.selects.valid
+    started, measure = time.process_time(), partial(Ranking.measure_lists, settings)
+    booster, selects = _booster(settings, arrays), settings["selection"]
     curve: list[dict[str, float]] = []
     scores, done = np.zeros(len(arrays["valid_rows"])), 0
     for step in Recipe.of(settings).evaluation_steps():
@@ -47,12 +48,15 @@ def train(settings: Settings, arrays: Arrays, context: Context) -> Result:
             booster.update()
         if booster.current_iteration() > before:  # it adds no tree once no split is left
             scores += _scores(booster, arrays, "valid", start_iteration=before)
-        curve.append({"step": step, **task.measure_lists(scores, arrays, "valid")})
+        valid = measure(scores, arrays, "valid")
+        if not np.isfinite(list(valid.values())).all():
+            return Result(valid, curve=curve)  # which is recorded as diverged
+        curve.append({"step": step, **valid})
         best, done = max(curve, key=lambda point: point[selects]), step
         context.report(Update(step, settings["steps"], None, best[selects], curve=list(curve)))
 
     trees = int(best["step"])
-    metrics = {metric.valid: best[metric.valid] for metric in task.metrics} | {"best_step": trees}
+    metrics = {key: x for key, x in best.items() if key != "step"} | {"best_step": trees}
     tested = _scores(booster, arrays, "test", num_iteration=trees)
     model = {
         "trees": booster.model_to_string(trees),
@@ -60,7 +64,7 @@ def train(settings: Settings, arrays: Arrays, context: Context) -> Result:
         **{name: arrays[name].tolist() for name in ("feature_mean", "feature_std")},
     }
     return Result(
-        metrics | task.measure_lists(tested, arrays, "test"),
+        metrics | measure(tested, arrays, "test"),
         curve=curve,
         details={
             "cpu_seconds": round(time.process_time() - started, 3),

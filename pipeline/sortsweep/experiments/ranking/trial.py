@@ -8,7 +8,7 @@ from sortsweep.experiments.ranking.kind import LAMBDAMART, RankingKind
 from sortsweep.parts import plugins
 from sortsweep.parts.methods import method_of
 from sortsweep.parts.scorers import make_scorer
-from sortsweep.parts.tasks.ranking import RANKINGS, TOP
+from sortsweep.parts.tasks.ranking import TOP, Ranking
 from sortsweep.parts.tasks.sequences.lists import Lists
 from sortsweep.settings.values import Settings
 from sortsweep.training.evaluation import evaluating
@@ -54,7 +54,7 @@ class Ranker(BaseLearner):
 
     def build(self, arrays: Arrays) -> tuple[Lists, nn.Module, nn.Module]:
         settings, self._arrays = self.settings, arrays
-        self.task = RANKINGS[settings["selection"]].of(settings)
+        self.task = Ranking.of(settings)
         name = settings["method"]
         is_plugin = plugins.is_plugin(name)
         # The error-free network's hard term compares the items' features, which may be missing.
@@ -80,11 +80,12 @@ class Ranker(BaseLearner):
         scores = self._scores("valid")
         if not scores.isfinite().all():
             return None
-        metrics = self.task.measure_lists(scores.numpy(), self._arrays, "valid")
-        return metrics, metrics[self.task.selects.valid]
+        metrics = self.task.measure_lists(self.settings, scores.numpy(), self._arrays, "valid")
+        return metrics, metrics[self.task.selection]
 
     def test(self) -> dict[str, float]:
-        metrics = self.task.measure_lists(self._scores("test").numpy(), self._arrays, "test")
+        scores = self._scores("test").numpy()
+        metrics = self.task.measure_lists(self.settings, scores, self._arrays, "test")
         return metrics | {"parameters": parameters_of(self.scorer)}
 
     def _scores(self, split: str) -> Tensor:

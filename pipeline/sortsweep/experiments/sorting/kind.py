@@ -8,10 +8,12 @@ from sortsweep.errors import Invalid
 from sortsweep.experiments.kind import Kind, Part, Tables
 from sortsweep.parts import plugins, settings_of_all
 from sortsweep.parts.methods import METHODS
+from sortsweep.parts.methods.annealing import ANNEAL
 from sortsweep.parts.methods.method import Method
 from sortsweep.parts.scorers import SCORERS, name_on_task, scorer_of
 from sortsweep.parts.tasks import TASKS, task_of, task_type
 from sortsweep.parts.tasks.lengths import other_lengths
+from sortsweep.parts.tasks.metrics import METRICS
 from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.training.recipe import Recipe
@@ -32,6 +34,7 @@ _PAPERS_TRAINING = {
     "weight_decay": 0.01,
     "clip": 0,
     "steepening": 1,
+    "anneal": "none",
 }
 
 
@@ -53,10 +56,16 @@ class Sorting(Kind):
         | dict(Recipe.settings())
         | settings_of_all(METHODS)
         | settings_of_all(SCORERS)
+        | ANNEAL
+        | METRICS
     )
 
     def parts(self, cell: Settings) -> dict[str, Part]:
-        return {"task": task_type(cell), **super().parts(cell), "trainer": Recipe}
+        return {
+            "task": task_type(cell | {"kind": self.name}),
+            **super().parts(cell),
+            "trainer": Recipe,
+        }
 
     def adapt(self, cell: Settings, given: Settings) -> Settings:
         task = task_type(cell).of(task_type(cell).choose(cell))
@@ -72,13 +81,15 @@ class Sorting(Kind):
         return task.training_defaults() | {"lr": scorer_of(cell).lr} | cell
 
     def headline(self, settings: Settings) -> tuple[str, ...]:
-        return tuple(metric.test for metric in task_type(settings).metrics)
+        task = task_type(settings)
+        chosen = [each for each in [task.selects(settings)] if each not in task.metrics]
+        return tuple(metric.test for metric in dict.fromkeys(chosen + task.scored_by(settings)))
 
     def tested_on(self, settings: Settings, facts: Mapping[str, Any]) -> str | None:
         return task_type(settings).tested_on(facts)
 
     def objective(self, settings: Settings) -> str:
-        return task_of(settings).selects.valid
+        return task_type(settings).selects(settings).valid
 
     def data(self, settings: Settings) -> DataNeed:
         return DataNeed(task_of(settings).dataset, "items", scorer_of(settings).attachment())

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import torch
 from torch import Tensor, nn
 
 import sortcore
@@ -12,6 +11,7 @@ from sortsweep.parts.methods import method_of
 from sortsweep.parts.scorers import make_scorer
 from sortsweep.parts.tasks import task_of
 from sortsweep.parts.tasks.lengths import at_length, other_lengths
+from sortsweep.parts.tasks.metrics import measure_own
 from sortsweep.parts.tasks.sequences.source import Sequences
 from sortsweep.settings.values import Settings
 from sortsweep.training import graph
@@ -44,19 +44,12 @@ class Learner(BaseLearner):
         self._sequences_of = partial(self.task.sequences_type(), arrays, device=self.device)
         sequences = self._sequences_of(self.task.n)
         scorer = build_scorer(self.settings, sequences.item_shape, arrays)
-        # Scaling the scores is the same as changing the steepness, which a kernel takes by value.
-        sharpens = self.method.sharpening(0) is not None
-        self._sharpening = torch.ones((), device=self.device) if sharpens else None
         return sequences, scorer, self.method.sorter()
 
     def wants_graph(self) -> bool:
-        names = (self.settings[role] for role in plugins.ROLES)
-        return graph.is_wanted(has_plugin=any(map(plugins.is_plugin, names)))
-
-    def step(self, number: int) -> Tensor:
-        if self._sharpening is not None:
-            self._sharpening.fill_(self.method.sharpening(self.recipe.share_done(number)) or 1)
-        return super().step(number)
+        return graph.is_wanted(
+            has_plugin=any(r != "metrics" for _, r in plugins.names_in(self.settings))
+        )
 
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
         with products_in(self.recipe.precision, self.device):
@@ -66,8 +59,6 @@ class Learner(BaseLearner):
                 f"the scorer {self.settings['scorer']} must map (batch, n, *item) to (batch, n), "
                 f"but gave {tuple(scores.shape)} for {tuple(items.shape)}"
             )
-        if self._sharpening is not None:
-            scores = scores * self._sharpening
         return self.objective(scores, keys, items)
 
     def objective(self, scores: Tensor, keys: Tensor, items: Tensor) -> Tensor:
@@ -77,7 +68,8 @@ class Learner(BaseLearner):
         scores, keys = self._score(self.sequences, "valid", self.task.valid_sequences)
         if not scores.isfinite().all():
             return None
-        return self.task.measure(scores, keys, "valid"), self.task.selection_score(scores, keys)
+        metrics = self._measure(scores, keys, "valid")
+        return metrics, self.task.selection_score(scores, keys, metrics)
 
     def test(self) -> dict[str, float]:
         metrics = self._test_on(self.sequences)
@@ -86,13 +78,17 @@ class Learner(BaseLearner):
             metrics |= {at_length(metric, n): value for metric, value in found.items()}
         return metrics | {"parameters": parameters_of(self.scorer)}
 
+    def _measure(self, scores: Tensor, keys: Tensor, split: str) -> dict[str, float]:
+        own = measure_own(self.settings, [(scores, keys)], split)
+        return self.task.measure(scores, keys, split) | own
+
     def _score(self, sequences: Sequences, split: str, count: int) -> tuple[Tensor, Tensor]:
         batch_size = evaluation_batch_size(self.settings, sequences)
         return score_split(self.scorer, sequences, split, count, batch_size)
 
     def _test_on(self, sequences: Sequences) -> dict[str, float]:
         scores, keys = self._score(sequences, "test", self.task.test_sequences)
-        metrics = self.task.measure(scores, keys, "test")
+        metrics = self._measure(scores, keys, "test")
         # A plug-in may use operators that the counter does not know.
         if not plugins.is_plugin(self.settings["scorer"]):
             items, _ = next(sequences.evaluation_batches("valid", 1))

@@ -9,6 +9,7 @@ from sortsweep.experiments.kind import Part
 from sortsweep.experiments.with_sorter import SORTER_SETTINGS, KindWithSorter
 from sortsweep.parts import plugins
 from sortsweep.parts.methods import METHODS
+from sortsweep.parts.methods.annealing import ANNEAL
 from sortsweep.settings import Group, Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.training.recipe import Recipe
@@ -36,7 +37,7 @@ class TopK(KindWithSorter):
         "lr": Setting(values.positive, 3e-3),
         **{key: _RECIPE[key] for key in ("weight_decay", "shift", "evaluations", "seed")},
     }
-    settings = own_settings | SORTER_SETTINGS
+    settings = own_settings | SORTER_SETTINGS | ANNEAL
     # The sorters see scores in (0, 1), so these are sharper than their own defaults.
     sorter_defaults: ClassVar[Mapping[str, Settings]] = {
         "fast_sort": {"strength": 0.1},

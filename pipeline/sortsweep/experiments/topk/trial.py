@@ -68,8 +68,10 @@ class Classifier(BaseLearner):
         settings, images = self.settings, Images(arrays, self.device)
         self._counts = {split: len(arrays[f"{split}_keys"]) for split in ("valid", "test")}
         network = build_network(images.item_shape, settings["width"])
-        plain = settings["method"] == "cross_entropy"
-        return images, network, nn.Identity() if plain else method_of(settings).sorter()
+        if settings["method"] == "cross_entropy":
+            return images, network, nn.Identity()
+        self.method = method_of(settings)
+        return images, network, self.method.sorter()
 
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
         return self._loss_of_scores(self.scorer(items), keys)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from sortsweep.settings import HasSettings
 from sortsweep.settings.values import Settings
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    from torch import Tensor, nn
 
     from sortcore import Sorter
+
+MATRIX_LOSS, RANK_LOSS, OWN_LOSS = "matrix BCE", "rank MSE", "its own"
 
 
 @dataclass(frozen=True)
@@ -23,18 +25,29 @@ class Method(HasSettings):
 
     Attributes:
         title: Its name in the report.
+        trains_on: The loss of its sorter, in a few words.
         fixed: Settings that the method's name decides, whatever the study says.
     """
 
     title: ClassVar[str]
+    trains_on: ClassVar[str] = MATRIX_LOSS
     fixed: ClassVar[Settings] = {}
 
     def sorter(self) -> Sorter:
         raise NotImplementedError
 
-    def sharpening(self, share_done: float) -> float | None:
-        """A factor for the scores that sharpens the sorter as `share_done` rises from 0 to 1."""
+    @property
+    def loss_function(self) -> Callable[..., Tensor] | None:
+        """A user's function, if that is what the method is."""
         return None
+
+    def changed(self, settings: Settings, progress: float = 0.0) -> Self:
+        """With other values for some of its settings."""
+        return replace(self, **settings)
+
+    def details(self, sorter: nn.Module) -> dict[str, str]:
+        """What a record has to say of it, because the report cannot look at its code."""
+        return {}
 
     def loss(
         self, sorter: Sorter, scores: Tensor, keys: Tensor, items: Tensor, ties: str

@@ -56,13 +56,6 @@ class DiffSort(Method):
 
         return sortcore.DiffSort(self.steepness, sigmoid=self.sigmoid, network=self.network)
 
-    def sharpening(self, share_done: float) -> float | None:
-        if self.steepening == 1:
-            return None
-        # That sigmoid takes the gap to the power of 3/4.
-        power = 4 / 3 if self.sigmoid == "logistic_art" else 1
-        return float(self.steepening ** (share_done * power))
-
 
 class Logistic(DiffSort):
     title = "Diffsort, logistic"

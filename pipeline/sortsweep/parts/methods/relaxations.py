@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from sortsweep.parts.methods.method import Method
+from sortsweep.parts.methods.method import RANK_LOSS, Method
 from sortsweep.settings import setting, values
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ class NeuralSort(Method):
     """NeuralSort (Grover et al., 2019)."""
 
     title = "NeuralSort"
+    trains_on = "position CE"
 
     temperature: float = setting(values.positive, 1.0)
 
@@ -60,6 +61,7 @@ class FastSort(Method):
     """Fast Sort (Blondel et al., 2020)."""
 
     title = "Fast Sort & Rank"
+    trains_on = RANK_LOSS
 
     strength: float = setting(values.positive, 1.0)
     regularizer: str = setting(values.choice("a regularizer", ["l2", "kl"]), "l2")
@@ -75,6 +77,7 @@ class LapSum(Method):
     """LapSum (Struski et al., 2025)."""
 
     title = "LapSum"
+    trains_on = "item CE"
 
     temperature: float = setting(values.positive, 0.1)
 

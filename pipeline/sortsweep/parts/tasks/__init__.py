@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from sortsweep.parts import table
 from sortsweep.parts.tasks.ordering import OwnItems
-from sortsweep.parts.tasks.ranking import RANKINGS
+from sortsweep.parts.tasks.ranking import Ranking
 from sortsweep.parts.tasks.task import Task
 from sortsweep.settings.values import Settings
 from sortsweep.trial import Arrays
@@ -30,8 +30,10 @@ TASKS: dict[str, type[Task]] = table(
 
 def task_type(settings: Settings) -> type[Task]:
     """Ranking, a built-in task, or else the ordering of the data set of that name by its values."""
-    if ranking := RANKINGS.get(settings.get("selection", "")):
-        return ranking
+    # A run's settings do not hold its kind. Only ranking selects without drawing sequences.
+    is_given_lists = "selection" in settings and "test_sequences" not in settings
+    if is_given_lists and settings.get("kind", "ranking") == "ranking":
+        return Ranking
     return TASKS.get(settings.get("task", ""), OwnItems)
 
 

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sortsweep.parts.tasks.task import Metric, Task
+from sortsweep.parts.tasks.metrics import Metric
+from sortsweep.parts.tasks.task import Task
 from sortsweep.settings import setting, values
 from sortsweep.settings.values import Settings
 
@@ -21,13 +22,16 @@ _KEYS_AT_ONCE = 2**19
 @dataclass(frozen=True)
 class Ordering(Task):
     metrics = (WHOLE_SEQUENCES, POSITIONS)
-    selects = POSITIONS  # on long sequences acc_em is near zero, and would select noise
 
-    selection: str = setting(
-        values.choice("a selection", ["valid_ew", "released"]),
-        "valid_ew",
-        searchable=False,
-    )
+    # On long sequences acc_em is near zero, and would select noise.
+    selection: str = setting(values.name, POSITIONS.valid, searchable=False)
+
+    @classmethod
+    def checked_selection(cls, given: Settings) -> str:
+        if given.get("selection") != "released":
+            return super().checked_selection(given)
+        super().checked_selection(given | {"selection": cls.selection})
+        return "released"
 
     def measure(self, scores: Tensor, keys: Tensor, split: str) -> dict[str, float]:
         strict = self.is_strict(keys)
@@ -43,9 +47,9 @@ class Ordering(Task):
         """Whether items with equal keys must stay in the order given, as in the paper."""
         return True
 
-    def selection_score(self, scores: Tensor, keys: Tensor) -> float:
+    def selection_score(self, scores: Tensor, keys: Tensor, valid: dict[str, float]) -> float:
         if self.selection != "released":
-            return super().selection_score(scores, keys)
+            return super().selection_score(scores, keys, valid)
         first = scores[:, :_RELEASED_ITEMS], keys[:, :_RELEASED_ITEMS]
         return self.measure(*first, "valid")[WHOLE_SEQUENCES.valid]
 

@@ -8,7 +8,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from sortsweep.parts.tasks.lengths import LENGTH
-from sortsweep.parts.tasks.task import Metric, Task
+from sortsweep.parts.tasks.metrics import Metric, measure_own
+from sortsweep.parts.tasks.task import Task
 from sortsweep.settings import Setting, setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.text import plural
@@ -22,22 +23,16 @@ NDCG = Metric("ndcg", "ndcg", percent=False, known_as=f"NDCG@{TOP}")
 SPEARMAN = Metric("spearman", "spearman", percent=False, known_as="Spearman")
 
 
-def _selection(value: object) -> str:
-    short = {metric.key: metric.valid for metric in Ranking.metrics}
-    return short.get(values.spelling(value)) or values.choice("a selection", RANKINGS)(value)
-
-
 @dataclass(frozen=True)
 class Ranking(Task):
     """Its `n` is the most items of one list that a training step takes. Scoring takes them all."""
 
     metrics = (NDCG, SPEARMAN)
-    selects = NDCG
     source = "lists:Lists"
     family = "lists"
 
     n: int = setting(LENGTH, 64)
-    selection: str = setting(_selection, NDCG.valid, searchable=False)
+    selection: str = setting(values.name, NDCG.valid, searchable=False)
 
     @classmethod
     @cache
@@ -48,8 +43,11 @@ class Ranking(Task):
     def training_defaults(self) -> Settings:
         return {"steps": 1_000, "batch_size": 32, "schedule": "one_cycle", "evaluations": 20}
 
-    def measure_lists(self, scores: NDArray[Any], arrays: Arrays, split: str) -> dict[str, float]:
-        """Its metrics as means over the split's lists, from a score for each of `<split>_rows`."""
+    @staticmethod
+    def measure_lists(
+        settings: Settings, scores: NDArray[Any], arrays: Arrays, split: str
+    ) -> dict[str, float]:
+        """All metrics as means over the split's lists, from a score for each of `<split>_rows`."""
         import numpy as np
         import torch
 
@@ -69,16 +67,13 @@ class Ranking(Task):
         both, own, theirs = (np.bincount(lists, x) for x in (ours * true, ours**2, true**2))
         correlations = (both / np.sqrt(own * theirs).clip(min=1e-12))[theirs > 0]
         found = {NDCG.key: gains.mean(), SPEARMAN.key: correlations.mean()}
-        return {f"{split}_{key}": round(float(mean), 6) for key, mean in found.items()}
+        means = {f"{split}_{key}": round(float(mean), 6) for key, mean in found.items()}
+
+        starts, keys = lengths.cumsum() - lengths, arrays["values"][rows]
+        alike = (starts[lengths == n][:, None] + np.arange(n) for n in np.unique(lengths))
+        by_length = ((given[items], torch.tensor(keys[items])) for items in alike)
+        return means | measure_own(settings, by_length, split)
 
     @classmethod
     def tested_on(cls, facts: Mapping[str, Any]) -> str | None:
         return None if "fold" in facts else plural(facts["lists"]["test"], "test list")
-
-
-class RankingBySpearman(Ranking):
-    selects = SPEARMAN
-
-
-# By the setting `selection`, whose values no other task shares.
-RANKINGS: dict[str, type[Ranking]] = {NDCG.valid: Ranking, SPEARMAN.valid: RankingBySpearman}

@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from sortsweep.errors import Invalid
+from sortsweep.errors import Invalid, not_among
 from sortsweep.parts.tasks.lengths import LENGTH, other_lengths, parse_lengths
+from sortsweep.parts.tasks.metrics import Metric, own_metrics
 from sortsweep.settings import HasSettings, setting, values
 from sortsweep.settings.values import Settings
 
@@ -19,46 +20,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Metric:
-    """One score of a task. Higher is better.
-
-    Attributes:
-        key: Records hold it as valid_<key> and test_<key>.
-        label: Its column in cells.csv.
-        percent: It runs to 100, and not to 1.
-        known_as: Its name in tables, if that is not the label.
-    """
-
-    key: str
-    label: str
-    percent: bool = True
-    known_as: str = ""
-
-    @property
-    def title(self) -> str:
-        return self.known_as or self.label
-
-    @property
-    def valid(self) -> str:
-        return f"valid_{self.key}"
-
-    @property
-    def test(self) -> str:
-        return f"test_{self.key}"
-
-    @property
-    def digits(self) -> int:
-        return 1 if self.percent else 3
-
-
-@dataclass(frozen=True)
 class Task(HasSettings):
     """What is put in order, and how the result is scored. Its fields are its settings.
 
     Attributes:
         title: Its name in the report.
-        metrics: What it is scored by. Rows of a table are compared on the first.
-        selects: The metric whose validation score picks checkpoints and the winners of searches.
+        metrics: What it is scored by. The first selects, unless `selection` has a default.
         source: Its subclass of `Sequences`, as "file:Class" in sequences/.
         family: Which scorers fit it, and which of the paper's architectures they have.
         lengths: The allowed n, or None for any.
@@ -67,7 +34,6 @@ class Task(HasSettings):
 
     title: ClassVar[str]
     metrics: ClassVar[tuple[Metric, ...]]
-    selects: ClassVar[Metric]
     source: ClassVar[str]
     family: ClassVar[str]
     lengths: ClassVar[tuple[int, ...] | None] = None
@@ -80,10 +46,36 @@ class Task(HasSettings):
     valid_sequences: int = setting(values.count(1_000_000), 2_000, searchable=False)
     test_sequences: int = setting(values.count(1_000_000), 10_000, searchable=False)
     also_test_n: str = setting(parse_lengths, "none")
+    selection: str = setting(values.name, searchable=False)
+
+    @classmethod
+    def scored_by(cls, settings: Settings) -> list[Metric]:
+        """Its own metrics, and then the user's."""
+        return [*cls.metrics, *own_metrics(settings).values()]
+
+    @classmethod
+    def selects(cls, settings: Settings) -> Metric:
+        """The metric that picks checkpoints and winners, and on which cells are compared."""
+        by_name = {metric.valid: metric for metric in cls.scored_by(settings)}
+        usual = by_name.get(cls.selection, cls.metrics[0])
+        return by_name.get(settings.get("selection", ""), usual)
+
+    @classmethod
+    def checked_selection(cls, given: Settings) -> str:
+        metrics, name = cls.scored_by(given), given.get("selection", cls.selects({}).valid)
+        taken = [f"{metric.key}_ties" for metric in cls.metrics]
+        for metric in metrics:
+            if metric.key in taken:
+                raise Invalid(f"would give two metrics called {metric.key}. Rename one.", "metrics")
+            taken.append(metric.key)
+        for metric in metrics:
+            if name in (metric.valid, metric.key, metric.title.lower()):
+                return metric.valid
+        raise Invalid(not_among(name, "a selection", [m.valid for m in metrics]), "selection")
 
     @classmethod
     def choose(cls, given: Settings) -> Settings:
-        chosen = super().choose(given)
+        chosen = super().choose(given | {"selection": cls.checked_selection(given)})
         name, n = chosen["task"], chosen["n"]
         if cls.lengths and n not in cls.lengths:
             raise Invalid(
@@ -107,9 +99,9 @@ class Task(HasSettings):
         """Each of its metrics as "<split>_<key>", from scores and keys of shape (count, n)."""
         raise NotImplementedError
 
-    def selection_score(self, scores: Tensor, keys: Tensor) -> float:
-        """The validation score by which a run's checkpoint is chosen."""
-        return self.measure(scores, keys, "valid")[self.selects.valid]
+    def selection_score(self, scores: Tensor, keys: Tensor, valid: dict[str, float]) -> float:
+        """The score by which a run's checkpoint is chosen, given its validation metrics."""
+        return valid[self.selection]
 
     @classmethod
     def tested_on(cls, facts: Mapping[str, Any]) -> str | None:

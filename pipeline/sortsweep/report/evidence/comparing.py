@@ -1,17 +1,18 @@
 """The one way to compare cells: by their differences, paired by seed or fold."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+from sortsweep.parts.tasks.metrics import Metric
 from sortsweep.parts.tasks.ordering import WHOLE_SEQUENCES
-from sortsweep.parts.tasks.task import Metric
 from sortsweep.report.evidence.intervals import Interval, t_interval
-from sortsweep.report.evidence.learning import has_learned
 from sortsweep.report.names import label, problem_name
 from sortsweep.report.results import (
     StudyResults,
     grouped,
-    metrics_of,
+    naming,
+    selected_by,
     settings_of,
     telling_keys,
 )
@@ -54,15 +55,11 @@ class Measure:
     def lead(self, ours: CellResult, theirs: CellResult, among: int = 1) -> Interval | None:
         return self.interval(self.differences([(1, ours), (-1, theirs)]).values(), among)
 
-    def gap(self, ours: CellResult, theirs: CellResult | None) -> str:
-        """The lead with its interval, or why it has none. Empty if there is nothing to compare."""
-        if theirs is None or theirs is ours or not (ours.started and theirs.started):
-            return ""
+    def gap(self, ours: CellResult, theirs: CellResult, among: int) -> str:
+        """The lead with its interval, or why it has none."""
         if ours.diverged or theirs.diverged:
             return f"a {self.replicate} diverged"
-        if False in map(has_learned, (ours, theirs)):
-            return "a cell has not learned"
-        lead = self.lead(ours, theirs)
+        lead = self.lead(ours, theirs, among)
         return lead.text(self.metric.digits) if lead else f"needs 2 shared {self.replicate}s"
 
     def ranked(self, results: Iterable[CellResult]) -> list[CellResult]:
@@ -77,10 +74,10 @@ class Measure:
 ACCURACY = Measure(WHOLE_SEQUENCES)
 
 
-def measure_of(results: Iterable[CellResult]) -> Measure:
-    """By the first metric of their task."""
-    metric = metrics_of(results)[0]
-    return Measure(metric, resolution=10.0**-metric.digits)
+def measure_of(results: Sequence[CellResult]) -> Measure:
+    """By the metric that selects."""
+    metric = selected_by(results[0])
+    return Measure(metric, resolution=0.1 if metric.percent else 1e-4)
 
 
 @dataclass(frozen=True)
@@ -111,7 +108,45 @@ class Contest:
         return problem_name(settings) if "n" in self.same else label(settings, ["task"])
 
     def label(self, result: CellResult) -> str:
-        return label(settings_of(result), telling_keys(self.results, self.axes))
+        return self._naming(result)
+
+    @cached_property
+    def _naming(self) -> Callable[[CellResult], str]:
+        return naming(self.results, telling_keys(self.results, self.axes))
+
+    def reference(self, result: CellResult) -> CellResult | None:
+        """The cell that this one is compared with. It may be the cell itself.
+
+        It is the nearest in its settings of those that `compare` names, and else of the rows that
+        extend another study. Validation chooses among equals, and among all if there are neither.
+        """
+        if not (candidates := self._references):
+            return self._best
+        own, keys = settings_of(result), [key for key in self.axes if key != "method"]
+
+        def distance(other: CellResult) -> int:
+            return sum(own.get(k, v) != v for k, v in settings_of(other).items() if k in keys)
+
+        by_distance = grouped(candidates, distance)
+        nearest = by_distance[min(by_distance)]
+        return self.measure.best(nearest) or next((r for r in nearest if r.started), None)
+
+    def against(self, is_usual: Callable[[CellResult], bool]) -> "Contest":
+        """With these cells as its references, unless its study has said which those are."""
+        if self._references:
+            return self
+        marked = [replace(r, cell=replace(r.cell, reference=is_usual(r))) for r in self.results]
+        return replace(self, results=marked)
+
+    @cached_property
+    def _references(self) -> list[CellResult]:
+        own = [result for result in self.results if not result.cell.baseline]
+        named = [result for result in self.results if result.cell.reference]
+        return named or (own if len(own) < len(self.results) else [])
+
+    @cached_property
+    def _best(self) -> CellResult | None:
+        return self.measure.best(self.results)
 
     def comparison(self, name: str, ours: CellResult, theirs: CellResult) -> Comparison:
         length = label(ours.cell.settings, ["n"])

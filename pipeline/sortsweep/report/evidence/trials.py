@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from sortsweep.report.names import label
-from sortsweep.report.results import ProfileResults, StudyResults, settings_of, varying
+from sortsweep.report.results import ProfileResults, StudyResults, naming, varying
 from sortsweep.settings.values import Settings
 from sortsweep.store.manifests import SearchSummary
 
@@ -21,6 +20,7 @@ class ScoredTrial:
 @dataclass(frozen=True)
 class SearchHistory:
     cell: str
+    settings: Settings
     summary: SearchSummary
     scored: list[ScoredTrial]
     diverged: list[int]  # the trials' numbers
@@ -39,14 +39,17 @@ def searches(study: StudyResults, profile: ProfileResults) -> list[SearchHistory
     """The study's own. Those of its baselines are shown with the study that they come from."""
     tuned = [r for r in study.results if r.cell.search and not (r.cell.skipped or r.cell.baseline)]
     keys = varying(tuned, study.manifest.axes) or study.manifest.axes
+    name = naming(tuned, keys)
     return [
-        _search(label(settings_of(result), keys) or study.name, result.cell.search, profile)
+        _search(name(result) or study.name, result.cell.settings, result.cell.search, profile)
         for result in tuned
         if result.cell.search
     ]
 
 
-def _search(cell: str, summary: SearchSummary, profile: ProfileResults) -> SearchHistory:
+def _search(
+    cell: str, settings: Settings, summary: SearchSummary, profile: ProfileResults
+) -> SearchHistory:
     scored, diverged = [], []
     for number, trial in enumerate(summary.trials, start=1):
         record = profile.records.get(trial.run)
@@ -57,4 +60,4 @@ def _search(cell: str, summary: SearchSummary, profile: ProfileResults) -> Searc
             diverged.append(number)
     if len(scored) < FEWEST_FOR_IMPORTANCE:
         summary = replace(summary, importance={})
-    return SearchHistory(cell, summary, scored, diverged)
+    return SearchHistory(cell, settings, summary, scored, diverged)

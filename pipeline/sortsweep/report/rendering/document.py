@@ -29,6 +29,7 @@ class TableEntry:
         verdict: A word that the page colours, such as "reproduced".
         note: A footnote. Entries with the same one share a letter.
         rule: Explains a word of the entry. It stands once under the table, with no letter.
+        best: It is set in bold.
         chart, link: Shown on the page only. The link is the name of a table or figure.
         results: The cells whose runs are behind it. The page links it to them.
     """
@@ -39,6 +40,7 @@ class TableEntry:
     note: str = ""
     rule: str = ""
     faint: bool = False
+    best: bool = False
     chart: Sequence[Dot] = ()
     link: str = ""
     results: Sequence[CellResult] = ()
@@ -62,6 +64,7 @@ class Table:
         prose: For each column of running text, its share of the width.
         folded: If set, the page shows this line, and the table once it is opened.
         notes: Short paragraphs under the table.
+        number: That of the error-free paper's table which it rebuilds.
         data: The rows of its CSV file, if they are to be other than the rows shown.
     """
 
@@ -75,6 +78,11 @@ class Table:
     folded: str = ""
     notes: Sequence[str] = ()
     data: Sequence[Mapping[str, object]] = ()
+    number: str = ""
+
+    @property
+    def heading(self) -> str:
+        return f"Table {self.number}. {self.title}" if self.number else self.title
 
     def entries(self) -> list[TableEntry]:
         return [entry for row in self.rows for entry in row.entries]
@@ -119,6 +127,10 @@ class Figure:
     shows_images: bool
     folded: bool = False
 
+    @property
+    def heading(self) -> str:
+        return self.title
+
 
 Content = Table | Figure | str  # a string is a paragraph
 
@@ -144,6 +156,7 @@ class Opening:
     findings: Sequence[Finding]
     figure: Figure | None
     shipped: str
+    reruns_the_papers: bool = True
 
 
 def row(*entries: TableEntry | str, group: str = "") -> Row:

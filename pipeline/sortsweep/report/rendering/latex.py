@@ -1,13 +1,11 @@
-"""Write tables as LaTeX that pdflatex compiles with booktabs, graphicx and longtable."""
+"""Write tables as LaTeX that pdflatex compiles with booktabs and graphicx."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sortsweep.report.names import sentence
 from sortsweep.report.rendering.document import Table, TableEntry, file_stem
-from sortsweep.report.rendering.latex_layout import LONGEST_WORD, PADDING, Layout, layout_of
-
-_TALLEST_FLOAT = 440  # points; the text of an `article` is 550 high, and heights are estimates
+from sortsweep.report.rendering.latex_layout import LONGEST_WORD, Layout, layout_of
 
 _SYMBOLS = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -68,74 +66,73 @@ def _character(character: str) -> str:
 
 
 def latex(table: Table) -> str:
-    marks, count, layout = table.footnotes(), len(table.header), layout_of(table)
-    columns = "".join("l" if table.is_left(index) else "c" for index in range(count))
-
-    def line(entries: Iterable[TableEntry]) -> str:
-        return " & ".join(_entry(e, table, i, layout, marks) for i, e in enumerate(entries))
-
-    head = ["\\toprule", line(map(TableEntry, table.header)) + r" \\", "\\midrule"]
-    body, group = [], ""
-    for row in table.rows:
-        if row.group != group and (group := row.group):
-            heading = rf"\raggedright\textbf{{{escape(group)}}}\strut"
-            box = rf"\parbox[t]{{{sum(layout.shares):.3f}\linewidth}}{{{heading}}}"
-            body.append(rf"\multicolumn{{{count}}}{{l}}{{{box}}} \\*")
-        body.append(line(row.entries) + r" \\ \addlinespace[2pt]")
-
-    caption = escape(f"{sentence(table.title)} {table.caption}")
-    caption = rf"\caption{{{caption}}}\label{{tab:{file_stem(table.name)}}}"
+    """One float, or several if it is taller than a page. A wide one spans both of two columns."""
+    layout, marks = layout_of(table), table.footnotes()
+    source = f" (after Table {table.number} of Kim et al.)" if table.number else ""
+    caption = escape(f"{sentence(table.title + source)} {table.caption}")
+    name = f"tab:{file_stem(table.name)}"
     notes = [
         *(rf"\par\noindent {escape(note)}" for note in table.all_notes()),
         *(rf"\par\noindent$^{{{mark}}}${escape(sentence(note))}" for note, mark in marks.items()),
     ]
-    font = rf"\fontsize{{{layout.points}}}{{{layout.points + 1.5}}}\selectfont"
-    font += rf"\setlength{{\tabcolsep}}{{{PADDING}pt}}"
-    if layout.height > _TALLEST_FLOAT:
-        lines = [
-            rf"\begingroup{font}\setlength{{\LTcapwidth}}{{\linewidth}}",
-            rf"\begin{{longtable}}{{{columns}}}",
-            caption + r" \\",
-            *(*head, r"\endfirsthead", *head, r"\endhead", *body),
-            r"\bottomrule\end{longtable}",
-            r"\raggedright\scriptsize",
-            *notes,
-            r"\par\endgroup",
+    kind, place = ("table", "htbp") if layout.fits_a_column else ("table*", "tp")
+    lines = [r"% Needs \usepackage{booktabs,graphicx}"]
+    for page in layout.pages:
+        heading = rf"\caption{{{caption}}}\label{{{name}}}"
+        lines += [
+            rf"\begin{{{kind}}}[{place}]\centering",
+            rf"\tablename~\ref{{{name}}}, continued\par" if page.start else heading,
+            rf"\smallskip\fontsize{{{layout.points}}}{{{layout.points + 1.5}}}\selectfont",
+            rf"\setlength{{\tabcolsep}}{{{layout.padding}pt}}",
+            *(_tabular(table, layout, page) if page.start < len(table.rows) else ()),
         ]
-    else:
-        lines = [
-            r"\begin{table}[htbp]\centering",
-            rf"{caption}\smallskip{font}",
-            # It fits an `article` as it is. A narrower page scales it down.
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(*head, *body),
-            r"\bottomrule\end{tabular}}",
-            r"\par\smallskip\raggedright\scriptsize",
-            *notes,
-            r"\end{table}",
-        ]
-    return "\n".join([r"% Needs \usepackage{booktabs,graphicx,longtable}", *lines]) + "\n"
+        if own := notes[max(page.start - len(table.rows), 0) : max(page.stop - len(table.rows), 0)]:
+            lines += [r"\par\smallskip\raggedright\scriptsize", *own]
+        lines.append(rf"\end{{{kind}}}")
+    return "\n".join(lines) + "\n"
 
 
-def _entry(
-    entry: TableEntry, table: Table, index: int, layout: Layout, marks: dict[str, str]
-) -> str:
-    first = escape(entry.text) + (f"$^{{{marks[entry.note]}}}$" if entry.note else "")
+def _tabular(table: Table, layout: Layout, page: range) -> Iterator[str]:
+    marks, count = table.footnotes(), len(table.header)
+
+    def boxed(text: str, share: float, is_left: bool) -> str:
+        if not (layout.shares and text):
+            return text
+        alignment = r"\raggedright" if is_left else r"\centering"
+        return rf"\parbox[t]{{{share:.3f}\linewidth}}{{{alignment}\strut {text}\strut}}"
+
+    def line(entries: Iterable[TableEntry]) -> str:
+        shares = layout.shares or [0] * count
+        texts = (
+            boxed(_entry(e, marks), shares[i], table.is_left(i)) for i, e in enumerate(entries)
+        )
+        return " & ".join(texts) + r" \\"
+
+    # It fits an `article` as it is. A narrower page scales it down.
+    yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+    yield rf"\begin{{tabular}}{{{''.join('l' if table.is_left(i) else 'c' for i in range(count))}}}"
+    yield from ["\\toprule", line(map(TableEntry, table.header)), "\\midrule"]
+    group = ""
+    for index, row in enumerate(table.rows[page.start : page.stop]):
+        if row.group != group and (group := row.group):
+            heading = boxed(rf"\emph{{{escape(group)}}}", sum(layout.shares), is_left=True)
+            yield "\\midrule " * bool(index) + rf"\multicolumn{{{count}}}{{l}}{{{heading}}} \\"
+        yield line(row.entries) + r" \addlinespace[2pt]" * bool(layout.shares)
+    yield from [r"\bottomrule", r"\end{tabular}}"]
+
+
+def _entry(entry: TableEntry, marks: dict[str, str]) -> str:
+    text = rf"\textbf{{\boldmath {escape(entry.text)}}}" if entry.best else escape(entry.text)
+    first = text + (f"$^{{{marks[entry.note]}}}$" if entry.note else "")
     verdict = rf"\emph{{{entry.verdict}}}" if entry.verdict else ""
-    lines = r"\par ".join(filter(None, [first, *map(escape, entry.details), verdict]))
-    if not lines:
-        return ""
-    alignment = r"\raggedright" if table.is_left(index) else r"\centering"
-    return rf"\parbox[t]{{{layout.shares[index]:.3f}\linewidth}}{{{alignment}\strut {lines}\strut}}"
+    return r"\par ".join(filter(None, [first, *map(escape, entry.details), verdict]))
 
 
 def latex_document(tables: Iterable[Table]) -> str:
     """A document that holds every table, one a page."""
     lines = [
         r"\documentclass{article}",
-        r"\usepackage{booktabs,graphicx,longtable,caption}",
-        r"\captionsetup{labelformat=empty}  % the titles have the paper's own numbers",
+        r"\usepackage{booktabs,graphicx}",
         r"\begin{document}",
         *(rf"\input{{{file_stem(table.name)}.tex}}\clearpage" for table in tables),
         r"\end{document}",

@@ -11,7 +11,7 @@ from sortsweep.report.rendering.document import Table, TableEntry
 def markdown(table: Table) -> str:
     marks = table.footnotes()
     lines = [
-        f"**{escape(sentence(table.title))}** {escape(table.caption)}".rstrip(),
+        f"**{escape(sentence(table.heading))}** {escape(table.caption)}".rstrip(),
         "",
         _line(map(escape, table.header)),
         _line(":--" if table.is_left(index) else ":-:" for index in range(len(table.header))),
@@ -34,7 +34,8 @@ def _line(cells: Iterable[str]) -> str:
 
 def _entry(entry: TableEntry, marks: dict[str, str]) -> str:
     verdict = f"*{entry.verdict}*" if entry.verdict else ""
-    lines = [escape(entry.text), *map(escape, entry.details), verdict]
+    text = f"**{escape(entry.text)}**" if entry.best else escape(entry.text)
+    lines = [text, *map(escape, entry.details), verdict]
     first, *others = list(filter(None, lines)) or [""]
     return "<br>".join([first + (f"<sup>{marks[entry.note]}</sup>" if entry.note else ""), *others])
 

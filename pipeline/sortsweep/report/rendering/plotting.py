@@ -2,10 +2,12 @@
 
 import contextlib
 import io
+import itertools
 import math
 import textwrap
 import warnings
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import matplotlib
@@ -18,6 +20,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 from PIL import Image
 
+from sortsweep.report.names import NAMES
 from sortsweep.report.rendering.document import Figure, Piece
 
 Box = tuple[float, float, float, float]  # left, top, width and height, in inches
@@ -53,6 +56,18 @@ _METHOD_COLOURS = {
     "softsort": "#9aa800",
     "error_free": BAD,
 }
+_FURTHER_COLOURS = (
+    INK,
+    "#e7298a",
+    "#00a6a6",
+    "#1f2f8f",
+    "#7fbf3f",
+    "#ff9e80",
+    "#5c1a33",
+    "#b3a2ff",
+)
+_further_methods: dict[str, str] = {}  # with their colours, in the report that is being drawn
+_DASHES = ("-", "--", ":", "-.")
 
 _STYLE = {
     "font.size": 8,
@@ -73,8 +88,11 @@ _STYLE = {
 
 
 @contextlib.contextmanager
-def report_style() -> Iterator[None]:
-    """Draw the same figures whatever the user's matplotlibrc says."""
+def report_style(methods: Iterable[str] = ()) -> Iterator[None]:
+    """Draw the same figures whatever the user's matplotlibrc says, with a colour a method."""
+    further = sorted({*methods} - _METHOD_COLOURS.keys(), key=lambda m: (m in NAMES["method"], m))
+    _further_methods.clear()
+    _further_methods.update(zip(further, itertools.cycle(_FURTHER_COLOURS)))
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
@@ -85,10 +103,11 @@ class Chart:
 
     Args:
         size: Of a panel, in inches. Without it, the fewer they are the larger.
+        margin: To the left of each panel.
     """
 
-    def __init__(self, size: tuple[float, float] | None = None) -> None:
-        self._size = size
+    def __init__(self, size: tuple[float, float] | None = None, margin: float = 0.6) -> None:
+        self._size, self._margin = size, margin
         self._canvas = Canvas(figsize=(1, 1))
         self._keys: dict[str, Style] = {}
 
@@ -113,7 +132,7 @@ class Chart:
             caption += f" The first {_MOST_PANELS} of {len(panels)} panels are shown."
         if len(self._keys) > _LONGEST_LEGEND:
             self._keys = {}
-            caption += " Colours run from blue to red in the order of the study's cells."
+            caption += " There are too many lines for a legend."
         for axis in (axis for axes in panels for axis in (axes.xaxis, axes.yaxis)):
             if axis.get_scale() == "log":
                 _plain_log_ticks(axis)
@@ -122,7 +141,7 @@ class Chart:
 
     def _lay_out(self, panels: Sequence[Axes]) -> None:
         """The margins are fixed, because a layout engine would double the time of a report."""
-        left, right, above, below = 0.6, 0.12, 0.3, 0.45
+        left, right, above, below = self._margin, 0.12, 0.3, 0.45
         size = self._size or {1: (4.6, 2.2), 2: (3.4, 1.9)}.get(len(panels), (2.6, 1.7))
         columns = 2 if len(panels) == 4 else min(3, len(panels))
         pitch_x, pitch_y = left + size[0] + right, above + size[1] + below
@@ -154,8 +173,26 @@ def drawing(width: float, height: float) -> tuple[Canvas, Axes]:
 
 
 def method_colour(method: str) -> str:
-    """Ours keep their colours from figure to figure, and a newcomer is black."""
-    return _METHOD_COLOURS.get(method, INK)
+    return _METHOD_COLOURS.get(method) or _further_methods.get(method, INK)
+
+
+def line_styles(methods: Mapping[str, str]) -> dict[str, Style]:
+    """For lines by their labels. Those of one method have its colour, and differ in their dashes.
+
+    If all lines have the same method, colours are free to tell its settings apart.
+    """
+    if len(set(methods.values())) == 1 < len(methods):
+        return {text: {"color": colour} for text, colour in colours(methods).items()}
+    seen, styles = Counter[str](), {}
+    for text, method in methods.items():
+        width, dashes = divmod(seen[method], len(_DASHES))
+        styles[text] = {
+            "color": method_colour(method),
+            "ls": _DASHES[dashes],
+            "lw": 1.3 / (1 + width),
+        }
+        seen[method] += 1
+    return styles
 
 
 def short(text: str, width: int) -> str:

@@ -59,7 +59,7 @@ def card(result: CellResult, mlflow: Mapping[str, str]) -> Card:
     settings = {key: value for key, value in first.settings.items() if key != replicate}
     keys = dict.fromkeys(["task", "n", "method", "scorer", *result.cell.axes])
     return Card(
-        label(settings, keys) or first.kind,
+        ": ".join(filter(None, [result.cell.label, label(settings, keys)])) or first.kind,
         sentence(f"{result.status.capitalize()}: {result.reason}") if result.reason else "",
         ", ".join(f"{key}={setting_text(value)}" for key, value in settings.items()),
         [

@@ -46,6 +46,7 @@ def cell_row(table: str, study: str, result: CellResult) -> Row:
         "planned_seeds": len(result.cell.seeds),
         "diverged_seeds": len(result.diverged),
         "baseline": result.cell.baseline,
+        **({"label": result.cell.label} if result.cell.label else {}),
         "cpu_minutes": cpu_minutes(result),
         "checked": result.cell.unchecked is None if result.started else None,
         "learned": has_learned(result),

@@ -1,19 +1,20 @@
 """Validation scores against training steps."""
 
 from collections.abc import Sequence
+from statistics import fmean, stdev
 
+from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
-from sortsweep.parts.tasks.task import Metric
-from sortsweep.report.names import label
+from sortsweep.parts.tasks.metrics import Metric
 from sortsweep.report.rendering.document import Figure
-from sortsweep.report.rendering.plotting import Chart, Style, colours, method_colour
-from sortsweep.report.results import by_label, grouped, mean_curve, selected_by, settings_of
+from sortsweep.report.rendering.plotting import Chart, Style, line_styles, method_colour
+from sortsweep.report.results import by_label, grouped, mean_curve, naming, selected_by, settings_of
 from sortsweep.settings.values import Settings
 from sortsweep.store.results import CellResult
 
 _MOST_STRETCH = 3  # of the longest run in a panel over the shortest
-_DIVERGED: Style = {"linestyle": ":", "marker": "x", "markevery": [-1], "markersize": 6}
+_DIVERGED: Style = {"ls": ":", "marker": "x", "markevery": [-1], "markersize": 6}
 _DASHES = {"cnn": "-", "transformer": "--", "transformer_s": "--", "transformer_l": "-."}
 
 
@@ -30,24 +31,26 @@ def learning_curves(
     if not results:
         return []
     lines = {text: settings_of(found[0]) for text, found in by_label(results, line_keys).items()}
-    chart, styles = Chart(), _styles(lines, line_keys)
+    chart, styles = Chart((2.6, 1.7)), _styles(lines, line_keys)
+    name_of = naming(results, line_keys)
     for text, style in styles.items():
         chart.key(text, style)
     panels = (p for problem in by_label(results, panel_keys).items() for p in _by_length(*problem))
     for heading, group in panels:
         for metric in metrics or [selected_by(group[0])]:
-            y = f"validation {metric.label}{' (%)' * metric.percent}"
+            y = f"validation {metric.title}{' (%)' * metric.percent}"
             axes = chart.panel(heading, x="step", y=y)
             for result in group:
-                text = label(settings_of(result), line_keys)
+                text = name_of(result)
                 curve = mean_curve(result.finished.values(), metric.valid)
                 chart.line(axes, curve, text, styles[text] | {"marker": "o" * (len(curve) == 1)})
+                _band(axes, result, metric.valid, styles[text]["color"])
                 for record in result.diverged.values():
                     if curve := mean_curve([record], metric.valid):
                         chart.line(axes, curve, text, styles[text] | _DIVERGED)
             axes.set_xlim(left=0)
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    caption = "Each line is the mean over a cell's seeds."
+    caption = "Each line is the mean over a cell's seeds, in a band of one standard deviation."
     if any(result.diverged for result in results):
         caption += " A seed that diverged has a dotted line of its own, which ends in a cross."
     return [chart.finish(name, title, caption)]
@@ -75,5 +78,13 @@ def _styles(lines: dict[str, Settings], keys: Sequence[str]) -> dict[str, Style]
     """A colour for the method and dashes for the scorer, if that tells all lines apart."""
     by_model = {text: (method_colour(s["method"]), _dashes(s)) for text, s in lines.items()}
     if set(keys) <= {"method", "scorer", "attention"} and len(set(by_model.values())) == len(lines):
-        return {text: {"color": c, "linestyle": dashes} for text, (c, dashes) in by_model.items()}
-    return {text: {"color": colour} for text, colour in colours(lines).items()}
+        return {text: {"color": c, "ls": dashes} for text, (c, dashes) in by_model.items()}
+    return line_styles({text: settings["method"] for text, settings in lines.items()})
+
+
+def _band(axes: Axes, result: CellResult, metric: str, colour: object) -> None:
+    points = grouped((p for r in result.finished.values() for p in r.curve), lambda p: p["step"])
+    scores = {step: [p[metric] for p in found if metric in p] for step, found in points.items()}
+    spreads = [(step, fmean(xs), stdev(xs)) for step, xs in sorted(scores.items()) if len(xs) > 1]
+    low, high = ([mean + side * x for _, mean, x in spreads] for side in (-1, 1))
+    axes.fill_between([step for step, *_ in spreads], low, high, color=colour, alpha=0.15, lw=0)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sortsweep.experiments.catalog import KINDS
-from sortsweep.parts.tasks.task import Metric
+from sortsweep.parts.tasks.metrics import Metric
 from sortsweep.report.evidence.intervals import image_interval
 from sortsweep.report.evidence.learning import NOT_LEARNED, RULE, has_learned
 from sortsweep.report.names import listed, sentence

@@ -1,26 +1,25 @@
 """The report's part for the kind `ranking`: each study's methods, side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sortsweep.experiments.ranking.kind import FOLDS
 from sortsweep.planning.notices import budget
 from sortsweep.report.evidence.claims import OURS, Claim, Hypothesis, judge
-from sortsweep.report.evidence.comparing import Comparison, Contest, Measure, contests, difference
-from sortsweep.report.names import listed
+from sortsweep.report.evidence.comparing import Comparison, Contest, contests, difference
 from sortsweep.report.rendering.document import Content, Section, Table
 from sortsweep.report.results import (
     ProfileResults,
     grouped,
     has_ended,
     runs_of,
-    selected_by,
     telling_keys,
     varying,
 )
+from sortsweep.report.sections import spread
+from sortsweep.report.sections.comparison import comparison_table
 from sortsweep.report.sections.contribution import Contribution, study_rows
 from sortsweep.report.sections.curves import learning_curves
-from sortsweep.report.sections.layouts import TIME, comparison_table
 from sortsweep.store.results import CellResult, summarise_cell
 from sortsweep.text import plural
 
@@ -28,23 +27,26 @@ from sortsweep.text import plural
 _FOLDS_OF_EQUAL_OVERLAP = FOLDS - 1
 
 
+def tasks(profile: ProfileResults) -> Iterator[tuple[str, str, Contest, Sequence[CellResult]]]:
+    """For each study and data set: a name, a title, the rows of its table, and their cells."""
+    for study in profile.of_kind("ranking"):
+        found = contests(study, same=["task"])
+        for cells in found:
+            task, several = cells.results[0].cell.settings["task"], len(found) > 1
+            name, title = study.name + f"_{task}" * several, study.title + f" on {task}" * several
+            yield name, title, _over_folds(cells), cells.results
+
+
 def contribute(profile: ProfileResults) -> Contribution:
     contents: list[Content] = []
     claims = []
-    for study in profile.of_kind("ranking"):
-        tasks = contests(study, same=["task"])
-        for cells in tasks:
-            task, several = cells.results[0].cell.settings["task"], len(tasks) > 1
-            name, title = study.name + f"_{task}" * several, study.title + f" on {task}" * several
-            contest = _over_folds(cells)
-            contents.append(_table(name, title, contest, cells.results))
-            claims += _claims(name, task, contest)
-            if "fold" not in cells.results[0].cell.settings:
-                keys = telling_keys(cells.results, cells.axes)
-                heading = f"Learning curves: {title}"
-                contents += learning_curves(
-                    f"curves_study_{name}", heading, cells.results, [], keys
-                )
+    for name, title, contest, cells in tasks(profile):
+        contents += [_table(name, title, contest, cells), *_notes(cells)]
+        contents += spread.figures(f"study_{name}", title, [contest])
+        claims += _claims(name, cells[0].cell.settings["task"], contest)
+        if not varying(cells, ["fold"]):
+            keys, heading = telling_keys(cells, contest.axes), f"Learning curves: {title}"
+            contents += learning_curves(f"curves_study_{name}", heading, cells, [], keys)
     cell_rows = study_rows(*profile.of_kind("ranking"))
     return Contribution([Section("Ranking", contents)], claims, cell_rows)
 
@@ -56,11 +58,10 @@ def _row(result: CellResult) -> frozenset[object]:
 
 def _over_folds(contest: Contest) -> Contest:
     """Cells that differ in their fold alone become one, whose replicates are the folds."""
-    measure = Measure(selected_by(contest.results[0]), resolution=1e-4)
     if not varying(contest.results, ["fold"]):
-        return replace(contest, measure=measure)
+        return contest
     rows = grouped(contest.results, _row)
-    measure = replace(measure, folds=_FOLDS_OF_EQUAL_OVERLAP)
+    measure = replace(contest.measure, folds=_FOLDS_OF_EQUAL_OVERLAP)
     axes = [key for key in contest.axes if key != "fold"]
     return Contest(list(map(_pooled, rows.values())), axes, measure, contest.same)
 
@@ -84,29 +85,23 @@ def _sides(contest: Contest) -> tuple[list[CellResult], list[CellResult]]:
 
 
 def _table(name: str, title: str, contest: Contest, cells: Sequence[CellResult]) -> Table:
-    sorters, plain = _sides(contest)
-    reference = contest.measure.best(plain or sorters)
-    which = "row without a sorter" if plain else "row"
-    best = f"{contest.label(reference)}, the best {which} on validation" if reference else ""
-    caption = [
-        best and f"The gaps are to {best}.",
+    plain, rows = {id(result) for result in _sides(contest)[1]}, grouped(cells, _row)
+    widened = (
         "Folds share training lists, so intervals are widened by Nadeau and Bengio's correction."
-        if contest.measure.folds
-        else "The intervals allow for chance in training, but not in the test lists.",
-        _nothing_relevant(cells),
-        f"Budget of a cell: {listed(budget(result.cell) for result in cells)}.",
-        "The time is that of one run with its evaluations.",
-    ]
+    )
     return comparison_table(
         f"study_{name}",
         title,
-        " ".join(filter(None, caption)),
-        [contest],
-        against=lambda *_: reference,
-        label=lambda _, result: contest.label(result) + " (baseline)" * result.cell.baseline,
-        columns=TIME,
-        behind=lambda result: grouped(cells, _row)[_row(result)],
+        [contest.against(lambda result: id(result) in plain)],
+        widened * bool(contest.measure.folds),
+        behind=lambda result: rows[_row(result)],
     )
+
+
+def _notes(cells: Sequence[CellResult]) -> list[str]:
+    seeds = "The intervals allow for chance in training, but not in the test lists."
+    notes = [seeds * (not varying(cells, ["fold"])), _nothing_relevant(cells)]
+    return [" ".join(notes).strip()] if runs_of(cells) else []
 
 
 def _nothing_relevant(cells: Sequence[CellResult]) -> str:

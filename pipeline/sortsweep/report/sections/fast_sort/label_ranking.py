@@ -6,10 +6,9 @@ from typing import NamedTuple
 from sortsweep.parts.tasks.ranking import SPEARMAN
 from sortsweep.report.evidence.claims import SLIDES, Claim, Hypothesis, judge
 from sortsweep.report.evidence.comparing import Comparison, Measure, counterpart, difference
-from sortsweep.report.names import label
 from sortsweep.report.rendering.document import Content, Figure, Table, TableEntry, row
 from sortsweep.report.rendering.plotting import BAD, DOT, GOOD, GREY, INK, Chart
-from sortsweep.report.results import ProfileResults, StudyResults, by_label, settings_of
+from sortsweep.report.results import ProfileResults, StudyResults, by_label, naming
 from sortsweep.report.sections.contribution import Contribution
 from sortsweep.report.sections.entries import score_entry
 from sortsweep.report.sections.fast_sort import shared
@@ -61,9 +60,10 @@ def _tally(pairs: list[_Pair]) -> list[str]:
 
 def _contents(study: StudyResults, name: str) -> list[Content]:
     keys = shared.line_keys(study, "task")
+    name_of = naming(study.started, keys)
 
     def place(result: CellResult) -> tuple[str, list[str], str]:
-        return "", [result.cell.settings["task"]], label(settings_of(result), keys)
+        return "", [result.cell.settings["task"]], name_of(result)
 
     def entry(result: CellResult) -> TableEntry:
         pair = _pair(study, result)

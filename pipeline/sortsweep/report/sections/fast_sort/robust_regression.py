@@ -2,13 +2,19 @@
 
 import statistics
 
-from sortsweep.parts.tasks.task import Metric
+from sortsweep.parts.tasks.metrics import Metric
 from sortsweep.report.evidence.claims import OURS, SLIDES, Claim, Hypothesis, judge
 from sortsweep.report.evidence.comparing import Comparison, Measure, counterpart, difference
-from sortsweep.report.names import key_name, label
+from sortsweep.report.names import key_name
 from sortsweep.report.rendering.document import DASH, Content, Figure, Table, TableEntry
 from sortsweep.report.rendering.plotting import BLUE, GREY, INK, PALETTE, Chart, Style, colours
-from sortsweep.report.results import ProfileResults, StudyResults, by_label, runs_of, settings_of
+from sortsweep.report.results import (
+    ProfileResults,
+    StudyResults,
+    by_label,
+    naming,
+    runs_of,
+)
 from sortsweep.report.sections.contribution import Contribution
 from sortsweep.report.sections.entries import score_entry
 from sortsweep.report.sections.fast_sort import shared
@@ -40,11 +46,11 @@ def _share(result: CellResult) -> float:
 
 def _contents(study: StudyResults, name: str) -> list[Content]:
     keys = shared.line_keys(study, "task", "outliers")
+    name_of = naming(study.started, keys)
     shares = [f"{share:g}%" for share in sorted(set(map(_share, study.started)))]
 
     def place(result: CellResult) -> tuple[str, list[str], str]:
-        settings = settings_of(result)
-        return settings["task"], [label(settings, keys)], f"{_share(result):g}%"
+        return result.cell.settings["task"], [name_of(result)], f"{_share(result):g}%"
 
     scores = Table(
         name,

@@ -6,10 +6,16 @@ from functools import partial
 from sortsweep.experiments.speed.lengths import lengths
 from sortsweep.report.evidence.claims import SLIDES, Claim, Verdict
 from sortsweep.report.evidence.intervals import Interval, slope_interval
-from sortsweep.report.names import label, listed, rounded
+from sortsweep.report.names import listed, rounded
 from sortsweep.report.rendering.document import Content, Figure, Table, TableEntry, row
 from sortsweep.report.rendering.plotting import Chart, method_colour
-from sortsweep.report.results import ProfileResults, StudyResults, mean_curve, runs_of, settings_of
+from sortsweep.report.results import (
+    ProfileResults,
+    StudyResults,
+    mean_curve,
+    naming,
+    runs_of,
+)
 from sortsweep.report.sections.contribution import Contribution, study_rows
 from sortsweep.report.sections.entries import status_entry
 from sortsweep.report.sections.fast_sort import shared
@@ -30,7 +36,8 @@ def contribute(profile: ProfileResults) -> Contribution:
 
 
 def _named(study: StudyResults) -> list[tuple[str, CellResult]]:
-    return [(label(settings_of(r), shared.line_keys(study)), r) for r in study.started]
+    name = naming(study.started, shared.line_keys(study))
+    return [(name(result), result) for result in study.started]
 
 
 def _curve(result: CellResult, quantity: str) -> dict[float, float]:

@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 
-from sortsweep.parts.tasks.task import Metric
-from sortsweep.report.evidence.comparing import Measure, contests, counterpart
+from sortsweep.parts.tasks.metrics import Metric
+from sortsweep.report.evidence.comparing import Measure, contests
 from sortsweep.report.names import listed
 from sortsweep.report.rendering.document import Content
 from sortsweep.report.results import ProfileResults, StudyResults
+from sortsweep.report.sections.comparison import comparison_table
 from sortsweep.report.sections.contribution import Contribution
 from sortsweep.report.sections.curves import learning_curves
 from sortsweep.report.sections.fast_sort import shared
-from sortsweep.report.sections.layouts import comparison_table
+from sortsweep.store.departures import in_words
 from sortsweep.store.results import CellResult
 
 _METRICS = Metric("top1", "top-1"), Metric("top5", "top-5")
@@ -23,14 +24,20 @@ def contribute(profile: ProfileResults) -> Contribution:
 def _contents(study: StudyResults, name: str) -> list[Content]:
     results = study.started
     tasks = contests(StudyResults(study.manifest, results), same=["task"])
+    tasks = [replace(contest, measure=Measure(_METRICS[0])) for contest in tasks]
+    departures = listed(in_words(each for result in results for each in result.cell.departures))
     problems = listed("{task}, k = {k}".format_map(result.cell.settings) for result in results)
     table = comparison_table(
         name,
         f"{study.title} ({problems})",
-        "The gaps are to cross-entropy. The times are the fastest seen of a training step, and of "
-        "the loss's own forward and backward pass; other runs may share the machine.",
-        [replace(contest, measure=Measure(_METRICS[0])) for contest in tasks],
-        against=lambda _, result: counterpart(result, results, method="cross_entropy"),
+        [
+            c.against(lambda result: result.cell.settings["method"] == "cross_entropy")
+            for c in tasks
+        ],
+        "The times are the fastest seen of a training step, and of the loss's own forward and "
+        "backward pass; other runs may share the machine."
+        + f" Unlike the slides, it has {departures}."
+        * bool(departures),
         columns={
             "Step (ms)": lambda result: _fastest(result, "step_ms"),
             "Loss (ms)": lambda result: _fastest(result, "loss_ms"),

@@ -61,11 +61,12 @@ def _table(model: tuple[str, int, str], record: Record) -> Table:
     shape = " × ".join(map(str, record.details["item_shape"]))
     return Table(
         f"table{number}" if number else "architecture_{}_{}_{}".format(*model),
-        f"Table {number}. {title}" if number else title,
+        title,
         f"For a sequence of {record.settings['n']} items of {shape}.",
         ["Layer", "Input × output", "Kernel", "Details", "Parameters", "FLOPs"],
         [*rows, row("Total", "", "", "", *totals)],
         folded=f"{totals[0].text} parameters and {size(record.metrics['flops'])} FLOPs.",
+        number=str(number or ""),
     )
 
 

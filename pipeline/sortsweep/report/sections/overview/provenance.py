@@ -48,7 +48,11 @@ def _coverage(profile: ProfileResults, cells: Sequence[Mapping[str, object]]) ->
         for (name, link), count in counts.items()
     ]
     header = ["Table or study", "Cells", *(key.replace("_", " ").capitalize() for key in keys)]
-    caption = "Cells by status and, for those that were run, by how they compare with the paper."
+    caption = (
+        "Cells by status"
+        + ", and by how they compare with the paper" * profile.reruns_the_papers
+        + "."
+    )
     folded = "The cells of each table, by status."
     return Table("coverage", "What has been run", caption, header, rows, folded=folded)
 

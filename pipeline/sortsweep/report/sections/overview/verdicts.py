@@ -51,7 +51,9 @@ def summary(claims: Sequence[Claim], shipped: Conclusions | None) -> Section:
         )
     header = ["Claim", "Source", *verdicts, "What it rests on"]
     prose = {0: 0.3, len(header) - 1: 0.42}
-    return Section("Claims", [Table("claims", "Verdicts", caption, header, rows, prose=prose)])
+    return Section(
+        "Claims", [Table("claims", "Verdicts", caption, header, rows, prose=prose)] if rows else []
+    )
 
 
 def _shipped(claim: Claim, shipped: Conclusions) -> TableEntry:

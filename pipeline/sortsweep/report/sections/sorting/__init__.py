@@ -5,6 +5,7 @@ from dataclasses import replace
 from sortsweep.report.evidence.paper_claims import paper_claims
 from sortsweep.report.evidence.published import MAIN_TABLES
 from sortsweep.report.evidence.reproduction import fills_paper_table, reproductions
+from sortsweep.report.names import listed
 from sortsweep.report.rendering.document import Content, Section
 from sortsweep.report.results import ProfileResults
 from sortsweep.report.sections.contribution import Contribution, combined, study_rows
@@ -16,11 +17,21 @@ from sortsweep.report.sections.sorting import (
     sorters,
     users_study,
 )
+from sortsweep.store.departures import in_words
 
 _FURTHER = "They do not fit the table, or it has runs that are nearer to the paper's protocol."
 
 
 def contribute(profile: ProfileResults) -> Contribution:
+    galleries = Contribution([Section("Test sequences", examples.galleries(profile))])
+    if profile.reruns_the_papers:
+        return combined(_with_the_paper(profile), galleries)
+    studies = profile.of_kind("sorting")
+    sections = [Section(study.title, users_study.contents(study)) for study in studies]
+    return combined(Contribution(sections, cells=study_rows(*studies)), galleries)
+
+
+def _with_the_paper(profile: ProfileResults) -> Contribution:
     tables, models = reproductions(profile), architectures.of_the_paper(profile)
     main: list[Content] = [paper_table.HOW_TO_READ]
     ablated: list[Content] = []
@@ -31,7 +42,10 @@ def contribute(profile: ProfileResults) -> Contribution:
         contents += [*ablations.plots(reproduction), *paper_table.curves(reproduction)]
         cells += [*paper_table.cell_rows(reproduction), *study_rows(*reproduction.others)]
         for study in reproduction.others:
-            further = users_study.table(study, f"Further cells of Table {number}: {study.title}")
+            departures = in_words(each for r in study.started for each in r.cell.departures)
+            reduced = f"Reduced: {listed(departures)}." if departures else ""
+            title = f"Further cells of Table {number}: {study.title}"
+            further = users_study.table(study, title, reduced)
             contents.append(replace(further, folded=further.folded or _FURTHER))
 
     others = [study for study in profile.of_kind("sorting") if not fills_paper_table(study)]
@@ -45,5 +59,4 @@ def contribute(profile: ProfileResults) -> Contribution:
     return combined(
         Contribution(sections, paper_claims(tables), [*cells, *study_rows(*users)]),
         our_studies.contribute(list(filter(our_studies.is_ours, others))),
-        Contribution([Section("Test sequences", examples.galleries(profile))]),
     )

@@ -5,23 +5,21 @@ from dataclasses import replace
 
 from sortsweep.parts.tasks.lengths import at_length, other_lengths
 from sortsweep.report.evidence import own_claims
-from sortsweep.report.evidence.comparing import Contest, changes, contests, counterpart
+from sortsweep.report.evidence.comparing import Contest, contests
 from sortsweep.report.evidence.published import published_for
-from sortsweep.report.names import IDENTITY, joined, label, paper_order, size
+from sortsweep.report.names import IDENTITY, label, paper_order, size
 from sortsweep.report.rendering.document import DASH, Content, Section, Table, TableEntry
-from sortsweep.report.results import StudyResults, cpu_minutes, grouped, mean_seconds, varying
+from sortsweep.report.results import StudyResults, cpu_minutes, mean_seconds, varying
+from sortsweep.report.sections.comparison import TIME, Columns, comparison_table, outcome
 from sortsweep.report.sections.contribution import Contribution, cell_row, combined, study_rows
 from sortsweep.report.sections.curves import learning_curves
-from sortsweep.report.sections.layouts import TIME, Columns, comparison_table
 from sortsweep.report.sections.sorting.sorters import accuracy_against_time
 from sortsweep.store.results import CellResult
 
 _TABLES = ("match", "match_control", "attention", "beyond", "beyond_ablation")
 _MATCH = (
     "Every sorter trains the same small scorer of ours, with the same search budget and the same "
-    "seeds. This is no reproduction: the runs are short, and none can be compared with the paper. "
-    "The sentences below allow for all of a sorter's rivals at once, so they are more cautious "
-    "than the tables' intervals."
+    "seeds. This is no reproduction: the runs are short, and none can be compared with the paper."
 )
 _ATTENTION = (
     "By the paper's text a tile attends to the other tiles of its image. In its released code it "
@@ -35,6 +33,7 @@ _BEYOND = (
     "multiply-adds of matrix products and convolutions for one sequence. CPU-minutes are for one "
     "run, with its validation and tests."
 )
+_ONE_CHANGE = "Each row changes what it names, and nothing is tuned again."
 _KNOWLEDGE = {
     "digit_cells": "It is told where the four digits lie, and that they form a positional numeral. "
     "It learns which end counts most, what each digit is worth, and a base, which is enlarged for "
@@ -81,34 +80,15 @@ def _match(matches: Sequence[StudyResults], controls: Sequence[StudyResults]) ->
     times = [(c, [(mean_seconds(r), r) for r in c.results if r.finished]) for c in decided]
     contents: list[Content] = [
         _MATCH,
-        *map(_outcome, decided),
+        *map(outcome, decided),
         *accuracy_against_time("match", "The match: accuracy against time", times),
         *map(_match_table, matches),
-        *(comparison_table(f"study_{s.name}", s.title, "", contests(s)) for s in controls),
+        *(comparison_table(f"study_{s.name}", s.title, contests(s)) for s in controls),
     ]
     claims = own_claims.match_claims(decided, contests(*controls))
     return Contribution(
         [Section("A match of all sorters", contents)], claims, study_rows(*controls, *matches)
     )
-
-
-def _outcome(contest: Contest) -> str:
-    best, *rivals = contest.measure.ranked(contest.results)
-    leads = {
-        f"“{contest.label(rival)}”": lead
-        for rival in rivals
-        if (lead := contest.measure.lead(best, rival, among=len(rivals)))
-    }
-    sides = grouped(leads, lambda name: leads[name].side())
-    text = (
-        f"On {contest.name}, the best on validation is “{contest.label(best)}”, with a test acc_em "
-        f"of {best.means['test_em']:.1f}. It is ahead of {len(sides.get(1, []))} of its "
-        f"{len(rivals)} rivals."
-    )
-    if close := sides.get(0):
-        largest = max(max(-leads[name].low, leads[name].high) for name in close)
-        text += f" It cannot be told from {joined(close)}: no gap is above {largest:.1f} points."
-    return f"{text} On test it is behind {joined(sides[-1])}." if -1 in sides else text
 
 
 def _match_table(study: StudyResults) -> Table:
@@ -119,10 +99,9 @@ def _match_table(study: StudyResults) -> Table:
     return comparison_table(
         f"study_{study.name}",
         study.title,
-        "The gaps are to the best on validation, which comes first. The time is that of one whole "
-        "run, with its scorer, validation and test.",
         list(map(best_first, contests(study))),
-        against=lambda contest, _: contest.results[0],
+        "The best on validation comes first. The time is that of one whole run, with its scorer, "
+        "validation and test.",
         columns={"Tuned to": _tuned, **TIME},
     )
 
@@ -143,9 +122,8 @@ def _attention(studies: Sequence[StudyResults]) -> Contribution:
         table = comparison_table(
             f"study_{study.name}",
             study.title,
-            "The gaps are to the released attention. We did not measure the paper's value.",
             contests(study),
-            against=lambda contest, r: counterpart(r, contest.results, attention="released"),
+            "We did not measure the paper's value.",
             columns={"The paper": published},
         )
         name, title = f"curves_{study.name}", f"Learning curves: {study.title}"
@@ -167,16 +145,20 @@ def _beyond(scorers: Sequence[StudyResults], ablations: Sequence[StudyResults]) 
         table = comparison_table(
             "beyond",
             "Our scorers",
+            contests(together),
             "The paper's best is the highest acc_em of any row of its Tables 1 to 3, which we did "
             "not measure.",
-            contests(together),
-            label=_scorer,
+            with_gaps=False,
+            label_of=_scorer,
             columns={"The paper's best": lambda r: f"{_best(r) or '–'}", **_COSTS},
         )
         trained = [result for study in scorers for result in study.results]
         title, panels = "Learning curves of our scorers", ["task", "n"]
         contents += [table, *learning_curves("curves_beyond", title, trained, panels, ["scorer"])]
-    contents += map(_ablation_table, ablations)
+    contents += [
+        comparison_table(f"study_{s.name}", s.title, contests(s), _ONE_CHANGE, columns=_COSTS)
+        for s in ablations
+    ]
     cells = [
         cell_row("beyond", name, view) | {"published_best_em": _best(view)} for name, view in tested
     ]
@@ -218,19 +200,3 @@ def _scorer(contest: Contest, result: CellResult) -> TableEntry:
 
 def _best(result: CellResult) -> float | None:
     return max((v.acc_em for v in published_for(result.cell.settings, ["task", "n"])), default=None)
-
-
-def _ablation_table(study: StudyResults) -> Table:
-    def change(contest: Contest, result: CellResult) -> str:
-        keys = changes(result, contest.results[0])
-        return label(result.cell.settings, keys) or "The whole recipe"
-
-    return comparison_table(
-        f"study_{study.name}",
-        study.title,
-        "Each row changes what it names in the whole recipe, and nothing is tuned again.",
-        contests(study),
-        against=lambda contest, _: contest.results[0],
-        label=change,
-        columns=_COSTS,
-    )

@@ -64,13 +64,14 @@ def table(reproduction: Reproduction, models: Mapping[tuple[str, str], Record]) 
         notes.append(_ATTENTION)
     return Table(
         f"table{paper.number}",
-        f"Table {paper.number}. {paper.title}",
+        paper.title,
         " ".join(filter(None, caption)),
         [key_name(row_key), *columns.values()],
         grid(cells, columns.values(), place, lambda cell: _entry(cell, started)),
         folded=fold_reason([cell.result for cell in cells]),
         notes=notes,
         data=cell_rows(reproduction),
+        number=paper.number,
     )
 
 
