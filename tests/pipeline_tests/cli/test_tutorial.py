@@ -49,6 +49,7 @@ def test_a_new_sorter_ends_in_a_two_column_paper(tmp_path):
         ("heavy", True),
     }
     assert reused == widened
+    assert " tail " in project.run("sortsweep", "runs", "short")
     assert len(last) - len(after) == 4 * 3
 
     report = project.root / "reports" / "quick"
@@ -63,3 +64,10 @@ def test_a_new_sorter_ends_in_a_two_column_paper(tmp_path):
         r"<style>.*?</style>|<[^>]*>", "", (report / "index.html").read_text(), flags=re.S
     )
     assert not re.findall(r"(?i)paper|published|protocol|shipped|claim", page)
+
+    left_out = shutil.ignore_patterns("runs", "manifests", "reports")
+    on_ray = Folder(shutil.copytree(project.root, tmp_path / "on_ray", ignore=left_out))
+    on_ray.run("sortsweep", "run", "long", "--where", "method=kernel_rank:KernelRank")
+    assert len(records := on_ray.records()) == 8 + 3
+    for field in ("settings", "metrics", "curve", "weights"):
+        assert all(record[field] == last[run][field] for run, record in records.items())

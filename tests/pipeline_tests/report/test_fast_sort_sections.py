@@ -121,7 +121,15 @@ def test_label_ranking_counts_a_win_or_a_loss_only_when_the_folds_agree(store):
 def test_top_k_pairs_each_loss_with_cross_entropy(store):
     def runs(*scores):
         return [
-            {"metrics": {"test_top1": s, "test_top5": 99, "step_ms": s, "loss_ms": 1}}
+            {
+                "metrics": {
+                    "test_top1": s,
+                    "test_top5": 99,
+                    "valid_top1": s,
+                    "step_ms": s,
+                    "loss_ms": 1,
+                }
+            }
             for s in scores
         ]
 
@@ -132,7 +140,7 @@ def test_top_k_pairs_each_loss_with_cross_entropy(store):
 
     rows = texts(contents(contribution(store, "topk", cells, "seed"), Table)["topk"])
 
-    assert rows[1][2:6] == ["73.0 ± 7.1", "99.0 ± 0.0", "−2.0 [−2.9, −1.1]", "68.00"]
+    assert rows[1][1:5] == ["73.0 ± 7.1", "99.0 ± 0.0", "−2.0 [−2.9, −1.1]", "68.00"]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def played(folder, error_free, lapsum, control_steepness=None):
     }
     fixed = {"sigmoid": "optimal", "steepness": 5, "hard_weight": 0.1}
     cells = [
-        store.cell(scores, method=method, fixed=fixed, valid=(valid, 90))
+        store.cell(scores, method=method, fixed=fixed, valid=(valid, valid + 20))
         for method, (scores, valid) in entrants.items()
     ]
     store.study("mine", cells, table="match")
@@ -72,7 +72,7 @@ def test_the_best_is_chosen_on_validation_and_a_tie_is_given_a_bound(tmp_path):
     best, close, ahead = re.findall("“(.*?)”", outcome)
     assert (best, close, ahead) == ("Diffsort, optimal", "Error-free", "LapSum")
     # The bound is t(4 degrees, 1 - 0.05/4) = 3.495, times a standard error of 0.1.
-    assert re.findall(r"\d+\.\d", outcome) == ["81.2", "0.3"]
+    assert re.findall(r"\d+\.\d", outcome) == ["82.8", "0.3"]
     assert table.rows[0].entries[0].text == best
     assert "+3.0 \\[+2.7, +3.3\\]" in markdown(table)
 

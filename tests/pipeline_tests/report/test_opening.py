@@ -108,7 +108,7 @@ def test_a_smaller_run_does_not_overrule_the_shipped_verdict(store, theirs, part
 
 
 def test_the_findings_replace_only_what_is_between_a_readmes_marks(store, tmp_path, capsys):
-    store.study("mine", [store.cell([90], n=3)])
+    store.study("table1", [store.cell([90], n=3)])
     readme, out = tmp_path / "README.md", tmp_path / "my report"
     command = ["report", "--from", str(tmp_path), "--out", str(out), "--readme", str(readme)]
 

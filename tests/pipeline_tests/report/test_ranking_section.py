@@ -36,14 +36,14 @@ def contribution(folder, leads):
 
 def test_a_lead_is_paired_over_folds_that_are_not_taken_as_independent(tmp_path):
     found = contribution(tmp_path, [0.00, 0.01, 0.02, 0.03, 0.04])
-    [table], [claim] = found.sections[0].contents, found.claims
+    [table, note, _], [claim] = found.sections[0].contents, found.claims
 
     # 2.776 × 0.01581 × √(1/5 + 1/3) is 0.032. Without the 1/3, the interval would leave out 0.
-    name, _, ndcg, spearman, gap, *_ = (entry.text for entry in table.rows[1].entries)
+    name, _, ndcg, spearman, gap = (entry.text for entry in table.rows[1].entries)
     assert (name, ndcg, spearman) == ("LapSum", "0.520 ± 0.095", "0.300 ± 0.000")
-    assert gap == "+0.020 [−0.012, +0.052]"
-    assert "10 of the 50" in table.caption  # the lists with nothing relevant
-    assert "0.200" in table.caption
+    assert gap == "+0.020 [−0.020, +0.060]"  # with 3.495 for 2.776, as there are two gaps
+    assert "10 of the 50" in note  # the lists with nothing relevant
+    assert "0.200" in note
     assert claim.verdict == "cannot tell"
     assert claim.protocol.startswith("5 folds")
     assert [(s.label, s.verdict) for s in claim.samples] == [("Pointwise MSE", "cannot tell")]
@@ -70,10 +70,10 @@ def test_a_fold_counts_once_all_its_seeds_have_ended_and_with_their_mean(tmp_pat
         cells.append(ManifestCell({"fold": fold}, settings, [1, 2], runs))
     store.study("web", cells, kind="ranking")
 
-    [table] = ranking.contribute(store.results()).sections[0].contents
+    [table, *_] = ranking.contribute(store.results()).sections[0].contents
 
     [row] = table.rows
-    assert (row.entries[1].text, row.entries[-1].text) == ("0.300 ± 0.141", "2 of 3")
+    assert (row.entries[1].text, row.entries[1].note) == ("0.300 ± 0.141", "2 of 3 folds are done")
     # Its card shows the runs themselves, and no average in a run's name.
     shown = [r.metrics["test_ndcg"] for e in row.entries for r in runs_of(e.results)]
     assert shown == [0.1, 0.3, 0.3, 0.5, 0.9]

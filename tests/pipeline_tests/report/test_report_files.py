@@ -118,15 +118,15 @@ def test_published_values_are_the_reference_ones(shared):
     ]
 
 
-def test_an_empty_store_gives_every_cell_a_reason_and_no_result(tmp_path):
-    out = build(
-        snapshot_of_store(InventedStore(tmp_path / "runs"), "cpu"), tmp_path / "report"
-    ).parent
+def test_a_report_on_the_papers_gives_every_cell_a_reason_and_no_result(tmp_path):
+    store = InventedStore(tmp_path / "runs")
+    store.study("figures", [], kind="figures")
+    out = build(snapshot_of_store(store, "test"), tmp_path / "report").parent
     cells = rows_of(out / "cells.csv")
     assert len(cells) == 13 * 6 + 10 * 5 + 8 * 4 + 6 * 28 + 5 * 6
     assert sum(bool(cell["published_em"]) for cell in cells) == len(published_values())
     assert {(cell["status"], cell["acc_em"]) for cell in cells} == {("not_run", "")}
-    assert all("cpu profile" in cell["reason"] for cell in cells)
+    assert all("test profile" in cell["reason"] for cell in cells)
     assert json.loads((out / "metrics.json").read_text())["claims_held"] == 0
     assert all(rows_of(out / "plots" / f"{name}.csv") == [] for name in PLOTS)
 
@@ -146,7 +146,7 @@ def test_cells_csv_keeps_ours_apart_from_the_published(report):
 def test_every_table_and_figure_is_written_in_every_format(report):
     for number in range(1, 21):
         assert f"Table {number}. " in table_text(report, f"table{number}.md")
-        assert f"Table {number}. " in table_text(report, f"table{number}.tex")
+        assert f"(after Table {number} of" in table_text(report, f"table{number}.tex")
         assert rows_of(report / "tables" / f"table{number}.csv")
     others = ("heatmap_table14", "hard_weight_table20", "curves_table1", "trials_table1")
     for name in (*(f"figure{number}" for number in range(1, 7)), *others, "sequences_table1_1"):
@@ -170,9 +170,9 @@ def test_exact_claims_are_judged_from_the_figures_data(report):
 def test_an_extending_study_is_paired_with_its_baselines(report):
     table = table_text(report, "study_mine.tex")
     assert r"my\_module:My\_Sorter" in table
-    # Differences of 1, 2 and 3: 2 ± 4.303 / √3.
-    assert "A: +2.0 {[}$-$0.5, +4.5{]}" in table
-    assert "A: a seed diverged" in table
+    # Differences of 1, 2 and 3, in one of two gaps: 2 ± 6.205 / √3.
+    assert "$-$2.0 {[}$-$5.6, +1.6{]}" in table
+    assert "a seed diverged" in table
 
 
 def test_a_search_shows_its_budget_ranges_and_edges(report):
@@ -226,7 +226,7 @@ def test_the_page_needs_no_other_file_and_shows_text_as_text(report):
 
 def test_markdown_rows_keep_their_columns(report):
     rows = [line for line in table_text(report, "study_odd-20-name.md").splitlines()[2:] if line]
-    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [4] * 4
+    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [4] * 8
     assert "<b>" not in "".join(rows)
 
 

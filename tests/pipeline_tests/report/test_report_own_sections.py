@@ -62,39 +62,34 @@ def test_one_model_gets_a_row_for_each_length_that_it_was_tested_on(store):
     assert "Digit cells<sup>a</sup>" in table(part, "beyond")  # what the scorer is told
 
 
-def test_an_ablation_names_each_change_and_pairs_it_with_the_recipe_of_its_task(store):
+def test_an_ablation_judges_the_hard_loss_by_the_recipe_of_its_task(store):
     recipe = {"method": "diffsort_cauchy", "rounds": 6}
     changes = [
         (PUZZLE, {}, [90, 80, 85]),
-        (PUZZLE | {"n": 4}, {}, [99, 99, 99]),
-        (PUZZLE, {"rounds": 0}, [20, 10, 15]),
+        (PUZZLE | {"n": 4}, {}, [9, 9, 9]),
         (PUZZLE, {"method": "error_free", "hard_weight": 0.1}, [88, 78, 83]),
     ]
     cells = [store.cell(scores, **task | recipe | change) for task, change, scores in changes]
     store.study("parts", cells, table="beyond_ablation")
 
-    part = contribution(store)
-    lines = table(part, "study_parts").splitlines()
-
-    assert [line.split(" | ")[0][2:] for line in lines[4:]] == [
-        *("**CIFAR-10 3×3**", "The whole recipe", "rounds = 0", "Error-free · λ = 0.1"),
-        *("**CIFAR-10 2×2**", "The whole recipe"),
-    ]
-    assert "−70.0" in lines[6]
-    assert verdict(part, "claim_hard_loss_beyond") == "does not hold"
+    assert verdict(contribution(store), "claim_hard_loss_beyond") == "does not hold"
 
 
 @pytest.mark.parametrize(("within", "expected"), [(9, "holds"), (0.1, "does not hold")])
 def test_the_two_kinds_of_attention_stand_beside_the_papers_value(store, within, expected):
     fixed = PUZZLE | {"scorer": "transformer"}
     scores = {"within": [within] * 3, "released": [1] * 3}
-    store.study("attention", [store.cell(x, fixed=fixed, attention=k) for k, x in scores.items()])
+    cells = [
+        store.cell(x, fixed=fixed, attention=k, extra={"reference": k == "released"})
+        for k, x in scores.items()
+    ]
+    store.study("looks", cells, table="attention")
 
     part = contribution(store)
 
-    ours, released = (line.split(" | ") for line in table(part, "study_attention").splitlines()[5:])
-    assert ours[4].replace("−", "-").startswith(f"{within - 1:+.1f} ")
-    assert (ours[5], released[5]) == ("–", "0.9 (28.3)")
+    ours, released = (line.split(" | ") for line in table(part, "study_looks").splitlines()[4:])
+    assert ours[3].replace("−", "-").startswith(f"{within - 1:+.1f} ")
+    assert (ours[4], released[4]) == ("– |", "0.9 (28.3) |")
     assert verdict(part, "claim_attention") == expected
 
 

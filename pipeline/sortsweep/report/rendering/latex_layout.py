@@ -11,7 +11,7 @@ from sortsweep.report.rendering.document import Table, TableEntry
 _TIGHT, _ROOMY = 2.5, 4  # points on each side of a column
 LONGEST_WORD = 20  # a longer one, such as a commit, may break anywhere
 _LINE, _COLUMN = 342, 227  # points; an `article` has 345, or 229 in each of two columns
-_TALLEST_FLOAT = 440  # points; its text is 550 high, and heights are estimates
+_TALLEST_FLOAT = 420  # points; its text is 550 high, and heights are estimates
 _BOLD = 1.16  # times as wide
 _DIGIT = {
     9: 4.63,

@@ -284,9 +284,11 @@ def _scores(
     unit = " in percent" if len(percent) == len(metrics) else f" ({joined(percent)} in percent)"
     seeds = counted((len(r.cell.seeds) for r in results), contests[0].measure.replicate)
     spread = "as mean ± standard deviation over" if any(r.deviations for r in results) else "of"
-    sizes = listed(filter(None, map(_test_size, results)), " or ")
-    text = f"Test scores{unit * bool(percent)}{f' on {sizes}' * bool(sizes)}, {spread} {seeds}"
+    sizes = {c.name: listed(filter(None, map(_test_size, c.results)), " or ") for c in contests}
+    size = sizes.popitem()[1] if len(set(sizes.values())) == 1 else ""
+    text = f"Test scores{unit * bool(percent)}{f' on {size}' * bool(size)}, {spread} {seeds}"
     text += ", with the best in bold." if len(results) > len(contests) else "."
+    text += "".join(f" {name} is tested on {x}." for name, x in sizes.items() if x and not size)
     if "Tuning" not in about and any(result.cell.search for result in results):
         text += f" Each cell was tuned on validation, with {listed(map(_tuning, results), ' or ')}."
     return text

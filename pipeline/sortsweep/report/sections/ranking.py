@@ -58,11 +58,14 @@ def _row(result: CellResult) -> frozenset[object]:
 
 def _over_folds(contest: Contest) -> Contest:
     """Cells that differ in their fold alone become one, whose replicates are the folds."""
+    # The table has a column for the loss, so a name needs it only where a method has several.
+    methods = grouped(contest.results, lambda result: result.cell.settings["method"]).values()
+    said = ["fold"] if any(varying(alike, ["loss"]) for alike in methods) else ["fold", "loss"]
+    axes = [key for key in contest.axes if key not in said]
     if not varying(contest.results, ["fold"]):
-        return contest
+        return replace(contest, axes=axes)
     rows = grouped(contest.results, _row)
     measure = replace(contest.measure, folds=_FOLDS_OF_EQUAL_OVERLAP)
-    axes = [key for key in contest.axes if key != "fold"]
     return Contest(list(map(_pooled, rows.values())), axes, measure, contest.same)
 
 

@@ -83,7 +83,10 @@ def _match(matches: Sequence[StudyResults], controls: Sequence[StudyResults]) ->
         *map(outcome, decided),
         *accuracy_against_time("match", "The match: accuracy against time", times),
         *map(_match_table, matches),
-        *(comparison_table(f"study_{s.name}", s.title, contests(s)) for s in controls),
+        *(
+            comparison_table(f"study_{s.name}", s.title, contests(s), with_gaps=False)
+            for s in controls
+        ),
     ]
     claims = own_claims.match_claims(decided, contests(*controls))
     return Contribution(
