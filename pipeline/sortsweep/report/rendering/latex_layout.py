@@ -71,7 +71,7 @@ def layout_of(table: Table) -> Layout:
     most = _widths(columns, _width)
     if all(len(_lines(entry)) < 2 for row in rows for entry in row):
         natural = max([sum(most), *(_width(row.group) for row in table.rows)])
-        for room, points in itertools.product((_COLUMN, _LINE), (9, 8)):
+        for room, points in [(_COLUMN, 9), (_COLUMN, 8), (_LINE, 9), (_LINE, 8), (_LINE, 7)]:
             if natural * _DIGIT[points] + 2 * _ROOMY * len(columns) <= room:
                 return Layout(points, _ROOMY, [], room == _COLUMN, _pages(table, most, points))
 
