@@ -4,6 +4,7 @@ import json
 import statistics
 from collections.abc import Iterator, Sequence
 
+from sortsweep.parts.tasks import task_type
 from sortsweep.parts.tasks.metrics import own_metrics
 from sortsweep.planning.notices import distinct
 from sortsweep.report.evidence.claims import Claim
@@ -14,7 +15,6 @@ from sortsweep.report.results import (
     mean_curve,
     metrics_of,
     naming,
-    selected_by,
     varying,
 )
 from sortsweep.store.results import CellResult
@@ -123,7 +123,8 @@ def _series(profile: ProfileResults, without: str = "") -> Iterator[tuple[str, C
 
 def _learning_curves(profile: ProfileResults) -> _Rows:
     for name, result in _series(profile):
-        for step, value in mean_curve(result.finished.values(), selected_by(result).valid).items():
+        usual = task_type(result.cell.settings).selects({})
+        for step, value in mean_curve(result.finished.values(), usual.valid).items():
             yield name, step, round(value, 3)
 
 

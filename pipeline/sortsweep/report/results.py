@@ -1,12 +1,13 @@
 """Everything that one profile's manifests and records say."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from sortsweep.parts.tasks import task_type
-from sortsweep.parts.tasks.metrics import Metric
+from sortsweep.parts.tasks.metrics import Metric, own_metrics
 from sortsweep.planning.snapshot import Snapshot
 from sortsweep.report.names import label
 from sortsweep.settings.values import Settings
@@ -93,13 +94,18 @@ def settings_of(result: CellResult) -> Settings:
     return result.cell.settings | result.cell.axes
 
 
-def metrics_of(results: Iterable[CellResult]) -> list[Metric]:
-    """What the tasks of these cells are scored by, each task's first metric first."""
-    return list(
-        dict.fromkeys(
-            m for r in results for m in task_type(r.cell.settings).scored_by(r.cell.settings)
-        )
-    )
+def metrics_of(results: Sequence[CellResult]) -> list[Metric]:
+    """What these cells are scored by, each task's first metric first."""
+    cells = [result.cell.settings for result in results]
+    own = {metric for cell in cells for metric in own_metrics(cell).values()}
+
+    def fitted(metric: Metric) -> Metric:
+        """A user's metric may be of any size."""
+        size = max((abs(result.means.get(metric.test, 0)) for result in results), default=0) or 1
+        return replace(metric, decimals=min(max(2 - math.floor(math.log10(size)), 0), 12))
+
+    found = dict.fromkeys(m for cell in cells for m in task_type(cell).scored_by(cell))
+    return [fitted(metric) if metric in own else metric for metric in found]
 
 
 def selected_by(result: CellResult) -> Metric:

@@ -9,6 +9,7 @@ from sortsweep import data
 from sortsweep.errors import Invalid, not_among, quoted
 from sortsweep.experiments.kind import Kind
 from sortsweep.parts import plugins
+from sortsweep.parts.methods.annealing import why_idle
 from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
 from sortsweep.studies.mistakes import Entries, Node
@@ -120,7 +121,13 @@ def expand(
         reason = next((why for where, why in skips if where.matches(axes, settings)), None)
         own_search = narrowed(search, settings, partial(_heeds, kind, given | fixed, profile))
         cell = Cell(axes, settings, seeds, own_search, reason, label=label)
-        cells.setdefault(frozenset(settings.items()), cell)
+        is_own = "anneal" in row and "method" not in outline.grid
+        if is_own and (idle := why_idle(row["anneal"].value, [settings])):
+            row["anneal"].complain(idle)
+        twin = cells.setdefault(frozenset(settings.items()), cell)
+        # A profile or `--set` may make rows alike, by giving all of them one value.
+        if label != twin.label and "label" in row and not outline.trial.keys() & outline.grid:
+            row["label"].complain("names a row that has the same settings as an earlier one.")
     return list(cells.values())
 
 

@@ -10,7 +10,7 @@ from sortsweep.data.file_types import holds_lists
 from sortsweep.errors import UserError, not_among
 from sortsweep.experiments.catalog import KINDS
 from sortsweep.experiments.kind import Kind
-from sortsweep.parts.methods.annealing import annealed
+from sortsweep.parts.methods.annealing import why_idle
 from sortsweep.settings import Setting, values
 from sortsweep.studies.cells import LABEL, expand, known_keys, read_where, unindexed
 from sortsweep.studies.changes import NO_CHANGES, Changes
@@ -188,7 +188,7 @@ def _load(
         cells=planned,
         examples=read_where(examples.mapping(), kind, keys, chosen) if examples else None,
         has_protocol=kind.name != "sorting"
-        or table in PAPERS_TABLES
+        or (table in PAPERS_TABLES and ("table" in top or table in axes))
         or bool(parent_study and parent_study.has_protocol),
         is_variant=changes != NO_CHANGES,
     )
@@ -325,11 +325,10 @@ def _check_all_are_used(cells: list[Cell], outline: Outline, top: Entries) -> No
     for key, node in dict([*outline.ranges(), *outline.entries()]).items():
         if key not in used and node.mistakes is top.node.mistakes:
             unindexed(node).complain("is used by no cell's method or scorer. Remove it.")
-    changing = set().union(*(annealed(cell.settings) for cell in own if "anneal" in cell.settings))
     for node in (node for key, node in outline.entries() if key == "anneal"):
-        if isinstance(node.value, dict) and node.mistakes is top.node.mistakes:
-            for key in node.mapping().keys() - changing:
-                node.mistakes.found[node.key] = f"no cell's method has a number {key} to anneal."
+        idle = why_idle(node.value, (cell.settings for cell in own))
+        if idle and node.mistakes is top.node.mistakes:
+            node.mistakes.found[node.key] = idle
     for key, node in outline.ranges() if outline.search is not None else []:
         if key not in searched and node.mistakes is top.node.mistakes and "when" in node.mapping():
             node.complain("is searched in no cell, since none has the values of its `when`.")

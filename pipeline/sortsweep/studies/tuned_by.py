@@ -27,6 +27,7 @@ def sharing_searches(
 
     def tuned(cell: Cell) -> Cell:
         found = [c for keys, by in places.items() for c in by.get(_place(cell, keys, kind), [])]
+        found = [c for c in found if len(c.axes) == max(len(each.axes) for each in found)]
         name = describe(cell.axes) or "this study"
         if cell.search:
             node.complain("cannot go with a `search` of the study's own. Keep one of the two.")

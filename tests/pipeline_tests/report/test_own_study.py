@@ -47,7 +47,7 @@ def test_gaps_are_paired_on_the_selecting_metric_and_corrected_for_their_number(
     table, rows = shown(store, cells)
 
     low, high = stats.ttest_rel(lapsum, ours).confidence_interval(1 - 0.05 / 2)
-    assert rows[0][1:] == ["Ours", "its own", "50.0 ± 0.0", "80.0 ± 10.0", "–"]
+    assert rows[0][1:] == ["Ours", "its own", "50.0 ± 0.0", "80.0 ± 10.0", "reference"]
     assert rows[1][-1] == f"−5.0 [{low:.1f}, {high:.1f}]".replace("-", "−")
     assert [row[2] for row in rows[1:]] == ["item CE", "rank MSE"]
     assert [row.entries[3].best for row in table.rows] == [True, False, False]
@@ -67,7 +67,7 @@ def test_a_cell_is_compared_with_the_reference_that_has_its_settings(store):
     assert table.header[-2:] == ["n = 3", "n = 5"]
     gaps = {row[1]: {text[:4] for text in row[-2:]} for row in rows if "Gap" in row[0]}
     assert gaps == {
-        **{f"Ours · lr = {lr}": {"–"} for lr in (1, 20)},
+        **{f"Ours · lr = {lr}": {"refe"} for lr in (1, 20)},
         **{f"LapSum · lr = {lr}": {"−3.0"} for lr in (1, 20)},
     }
 
@@ -75,7 +75,7 @@ def test_a_cell_is_compared_with_the_reference_that_has_its_settings(store):
 def test_without_a_reference_validation_chooses_one(store):
     cells = [store.cell([x, x], lr=x, valid=(50, 99 - x)) for x in (10, 20, 30)]
 
-    assert [row[-1][:5] for row in shown(store, cells)[1]] == ["–", "+10.0", "+20.0"]
+    assert [row[-1][:5] for row in shown(store, cells)[1]] == ["refer", "+10.0", "+20.0"]
 
 
 def test_a_table_that_is_taller_than_a_page_goes_on_in_further_floats(store, tmp_path):
@@ -152,3 +152,52 @@ def test_a_study_that_was_run_by_hand_reaches_a_colleague(project, tmp_path, mon
 
     (colleague.root / "sweeps" / "by_hand.yaml").unlink()
     assert "by_hand leaves" in colleague.run("sortsweep", "run", "--bundle", "--local")
+
+
+def test_a_label_hides_no_unequal_training_and_a_missing_reference_has_no_stand_in(store):
+    cells = [
+        store.cell([80, 81], method="my:Own", steps=60, extra=OURS),
+        store.cell([70, 72], method="lapsum", steps=20),
+        *(store.cell([1, 2], method=m, n=9, valid=(9, 60)) for m in ("softsort", "sinkhorn")),
+    ]
+
+    table, rows = shown(store, cells)
+
+    assert [row[1 + table.header.index("steps")] for row in rows[:2]] == ["60", "20"]
+    assert [row[-1] for row in rows[2:]] == ["–", "–"]
+
+
+def test_cells_are_compared_on_a_metric_that_all_have_and_a_small_one_keeps_its_digits(store):
+    own = {"metrics": "my:tau", "selection": "valid_tau", "test_sequences": 9}
+    cells = [
+        store.cell([80, 81], method="my:Own", fixed=own),
+        store.cell([70, 72], method="lapsum"),
+    ]
+    metrics = {"test_ew": 80, "valid_ew": 80, "test_tau": 1.234e-4}
+    cells[0].runs[:] = [store.add_record(cells[0].settings, metrics) for _ in range(2)]
+
+    table, rows = shown(store, cells)
+
+    assert (table.header[2], *table.header[-2:]) == ("Selected by", "tau", "Gap in acc_ew")
+    assert rows[0][-2].startswith("0.000123 ")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("{method: lapsum, label: A}, {method: lapsum, label: B}", "same settings as an earlier"),
+        ("{anneal: {steepness: 9}}, {method: lapsum, anneal: {steepness: 9}}", "names steepness"),
+    ],
+)
+def test_a_row_that_would_not_be_what_it_says_is_a_mistake(project, rows, message):
+    with pytest.raises(UserError, match=message):
+        project.load(f"trial: {{{TINY}}}\nrows: [{rows}]")
+
+
+def test_a_row_with_annealing_is_tuned_by_its_like(project):
+    study = f"trial: {{{TINY}, method: lapsum}}\nrows: [{{}}, {{anneal: {{temperature: 0.1}}}}]\n"
+    project.study(study + "search: {space: {lr: {log: [1e-4, 1e-2]}}}", "short")
+
+    cells = project.load(study + "tuned_by: short").cells
+
+    assert [cell.tuned_on.get("anneal") for cell in cells] == [None, "temperature*0.1"]

@@ -158,7 +158,7 @@ def test_a_cell_anneals_only_what_its_method_has(mine):
         trial: {{{TINY}, anneal: {{Temperature: 0.1}}}}
         grid: {{method: [lapsum, error_free]}}""")
 
-    assert [cell.settings.get("anneal") for cell in study.cells] == ["temperature=0.1", None]
+    assert [cell.settings.get("anneal") for cell in study.cells] == ["temperature*0.1", None]
 
 
 def test_a_plug_ins_own_argument_called_anneal_stays_its_own(mine):
@@ -180,7 +180,8 @@ def test_a_setting_that_the_constructor_has_used_up_is_not_annealed_in_vain(mine
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ("anneal: {steepness: 2, bandwith: 0.1}", "has a number bandwith"),
+        ("anneal: {steepness: 2, bandwith: 0.1}", "names bandwith"),
+        ("anneal: steepnes=3", "names steepnes"),
         ("anneal: 0.1", "must give a factor for a setting"),
         ("anneal: {steepness: 0}", "must be at least"),
         ("selection: valid_kendall", "valid_em, valid_ew"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sortsweep.errors import Invalid
@@ -28,12 +28,14 @@ class Metric:
         label: Its column in cells.csv.
         percent: It runs to 100, and not to 1.
         known_as: Its name in tables, if that is not the label.
+        decimals: How many a table shows, unless it is in percent.
     """
 
     key: str
     label: str
     percent: bool = True
     known_as: str = ""
+    decimals: int = field(default=3, compare=False)
 
     @property
     def title(self) -> str:
@@ -49,7 +51,7 @@ class Metric:
 
     @property
     def digits(self) -> int:
-        return 1 if self.percent else 3
+        return 1 if self.percent else self.decimals
 
 
 def _parse(value: object) -> str:

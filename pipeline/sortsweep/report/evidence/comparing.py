@@ -11,6 +11,7 @@ from sortsweep.report.names import label, problem_name
 from sortsweep.report.results import (
     StudyResults,
     grouped,
+    metrics_of,
     naming,
     selected_by,
     settings_of,
@@ -75,9 +76,14 @@ ACCURACY = Measure(WHOLE_SEQUENCES)
 
 
 def measure_of(results: Sequence[CellResult]) -> Measure:
-    """By the metric that selects."""
-    metric = selected_by(results[0])
-    return Measure(metric, resolution=0.1 if metric.percent else 1e-4)
+    """By the metric that selects: in the study's own cells, and if all cells have it."""
+    metrics, each = metrics_of(results), [metrics_of([result]) for result in results]
+    selecting = map(
+        selected_by, sorted(results, key=lambda r: (not r.cell.reference, r.cell.baseline))
+    )
+    shared = next(m for m in (*selecting, *metrics) if all(m in own for own in each))
+    metric = metrics[metrics.index(shared)]
+    return Measure(metric, resolution=0.1 if metric.percent else 0.1 * 10.0**-metric.digits)
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,7 @@ class Contest:
     axes: Sequence[str]
     measure: Measure
     same: Sequence[str] = ("task", "n")  # the settings that make the problem
+    is_told: bool = False  # its study names the references, whether or not it has any of them
 
     @property
     def name(self) -> str:
@@ -121,7 +128,7 @@ class Contest:
         extend another study. Validation chooses among equals, and among all if there are neither.
         """
         if not (candidates := self._references):
-            return self._best
+            return None if self.is_told else self._best
         own, keys = settings_of(result), [key for key in self.axes if key != "method"]
 
         def distance(other: CellResult) -> int:
@@ -133,7 +140,7 @@ class Contest:
 
     def against(self, is_usual: Callable[[CellResult], bool]) -> "Contest":
         """With these cells as its references, unless its study has said which those are."""
-        if self._references:
+        if self._references or self.is_told:
             return self
         marked = [replace(r, cell=replace(r.cell, reference=is_usual(r))) for r in self.results]
         return replace(self, results=marked)
@@ -142,7 +149,7 @@ class Contest:
     def _references(self) -> list[CellResult]:
         own = [result for result in self.results if not result.cell.baseline]
         named = [result for result in self.results if result.cell.reference]
-        return named or (own if len(own) < len(self.results) else [])
+        return named if named or self.is_told or len(own) == len(self.results) else own
 
     @cached_property
     def _best(self) -> CellResult | None:
@@ -155,8 +162,9 @@ class Contest:
 
 def contests(*studies: StudyResults, same: Sequence[str] = ("task", "n")) -> list[Contest]:
     return [
-        Contest(found, study.manifest.axes, measure_of(found), same)
+        Contest(found, study.manifest.axes, measure_of(found), same, is_told)
         for study in studies
+        for is_told in [any(result.cell.reference for result in study.results)]
         for found in grouped(study.results, lambda r: (*map(r.cell.settings.get, same),)).values()
     ]
 

@@ -12,14 +12,16 @@ from sortsweep.planning.notices import budget
 from sortsweep.report.evidence.comparing import Contest
 from sortsweep.report.evidence.intervals import image_interval
 from sortsweep.report.evidence.learning import has_learned
-from sortsweep.report.names import counted, joined, label, listed, sentence
+from sortsweep.report.names import counted, joined, key_name, label, listed, sentence, value_name
 from sortsweep.report.rendering.document import DASH, Row, Table, TableEntry, row
 from sortsweep.report.results import (
     grouped,
+    has_ended,
     mean_seconds,
     metrics_of,
     naming,
     runs_of,
+    selected_by,
     settings_of,
     telling_keys,
     varying,
@@ -33,6 +35,7 @@ Columns = Mapping[str, Callable[[CellResult], TableEntry | str]]  # by their hea
 
 TIME: Columns = {"Time": lambda r: f"{mean_seconds(r):,.1f} s" if r.finished else DASH}
 _MOST_COLUMNS = 8
+_BUDGET = ("scorer", "width", "steps", "batch_size")
 _OF_RANKING = {"ndcg": "NDCG", "spearman": "Spearman"}
 _ABBREVIATIONS = {
     "matrix BCE": "the binary cross-entropy of the permutation matrix",
@@ -87,12 +90,17 @@ def comparison_table(
         **gaps.column(),
         **(columns or {}),
     }
+    across = [] if columns else _across(contests)
+    facts: dict[str, Callable[[CellResult], str]] = {"Loss": _loss, "Tuning": _tuning}
+    facts["Selected by"] = lambda result: selected_by(result).title
+    if any(result.cell.label for result in results):  # A label must not hide an unequal budget.
+        facts |= {key_name(key): partial(_value, key) for key in _BUDGET if key not in across}
     about = {
         heading: fact
-        for heading, fact in (("Loss", _loss), ("Tuning", _tuning))
+        for heading, fact in facts.items()
         if any(len(set(map(fact, contest.results)) - {""}) > 1 for contest in contests)
     }
-    if across := [] if columns else _across(contests):
+    if across:
         heads, rows = _side_by_side(results, contests[0].axes, across, about, figures)
     else:
         heads = list(figures)
@@ -131,6 +139,7 @@ def outcome(contest: Contest) -> str:
         return ""
     best, *rivals = ranked
     score = f"a test {metric.title} of {best.means[metric.test]:.{metric.digits}f}"
+    score += " so far" * (not all(r.cell.skipped or has_ended(r) for r in contest.results))
     if not rivals:
         return f"On {contest.name}, “{contest.label(best)}” has {score}."
     text = f"On {contest.name}, the best on validation is “{contest.label(best)}”, with {score}."
@@ -145,9 +154,7 @@ def outcome(contest: Contest) -> str:
         text += f" It is ahead of {len(ahead)} of its {plural(len(rivals), 'rival')}."
     if close := sides.get(0):
         largest = max(max(-leads[name].low, leads[name].high) for name in close)
-        text += (
-            f" It cannot be told from {_some(close)}: no gap is above {largest:.{metric.digits}f}."
-        )
+        text += f" It cannot be told from {_some(close)}: the intervals allow a gap of up to {largest:.{metric.digits}f}."
     return f"{text} On test it is behind {_some(sides[-1])}." if -1 in sides else text
 
 
@@ -166,14 +173,21 @@ class _Gaps:
             if result.started and len(result.cell.seeds) > 1
             if (reference := contest.reference(result)) and reference is not result
         }
+        self._count = sum(
+            not (result.diverged or other.diverged) and bool(contest.measure.lead(result, other))
+            for result in (result for contest in contests for result in contest.results)
+            for contest, other in filter(None, [self._pairs.get(id(result))])
+        )
         self._names = list(dict.fromkeys(c.label(other) for c, other in self._pairs.values()))
 
     def column(self) -> Columns:
+        marked = {id(reference) for _, reference in self._pairs.values()}
+
         def gap(result: CellResult) -> TableEntry | str:
             if id(result) not in self._pairs:
-                return DASH
+                return TableEntry("reference", faint=True) if id(result) in marked else DASH
             contest, reference = self._pairs[id(result)]
-            return contest.measure.gap(result, reference, among=len(self._pairs))
+            return contest.measure.gap(result, reference, among=max(self._count, 1))
 
         return {f"Gap in {self._metrics()}": gap} if self._pairs else {}
 
@@ -181,8 +195,8 @@ class _Gaps:
         if not self._pairs:
             return ""
         measure = next(iter(self._pairs.values()))[0].measure
-        other = self._names[0] if len(self._names) == 1 else "the reference, which has a dash"
-        corrected = f", corrected for {len(self._pairs)} comparisons" * (len(self._pairs) > 1)
+        other = self._names[0] if len(self._names) == 1 else "the reference that is most like it"
+        corrected = f", corrected for {self._count} comparisons" * (self._count > 1)
         return (
             f"A gap is a cell's score less that of {other}, paired by {measure.replicate}, with "
             f"its 95% interval{corrected}."
@@ -219,6 +233,10 @@ def _loss(result: CellResult) -> str:
     if "sigmoid" in settings and settings.get("standardize"):  # a network that adapts
         return RANK_LOSS
     return METHODS[settings["method"]].trains_on + " + hard" * bool(settings.get("hard_weight"))
+
+
+def _value(key: str, result: CellResult) -> str:
+    return value_name(key, result.cell.settings[key]) if key in result.cell.settings else ""
 
 
 def _tuning(result: CellResult) -> str:
@@ -282,8 +300,8 @@ def _scores(
         return ""
     percent = [metric.title for metric in metrics if metric.percent]
     unit = " in percent" if len(percent) == len(metrics) else f" ({joined(percent)} in percent)"
-    seeds = counted((len(r.cell.seeds) for r in results), contests[0].measure.replicate)
-    spread = "as mean ± standard deviation over" if any(r.deviations for r in results) else "of"
+    seeds = counted((len(r.finished | r.diverged) for r in results), contests[0].measure.replicate)
+    spread = "as mean ± standard deviation over" if any(r.deviations for r in results) else "from"
     sizes = {c.name: listed(filter(None, map(_test_size, c.results)), " or ") for c in contests}
     size = sizes.popitem()[1] if len(set(sizes.values())) == 1 else ""
     text = f"Test scores{unit * bool(percent)}{f' on {size}' * bool(size)}, {spread} {seeds}"

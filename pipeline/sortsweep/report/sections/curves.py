@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from sortsweep.parts.tasks.metrics import Metric
+from sortsweep.report.evidence.comparing import measure_of
 from sortsweep.report.rendering.document import Figure
 from sortsweep.report.rendering.plotting import Chart, Style, line_styles, method_colour
-from sortsweep.report.results import by_label, grouped, mean_curve, naming, selected_by, settings_of
+from sortsweep.report.results import by_label, grouped, mean_curve, naming, settings_of
 from sortsweep.settings.values import Settings
 from sortsweep.store.results import CellResult
 
@@ -37,7 +38,7 @@ def learning_curves(
         chart.key(text, style)
     panels = (p for problem in by_label(results, panel_keys).items() for p in _by_length(*problem))
     for heading, group in panels:
-        for metric in metrics or [selected_by(group[0])]:
+        for metric in metrics or [measure_of(group).metric]:
             y = f"validation {metric.title}{' (%)' * metric.percent}"
             axes = chart.panel(heading, x="step", y=y)
             for result in group:

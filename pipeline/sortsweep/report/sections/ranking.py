@@ -66,7 +66,7 @@ def _over_folds(contest: Contest) -> Contest:
         return replace(contest, axes=axes)
     rows = grouped(contest.results, _row)
     measure = replace(contest.measure, folds=_FOLDS_OF_EQUAL_OVERLAP)
-    return Contest(list(map(_pooled, rows.values())), axes, measure, contest.same)
+    return replace(contest, results=list(map(_pooled, rows.values())), axes=axes, measure=measure)
 
 
 def _pooled(results: Sequence[CellResult]) -> CellResult:
@@ -88,14 +88,14 @@ def _sides(contest: Contest) -> tuple[list[CellResult], list[CellResult]]:
 
 
 def _table(name: str, title: str, contest: Contest, cells: Sequence[CellResult]) -> Table:
-    plain, rows = {id(result) for result in _sides(contest)[1]}, grouped(cells, _row)
+    best, rows = contest.measure.best(_sides(contest)[1]), grouped(cells, _row)
     widened = (
         "Folds share training lists, so intervals are widened by Nadeau and Bengio's correction."
     )
     return comparison_table(
         f"study_{name}",
         title,
-        [contest.against(lambda result: id(result) in plain)],
+        [contest.against(lambda result: result is best)],
         widened * bool(contest.measure.folds),
         behind=lambda result: rows[_row(result)],
     )

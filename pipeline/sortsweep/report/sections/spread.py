@@ -1,16 +1,17 @@
 """A study's test scores with their spread over seeds: by method, and against each swept setting."""
 
+import textwrap
 from collections.abc import Sequence
 
 from sortsweep.report.evidence.comparing import Contest
 from sortsweep.report.names import key_name, paper_order
 from sortsweep.report.rendering.document import Figure
-from sortsweep.report.rendering.plotting import DOT, Chart, Style, line_styles, method_colour, short
+from sortsweep.report.rendering.plotting import DOT, Chart, Style, line_styles, method_colour
 from sortsweep.report.results import by_label, grouped, settings_of, telling_keys, varying
 from sortsweep.store.results import CellResult
 from sortsweep.text import setting_text
 
-_MOST_ROWS, _MOST_TICKS, _LONGEST_NAME = 24, 8, 34
+_MOST_ROWS, _MOST_TICKS, _LONGEST_NAME = 24, 8, 28
 
 
 def figures(name: str, title: str, contests: Sequence[Contest]) -> list[Figure]:
@@ -31,9 +32,11 @@ def _by_method(name: str, title: str, contests: Sequence[Contest]) -> list[Figur
     panels = [(contest, rows) for contest, rows in panels if 0 < len(rows) <= _MOST_ROWS]
     if not panels:
         return []
-    names = {id(r): short(c.label(r), _LONGEST_NAME) for c, rows in panels for r in rows}
-    margin = 0.2 + 0.06 * max(map(len, names.values()))
-    height = 0.2 + 0.22 * max(len(rows) for _, rows in panels)
+    names = {
+        id(r): textwrap.wrap(c.label(r), _LONGEST_NAME) or [""] for c, rows in panels for r in rows
+    }
+    margin = 0.2 + 0.06 * max(len(line) for lines in names.values() for line in lines)
+    height = 0.2 + (0.1 + 0.12 * max(map(len, names.values()))) * max(len(r) for _, r in panels)
     chart = Chart((max(1.6, 3.2 - margin), height), margin=margin)
     for contest, rows in panels:
         axes, key = chart.panel(contest.name, x=_axis_name(contest)), contest.measure.metric.test
@@ -42,7 +45,7 @@ def _by_method(name: str, title: str, contests: Sequence[Contest]) -> list[Figur
             seeds = list(result.values(key).values())
             axes.plot(seeds, [place + 0.25] * len(seeds), ms=2, alpha=0.45, **style)
             axes.errorbar(result.means[key], place, xerr=result.deviations.get(key), **style)
-        axes.set_yticks(range(len(rows)), [names[id(result)] for result in rows])
+        axes.set_yticks(range(len(rows)), ["\n".join(names[id(result)]) for result in rows])
         axes.set_ylim(len(rows) - 0.4, -0.6)
     each = contests[0].measure.replicate
     caption = f"Each bar is a mean ± one standard deviation, and each small dot a {each}."
