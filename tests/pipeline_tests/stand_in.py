@@ -114,5 +114,5 @@ class Shown:
             cells=[cell for study in profile.studies for cell in study_rows(study)],
             runs=list(csv.DictReader(io.StringIO(runs_csv(found.manifests, found.records)))),
             metrics=json.loads(dvc_files(profile, [])["metrics.json"]),
-            entries=[row.entries[-1] for table in tables for row in table.rows],
+            entries=[row.entries[table.labels] for table in tables for row in table.rows],
         )

@@ -170,8 +170,8 @@ def test_exact_claims_are_judged_from_the_figures_data(report):
 def test_an_extending_study_is_paired_with_its_baselines(report):
     table = table_text(report, "study_mine.tex")
     assert r"my\_module:My\_Sorter" in table
-    # Differences of 1, 2 and 3, in one of two gaps: 2 ± 6.205 / √3.
-    assert "$-$2.0 {[}$-$5.6, +1.6{]}" in table
+    # Differences of 1, 2 and 3, in the only gap with an interval: 2 ± 4.303 / √3.
+    assert "$-$2.0 {[}$-$4.5, +0.5{]}" in table
     assert "a seed diverged" in table
 
 

@@ -42,7 +42,7 @@ def test_a_cell_is_the_parent_of_its_seeds_and_tuning_runs_are_apart(tracked):
     assert cell.data.metrics["test_ew_mean"] == pytest.approx(mean)
     assert cell.data.metrics["test_ew_std"] == pytest.approx(spread)
     assert cell.data.params["steepness"] == "20.0"
-    assert f" {mean:.1f} ± {spread:.1f} 2 reduced" in " ".join(tracked.description().split())
+    assert f" {mean:.1f} ± {spread:.1f} 2 measured" in " ".join(tracked.description().split())
     assert not {"<", "|", "["} & set(tracked.description().splitlines()[0])
 
     def history(key):
@@ -128,7 +128,7 @@ def test_what_a_user_has_done_in_mlflow_stays(tracked):
     tracked.track()
 
     assert tracked.description().endswith("below.\n\nMine.")
-    assert tracked.description().count("reduced") == 3
+    assert tracked.description().count("measured") == 3
     assert set(tracked.runs(view=ViewType.DELETED_ONLY)) == {"steepness=5", "steepness=5 seed=42"}
     assert {"by hand", "steepness=7 seed=42"} < set(tracked.runs())
     assert "steepness=5" not in tracked.runs()
@@ -139,7 +139,7 @@ def test_a_long_table_loses_rows_and_keeps_its_notes(tracked, monkeypatch):
     tracked.train(tracked.study(GRID.replace("5, 20", "1, 2, 3, 4, 5, 6")))
     tracked.track()
 
-    assert 1 <= tracked.description().count("reduced") < 6
+    assert 1 <= tracked.description().count("measured") < 6
     assert "test digits" in " ".join(tracked.description().split())
 
 

@@ -107,7 +107,7 @@ def test_a_replayed_step_trains_as_an_eager_one_while_the_rate_moves(digits, giv
 
 
 def test_a_run_that_anneals_is_not_frozen_in_a_graph(digits):
-    learner, losses = trained(digits, graphed=True, anneal="steepness=10")
+    learner, losses = trained(digits, graphed=True, anneal="steepness*10")
 
     assert not learner.captured
     assert losses == trained(digits, graphed=False, steepening=10.0)[1]

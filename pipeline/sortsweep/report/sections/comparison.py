@@ -154,7 +154,8 @@ def outcome(contest: Contest) -> str:
         text += f" It is ahead of {len(ahead)} of its {plural(len(rivals), 'rival')}."
     if close := sides.get(0):
         largest = max(max(-leads[name].low, leads[name].high) for name in close)
-        text += f" It cannot be told from {_some(close)}: the intervals allow a gap of up to {largest:.{metric.digits}f}."
+        text += f" It cannot be told from {_some(close)}: "
+        text += f"the intervals allow a gap of up to {largest:.{metric.digits}f}."
     return f"{text} On test it is behind {_some(sides[-1])}." if -1 in sides else text
 
 
