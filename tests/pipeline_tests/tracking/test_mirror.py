@@ -136,10 +136,10 @@ def test_what_a_user_has_done_in_mlflow_stays(tracked):
 
 def test_a_long_table_loses_rows_and_keeps_its_notes(tracked, monkeypatch):
     monkeypatch.setattr(descriptions, "_MOST_CHARACTERS", 500)
-    tracked.train(tracked.study(GRID.replace("5, 20", "1, 2, 3, 4, 5, 6")))
+    tracked.train(tracked.study("table: 3\n" + GRID.replace("5, 20", "1, 2, 3, 4, 5, 6")))
     tracked.track()
 
-    assert 1 <= tracked.description().count("measured") < 6
+    assert 1 <= tracked.description().count("reduced") < 6
     assert "test digits" in " ".join(tracked.description().split())
 
 
