@@ -6,19 +6,24 @@ An ``output`` names a result: ``sort``, ``rank``, ``topk_weights``, ``permutatio
 
 import inspect
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from sortcore._lists import non_finite
+from sortcore._lists.exact import exact_order, exact_output
+from sortcore._lists.masked_matrices import places_of_padding, with_padding
 from sortcore._lists.matrix_losses import soft_loss
-from sortcore._lists.padding import LengthGroups, lengths, without_padding
+from sortcore._lists.padding import LengthGroups, lengths, real_positions, without_padding
 from sortcore._lists.scale import StandardScores, standardized_sort, within_range
 from sortcore._lists.ties import count_distinct, rank_errors
-from sortcore._runtime.execution import has_autocast, is_only_compiled, without_autocast
+from sortcore._runtime.execution import has_autocast, is_eager, is_only_compiled, without_autocast
 from sortcore._runtime.memory import require_room
+from sortcore._runtime.precision import cast
 from sortcore._runtime.settings import WithSettings
 
 _METHODS = {
@@ -41,6 +46,8 @@ class BatchSorter(WithSettings):
     # Faster ways than the derived ones. With "masked_rank", say, batch_rank takes mask=, which
     # spares a call for each length. With "columns", _leading_columns needs no whole matrix. With
     # "compiled_rank", the operator that torch.compile calls deals with NaN and infinities itself.
+    # With "masked_columns", _leading_columns takes mask=, and every masked result comes from it.
+    # With "any_k", batch_topk_weights solves for a tensor k. With "mixtures", there is _mixtures.
     _shortcuts: ClassVar[tuple[str, ...]] = ()
     _batch_loss_takes_ties: ClassVar[bool] = True
     _knows_list_losses: ClassVar[bool] = True  # Whether batch_loss is the mean of _list_losses.
@@ -88,7 +95,7 @@ class BatchSorter(WithSettings):
         in [0, 1] that sum to ``k`` and lie nearest to the ranks.
         """
         if not self.has_permutation:
-            return _nearest_weights(self.batch_rank(x), k)
+            return nearest_weights(self.batch_rank(x), k)
         require_room(x)
         return self.batch_permutation(x)[..., -k:].sum(dim=-1)
 
@@ -136,70 +143,148 @@ class BatchSorter(WithSettings):
     # From any batch to that definition
 
     def _matrix(self, rows: Tensor, mask: Tensor | None, descending: bool) -> Tensor:
+        self._require_matrix()
+        require_room(rows)
+        return self._output("permutation", rows, mask, descending)
+
+    def _require_matrix(self) -> None:
         if not self.has_permutation:
             raise NotImplementedError(
                 f"{type(self).__name__} has no permutation matrix, so it has no permutation() "
                 "or reorder(). Use sort(), rank(), topk_weights() or topk(), or another sorter."
             )
-        require_room(rows)
-        return self._output("permutation", rows, mask, descending)
 
     def _output(
-        self, output: str, rows: Tensor, mask: Tensor | None, descending: bool = False, k: int = 0
+        self, output: str, rows: Tensor, mask: Tensor | None, descending: bool = False, k: Any = 0
     ) -> Tensor:
+        """For ``topk_weights``, k may be a tensor (batch, 1) if the shortcut "any_k" is there."""
         rows = -rows if descending else rows
         if has_autocast(rows):
             with without_autocast(rows):
                 return self._output(output, rows, mask, k=k)
-        if mask is not None and rows.numel() and "masked_" + output not in self._shortcuts:
+        if mask is not None and rows.numel() and not self._takes_mask(output):
             by_length = LengthGroups(mask)
             results = [self._output(output, own, None, k=k) for own in by_length.split(rows)]
             return by_length.join(results, output, k)
         compute = partial(self._of_finite, output, mask, k)
         if self._standardizes and rows.numel() and rows.shape[1] > 1:
             compute = partial(self._in_spreads, output, mask, k)
+        if self.hard is True and rows.numel():
+            compute = partial(_with_exact_values, compute, output, mask, k)
         elif mask is None and rows.shape[1] > 1 and self._is_one_operator(output, rows):
             return compute(rows)
         if non_finite.known_finite(rows) or rows.numel() == 0:
             return compute(rows)
         # Soft values are averages, which a distant stand-in would drag along.
-        far = 2.0 if output == "sort" else self._infinity_distance
-        far = math.inf if self._standardizes else far
+        far = 2.0 if output == "sort" and not self._standardizes else self._far
         return non_finite.of_any_scores(compute, output, rows, mask, far)
+
+    @property
+    def _far(self) -> float:
+        return math.inf if self._standardizes else self._infinity_distance
+
+    def _takes_mask(self, output: str) -> bool:
+        return "masked_" + output in self._shortcuts or "masked_columns" in self._shortcuts
+
+    def _weights_for_each(self, rows: Tensor, mask: Tensor | None, k: Tensor) -> Tensor:
+        """``topk_weights`` with a k for each list, (batch, 1). Where that is NaN, so are they."""
+        known = k.nan_to_num()
+        if "any_k" in self._shortcuts:
+            weights = self._output("topk_weights", rows, mask, k=known)
+        elif is_eager(known) or not self.has_permutation:
+            weights = self._output("topk_weights", rows, mask, k=0)
+            for each in filter(None, known.unique().tolist()):
+                own = known[:, 0] == each
+                found = self._output(
+                    "topk_weights", rows[own], None if mask is None else mask[own], k=int(each)
+                )
+                weights = weights.index_put((own,), found)
+        else:  # The values of k cannot be looked at.
+            weights = _last_columns(self._matrix(rows, mask, False), mask, known)
+        return weights + (k - known).detach().to(weights.dtype)
+
+    def _mixed(self, rows: Tensor, mask: Tensor | None, items: Tensor, k: int) -> Tensor:
+        """The mixtures of items (batch, n, d) at the first k positions: (batch, k, d)."""
+        n, items = rows.shape[1], items if mask is None else items.where(mask[..., None], 0)
+        if "mixtures" not in self._shortcuts or 0 in (rows.numel(), k, items.shape[2]) or n < 2:
+            require_room(rows, columns=k)
+            weights = self._output("columns", rows, mask, k=k)
+            return cast(pad(weights, (0, k - weights.shape[2])), items.dtype).mT @ items
+        finite = rows = without_padding(rows, mask)
+        if not (is_finite := non_finite.known_finite(rows)):
+            finite = non_finite.with_stand_ins(rows, self._far)
+        scores = self._standard("columns", finite, mask) if self._standardizes else finite
+        is_hard, taken = self.hard is True, min(k, n)
+        mixed = self._mixtures(scores, mask, items.detach() if is_hard else items, taken)
+        mixed = cast(mixed, items.dtype)
+        if is_hard:
+            exact = items.take_along_dim(exact_order(finite, mask)[:, :taken, None], 1)
+            mixed = exact + (mixed - mixed.detach())
+        mixed = (
+            mixed
+            if is_finite
+            else mixed + non_finite.with_nan_of(rows.new_zeros(len(rows)), rows)[:, None, None]
+        )
+        if mask is not None:
+            mixed = mixed.where(real_positions(mask)[:, :taken, None], 0)
+        return mixed if k == taken else pad(mixed, (0, 0, 0, k - taken))
+
+    def _mixtures(self, x: Tensor, mask: Tensor | None, items: Tensor, k: int) -> Tensor:
+        """The same for finite scores and 0 < k <= n, for the shortcut "mixtures"."""
+        raise NotImplementedError
 
     def _is_one_operator(self, output: str, rows: Tensor) -> bool:
         has_one = "compiled_" + output in self._shortcuts
-        return has_one and is_only_compiled(rows) and not self._learns_a_setting()
+        return (
+            has_one
+            and not self._standardizes
+            and is_only_compiled(rows)
+            and not self._learns_a_setting()
+        )
 
-    def _in_spreads(self, output: str, mask: Tensor | None, k: int, rows: Tensor) -> Tensor:
-        compute = partial(self._of_finite, output, mask, k)
+    def _standard(self, output: str, rows: Tensor, mask: Tensor | None) -> Tensor:
+        return StandardScores(mask, stretch=self._stretch(output, rows, mask))(rows)
+
+    def _stretch(self, output: str, rows: Tensor, mask: Tensor | None) -> Any:
         spread_for = self._adapted_spread if self._adapts else self._standard_spread
-        stretch = spread_for(output, _sizes(rows, mask))
+        return spread_for(output, _sizes(rows, mask))
+
+    def _in_spreads(self, output: str, mask: Tensor | None, k: Any, rows: Tensor) -> Tensor:
+        compute = partial(self._of_finite, output, mask, k)
         if output == "sort":
+            stretch = self._stretch(output, rows, mask)
             result = standardized_sort(lambda x: compute(x * stretch) / stretch, rows, mask)
         else:
-            result = compute(StandardScores(mask)(rows) * stretch)
+            result = compute(self._standard(output, rows, mask))
         if self._gives_exact_results:  # Standardizing rounds, and may even merge neighbours.
             return compute(rows.detach()).detach() + (result - result.detach()).nan_to_num(0.0)
         return within_range(result, rows, mask) if output == "sort" else result
 
-    def _of_finite(self, output: str, mask: Tensor | None, k: int, rows: Tensor) -> Tensor:
+    def _of_finite(self, output: str, mask: Tensor | None, k: Any, rows: Tensor) -> Tensor:
         batch, n = rows.shape
         # Trivial results are still computed from the rows, so that backward() works.
+        if mask is not None and rows.numel() and "masked_columns" in self._shortcuts:
+            return self._from_masked_columns(output, mask, k, rows)
         if output == "columns":
             k = min(k, n)
             if batch == 0 or n < 2 or k == 0:
                 return self._with_learned(rows)[..., None].expand(-1, n, k) * 0 + 1
             definer = type(self) if "columns" in self._shortcuts else BatchSorter
             return definer._leading_columns(self, rows, k)
-        if output == "topk_weights" and (batch == 0 or not 0 < k < n):
-            return self._with_learned(rows) * 0 + ((1 if mask is None else mask) if k else 0)
+        if output == "topk_weights" and (
+            batch == 0 or n < 2 or not (isinstance(k, Tensor) or 0 < k < n)
+        ):
+            whole = k.clamp(max=1).to(rows.dtype) if isinstance(k, Tensor) else min(k, 1)
+            return without_padding(self._with_learned(rows) * 0 + whole, mask)
         if batch == 0 or n < 2:
             rows = self._with_learned(rows)
             if output == "sort":
                 return rows.clone() if mask is None else rows.where(mask, 0)
             return (rows if output == "rank" else rows[..., None].expand(-1, n, n)) * 0 + 1
-        method, arguments = getattr(self, _METHODS[output]), (rows, k) if k else (rows,)
+        method, arguments = (
+            getattr(self, _METHODS[output]),
+            (rows, k) if output == "topk_weights" else (rows,),
+        )
         result: Tensor = method(*arguments) if mask is None else method(*arguments, mask=mask)
         expected = (batch, n, n) if output == "permutation" else (batch, n)
         if result.shape != expected:
@@ -208,6 +293,20 @@ class BatchSorter(WithSettings):
                 f"but returned {tuple(result.shape)}."
             )
         return result
+
+    def _from_masked_columns(self, output: str, mask: Tensor, k: int, rows: Tensor) -> Tensor:
+        n, rows = rows.shape[1], without_padding(rows, mask)
+        require_room(rows, columns=(wanted := min(k, n) if output == "columns" else n))
+        matrix = self._leading_columns(rows, wanted, mask=mask)  # type: ignore[call-arg]
+        if output == "sort":
+            return (rows[:, None] @ matrix)[:, 0]
+        if output == "rank":
+            ranks = matrix @ torch.arange(1, n + 1, dtype=rows.dtype, device=rows.device)
+            ranks = ranks / matrix.sum(2).where(mask, 1) if self._adapts else ranks
+            return ranks.where(mask, places_of_padding(mask))
+        if output == "topk_weights":
+            return _last_columns(matrix, mask, k)
+        return matrix if output == "columns" else with_padding(matrix, mask)
 
     def _losses(
         self, scores: Tensor, mask: Tensor | None, keys: Tensor, ties: str, *, each: bool
@@ -222,19 +321,20 @@ class BatchSorter(WithSettings):
         if scores.shape[0] == 0 or scores.shape[1] < 2:
             zeros = self._with_learned(scores.nan_to_num() * 0).sum(1)
             return non_finite.with_nan_of(zeros, scores)
-        if self._works_through_matrix and self.has_permutation:
+        if (
+            "masked_loss" not in self._shortcuts
+            and self._works_through_matrix
+            and self.has_permutation
+        ):
             require_room(scores)
         finite, is_finite = scores, non_finite.known_finite(scores)
         if not is_finite:
-            far = math.inf if self._standardizes else self._infinity_distance
-            finite = non_finite.with_stand_ins(scores, far)
+            finite = non_finite.with_stand_ins(scores, self._far)
         with without_autocast(scores):
             if self._adapts:
-                losses = self._adapted_losses(StandardScores(mask)(finite), mask, keys, ties)
+                losses = self._adapted_losses(finite, mask, keys, ties)
             else:
-                if self._standardizes:
-                    stretch = self._standard_spread("loss", _sizes(scores, mask))
-                    finite = StandardScores(mask)(finite) * stretch
+                finite = self._standard("loss", finite, mask) if self._standardizes else finite
                 losses = self._finite_losses(finite, mask, keys, ties, each)
         losses = losses if is_finite else non_finite.with_nan_of(losses, scores)
         return non_finite.with_nan_of(losses, keys)
@@ -245,7 +345,8 @@ class BatchSorter(WithSettings):
         n = _sizes(scores, mask)
         levels = n if ties == "stable" else count_distinct(keys, mask)
         stretch, usual = self._adapted_loss(n, scores.new_zeros(len(scores), 1) + levels)
-        losses = self._finite_losses(scores * stretch, mask, keys, ties, each=True)
+        standard = StandardScores(mask, stretch=stretch)(scores)
+        losses = self._finite_losses(standard, mask, keys, ties, each=True)
         return losses.unsqueeze(1).div(usual).squeeze(1)
 
     def _finite_losses(
@@ -268,7 +369,23 @@ def _sizes(rows: Tensor, mask: Tensor | None) -> Any:
     return n.to(rows.dtype) if isinstance(n, Tensor) else n
 
 
-def _nearest_weights(ranks: Tensor, k: int) -> Tensor:
+def _with_exact_values(
+    compute: Callable[[Tensor], Tensor], output: str, mask: Tensor | None, k: Any, rows: Tensor
+) -> Tensor:
+    soft = compute(rows)
+    return exact_output(output, rows, mask, k) + (soft - soft.detach()).nan_to_num(0.0)
+
+
+def _last_columns(matrix: Tensor, mask: Tensor | None, k: Any) -> Tensor:
+    """Each real item's weight on the last k real positions, which is 1 if those are all."""
+    n = lengths(matrix, mask)
+    positions = torch.arange(matrix.shape[2], device=matrix.device)
+    is_last = ((positions >= n - k) & (positions < n)).to(matrix.dtype)
+    weights = (matrix @ is_last[..., None])[..., 0]
+    return without_padding(weights.where(k < n, 1), mask)
+
+
+def nearest_weights(ranks: Tensor, k: int | Tensor) -> Tensor:
     """``clamp(ranks - level, 0, 1)``, with the level at which each row sums to ``k``."""
     n = ranks.shape[1]
     # The sum is piecewise linear in the level: an item leaves 1 at rank - 1, and is 0 at rank.

@@ -62,8 +62,9 @@ class SinkhornSort(Sorter):
         *,
         max_iterations: int = 6,
         standardize: bool = False,
+        hard: bool = False,
     ) -> None:
-        super().__init__(standardize=standardize)
+        super().__init__(standardize=standardize, hard=hard)
         self.epsilon = epsilon
         self.max_iterations = max_iterations
 

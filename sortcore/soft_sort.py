@@ -5,7 +5,13 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from sortcore._lists.exact import exact_order
+from sortcore._lists.masked_matrices import softmax_of_items, with_padding
+from sortcore._lists.matrix_losses import soft_loss
+from sortcore._lists.padding import on_top
+from sortcore._lists.ties import Ties
 from sortcore._runtime.checks import Check, sharpness
+from sortcore._runtime.memory import require_room
 from sortcore.sorter import Sorter
 
 
@@ -28,19 +34,25 @@ class SoftSort(Sorter):
 
     _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
     _nominal_sharpness = 1.0
-    _shortcuts = ("columns",)
+    _shortcuts = ("columns", "masked_columns", "masked_loss")
 
     def __init__(
-        self, temperature: float | Tensor | None = None, *, standardize: bool = False
+        self,
+        temperature: float | Tensor | None = None,
+        *,
+        standardize: bool = False,
+        hard: bool = False,
     ) -> None:
-        super().__init__(standardize=standardize)
+        super().__init__(standardize=standardize, hard=hard)
         self.temperature = temperature
 
     def batch_permutation(self, x: Tensor) -> Tensor:
         return self._leading_columns(x, x.shape[1])
 
-    def _leading_columns(self, x: Tensor, k: int) -> Tensor:
-        ascending, order = x.sort(stable=True)
+    def _leading_columns(self, x: Tensor, k: int, mask: Tensor | None = None) -> Tensor:
+        order = exact_order(x, mask)
+        x = on_top(x, mask)
+        ascending = x.gather(1, order)
         gaps = x[:, :, None] - ascending[:, None, :k]
         if self._adapts:  # The same distances, but with a slope at which equal scores can part.
             distances = (
@@ -48,7 +60,23 @@ class SoftSort(Sorter):
             )
         else:
             distances = gaps.abs()
-        return (-distances / self._sharpness("temperature")).softmax(dim=1)
+        return softmax_of_items(distances / -self._sharpness("temperature"), mask)
+
+    def _list_losses(
+        self, scores: Tensor, keys: Tensor, ties: str, mask: Tensor | None = None
+    ) -> Tensor:
+        if mask is None:
+            return super()._list_losses(scores, keys, ties)
+        require_room(scores)
+        # The padding is in its right place, so it only dilutes the mean.
+        true, width, n = (
+            Ties(keys, mask, ties),
+            scores.shape[1],
+            mask.sum(1, keepdim=True).clamp(min=1),
+        )
+        matrix = with_padding(self._leading_columns(scores, width, mask), mask)
+        losses = soft_loss(matrix, true.first, ties=ties, reduction="none")
+        return losses * (((true.size < n) & mask).any(1) * width**2) / n[:, 0] ** 2
 
     def _standard_spread(self, output: str, n: Any) -> Any:
         return 2.0

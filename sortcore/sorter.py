@@ -1,6 +1,7 @@
 """The base class, whose public methods lay a user's lists out as batches."""
 
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -12,7 +13,6 @@ from sortcore._lists import quantiles
 from sortcore._lists.groups import lists_of
 from sortcore._runtime.checks import tie_rule
 from sortcore._runtime.execution import without_autocast
-from sortcore._runtime.memory import require_room
 from sortcore._runtime.precision import as_tensor, cast, working_type
 
 
@@ -37,6 +37,7 @@ class Sorter(BatchSorter):
     Args:
         standardize: Measure each list in units of its own spread, so that a given sharpness
             means the same at every scale. Sorted values come back in the list's units.
+        hard: Give the exact results, with this sorter's gradient. ``loss`` stays as it is.
     """
 
     def forward(self, x: Tensor, dim: int = -1, **options: Any) -> Tensor:
@@ -101,7 +102,7 @@ class Sorter(BatchSorter):
     def topk_weights(
         self,
         x: Tensor,
-        k: int,
+        k: float | Tensor,
         dim: int = -1,
         *,
         mask: Tensor | None = None,
@@ -109,43 +110,63 @@ class Sorter(BatchSorter):
     ) -> Tensor:
         """Each item's membership among the ``k`` largest, in the shape of ``x``.
 
-        The weights sum to ``k``, or to the number of real items if a list has fewer.
+        The weights sum to ``k``, or to the number of real items if a list has fewer. ``k`` may be a
+        tensor with a value for each list. With ``LapSum`` and ``FastSort`` it may be fractional,
+        and then gets a gradient.
 
         >>> FastSort(1.0).topk_weights(torch.tensor([0.0, 0.4, 1.0, 5.0]), 2)
         tensor([0.0000, 0.2000, 0.8000, 1.0000])
         """
         lists = lists_of(x, dim, mask, groups)
-        weights = lists.by_item(partial(self._output, "topk_weights", k=lists.checked_k(k, 0)))
-        return cast(weights, lists.dtype)
+        if isinstance(k, int | Integral):
+            weights = partial(self._output, "topk_weights", k=lists.checked_k(k, 0))
+            return cast(lists.by_item(weights), lists.dtype)
+        if as_tensor(k).is_floating_point() and "any_k" not in self._shortcuts:
+            raise ValueError(
+                f"k must be an integer for {type(self).__name__}, or a tensor of integers, but is "
+                f"{getattr(k, 'dtype', k)}. LapSum and FastSort take a fractional k."
+            )
+
+        def for_each(rows: Tensor, mask: Tensor | None, each: Tensor) -> Tensor:
+            return self._weights_for_each(rows, mask, each[:, :1]) if rows.numel() else rows
+
+        return cast(lists.by_item(for_each, lists.for_each(k)), lists.dtype)
 
     def topk(
         self,
         x: Tensor,
         k: int,
-        items: Tensor,
+        items: Tensor | None = None,
         dim: int = -1,
         *,
         mask: Tensor | None = None,
         groups: Tensor | None = None,
     ) -> Tensor:
-        """The ``items`` (*x.shape, *rest) of the ``k`` largest, the largest first.
+        """The ``k`` largest values, or their ``items`` (*x.shape, *rest), the largest first.
 
-        The result has ``k`` in place of ``n``. Where there is a matrix, it is the start of
-        ``reorder(x, items, descending=True)``. A list with fewer than ``k`` items ends in zeros.
+        The result has ``k`` in place of ``n``. It is the start of ``sort(x, descending=True)``, or
+        of ``reorder`` likewise. A list with fewer than ``k`` items ends in zeros.
 
         >>> ErrorFreeSort().topk(torch.tensor([3.0, 1.0, 2.0]), 2, torch.tensor([30, 10, 20]))
         tensor([30., 20.])
         """
         lists = lists_of(x, dim, mask, groups)
-        items = lists.paired("items", as_tensor(items), with_rest=True)
         k = lists.checked_k(k, 0)
 
-        def largest(rows: Tensor, mask: Tensor | None, items: Tensor) -> Tensor:
-            require_room(rows, columns=k)
-            weights = self._output("columns", rows, mask, descending=True, k=k)
-            return _mixed(items, pad(weights, (0, k - weights.shape[2])), mask, lists.dtype)
+        def values(rows: Tensor, mask: Tensor | None) -> Tensor:
+            largest = 0 - self._output("sort", rows, mask, descending=True)[:, :k]
+            return cast(pad(largest, (0, k - largest.shape[1])), lists.dtype)
 
-        return lists.by_list(largest, items).movedim(len(lists.outer), lists.dim)
+        def their_items(rows: Tensor, mask: Tensor | None, items: Tensor) -> Tensor:
+            return self._in_order(-rows, mask, items, k, lists.dtype)
+
+        if items is None:
+            top = lists.by_list(values)
+        else:
+            top = lists.by_list(
+                their_items, lists.paired("items", as_tensor(items), with_rest=True)
+            )
+        return top.movedim(len(lists.outer), lists.dim)
 
     def quantile(
         self,
@@ -188,8 +209,11 @@ class Sorter(BatchSorter):
         lists = lists_of(x, dim, mask, groups)
 
         def in_order(rows: Tensor, mask: Tensor | None, items: Tensor) -> Tensor:
-            return _mixed(items, self._matrix(rows, mask, descending), mask, lists.dtype)
+            return self._in_order(
+                -rows if descending else rows, mask, items, rows.shape[1], lists.dtype
+            )
 
+        self._require_matrix()
         items = lists.paired("items", as_tensor(items), with_rest=True)
         return lists.by_item(in_order, items)
 
@@ -221,12 +245,12 @@ class Sorter(BatchSorter):
         losses = partial(self._losses, ties=tie_rule("ties", ties), each=reduction == "none")
         return lists.reduced(reduction, losses, lists.paired("keys", keys))
 
-
-def _mixed(items: Tensor, weights: Tensor, mask: Tensor | None, dtype: torch.dtype) -> Tensor:
-    """The mixture of items (batch, n, *rest) at each position of weights (batch, n, positions)."""
-    dtype, rest = torch.promote_types(dtype, items.dtype), items.shape[2:]
-    flat = cast(items, working_type(dtype))[..., None].flatten(2)
-    flat = flat if mask is None else flat.where(mask[..., None], 0)
-    with without_autocast(flat):
-        mixed = cast(weights, flat.dtype).mT @ flat
-    return cast(mixed.reshape(*mixed.shape[:2], *rest), dtype)
+    def _in_order(
+        self, rows: Tensor, mask: Tensor | None, items: Tensor, k: int, dtype: torch.dtype
+    ) -> Tensor:
+        """The mixtures of items (batch, n, *rest) at the first k positions."""
+        dtype, rest = torch.promote_types(dtype, items.dtype), items.shape[2:]
+        flat = cast(items, working_type(dtype))[..., None].flatten(2)
+        with without_autocast(flat):
+            mixed = self._mixed(rows, mask, flat, k)
+        return cast(mixed.reshape(*mixed.shape[:2], *rest), dtype)

@@ -1,5 +1,6 @@
 """The lists of a flat tensor that has a group id for each item, as padded batches."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -77,6 +78,10 @@ class Groups(Lists):
 
     def checked_k(self, k: int, least: int) -> int:
         return whole("k", k, least)
+
+    @property
+    def most_k(self) -> float:
+        return math.inf
 
     def _arguments(self, batch: _Batch, others: tuple[Tensor, ...]) -> list[Any]:
         def rows(x: Tensor) -> Tensor:

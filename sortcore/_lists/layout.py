@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from sortcore._runtime.checks import reduction_rule, whole
+from sortcore._runtime.execution import is_eager
 from sortcore._runtime.precision import (
     WORKING_TYPES,
     as_exact_tensor,
     as_tensor,
     cast,
     result_type,
+    widened,
     widest_float,
     working_type,
 )
@@ -114,6 +117,31 @@ class Lists:
 
     def checked_k(self, k: int, least: int) -> int:
         return whole("k", k, least, self.n)
+
+    def for_each(self, k: Any) -> Tensor:
+        """A k for each list as one for each item. Where checking would wait, a bad one is NaN."""
+        given = as_exact_tensor(k, self.scores.device)
+        trailing = zip(reversed(given.shape), reversed(self.outer), strict=False)
+        if (
+            given.dtype == torch.bool
+            or given.ndim > len(self.outer)
+            or any(own not in (1, size) for own, size in trailing)
+        ):
+            raise ValueError(
+                f"k must be a number, or one for each list in the shape {self.outer}, but is "
+                f"{given.dtype} of shape {tuple(given.shape)}."
+            )
+        wide = widened(given)
+        is_valid = (wide >= 0) & (wide <= self.most_k)
+        if wide.is_cpu and is_eager(wide) and not is_valid.all():
+            raise ValueError(
+                f"k must be from 0 to {self.most_k}, but is {given[~is_valid][0].item()}."
+            )
+        return self.repeated(wide.where(is_valid, math.nan).expand(self.outer))
+
+    @property
+    def most_k(self) -> float:
+        return self.n
 
     def non_empty(self) -> "Lists":
         if self.n == 0:

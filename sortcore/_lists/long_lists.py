@@ -1,4 +1,4 @@
-"""The kernels that sort each list once and then do O(n) work: those of FastSort and LapSum."""
+"""The kernels that keep O(n) numbers for a gradient: FastSort, LapSum and NeuralSort's loss."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -16,7 +16,14 @@ _LONGEST = 2**30  # The kernels count positions in 32 bits.
 _PACKING = "sortcore._lists.packing_cpu"
 
 # The shortcuts of a sorter whose batch_ methods call these kernels.
-SHORTCUTS = ("masked_sort", "masked_rank", "masked_topk_weights", "masked_loss", "compiled_rank")
+SHORTCUTS: tuple[str, ...] = (
+    "masked_sort",
+    "masked_rank",
+    "masked_topk_weights",
+    "masked_loss",
+    "compiled_rank",
+)
+SHORTCUTS += ("any_k",)
 
 _BY_NAME: dict[str, type["LongListKernel"]] = {}  # An operator can be given a name, but no class.
 
@@ -41,7 +48,7 @@ class LongListKernel(Kernel):
     output: str  # "sort", "rank", "topk_weights" or "loss"
     sharpness: Any  # a float or, while it is learned, a tensor
     mask: Tensor | None = None
-    k: int = 0  # for "topk_weights"
+    k: Any = 0  # for "topk_weights": an int, or a float64 tensor (batch, 1)
     keys: Tensor | None = None  # for "loss", as is the rule for ties
     ties: str = "any"
 
@@ -57,6 +64,8 @@ class LongListKernel(Kernel):
 
     def __call__(self, x: Tensor) -> Tensor:
         not_too_long(x)
+        if isinstance(self.k, Tensor) and (self.k.requires_grad or not is_plain_cpu(x)):
+            return self.definition(x)
         if not isinstance(self.sharpness, Tensor):
             return super().__call__(x)
         if self.output == "sort" or not is_plain_cpu(x):
@@ -65,7 +74,7 @@ class LongListKernel(Kernel):
         return replace(self, sharpness=constant)(x / factor)
 
     def borrowed(self) -> tuple[Tensor | None, ...]:
-        return self.mask, self.keys
+        return self.mask, self.keys, self.k if isinstance(self.k, Tensor) else None
 
     def forward(self, x: Tensor) -> tuple[Tensor, Any]:
         packing, (planes, is_wide) = imported(_PACKING).Packing(self.mask), self.planes_kept()

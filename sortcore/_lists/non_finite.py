@@ -53,7 +53,9 @@ def of_any_scores(
     if output == "sort":
         result = _with_infinities(result, x, mask)
     spoiled = x.isnan().any(dim=1).reshape(-1, *[1] * (result.ndim - 1))
-    if mask is not None:
+    if mask is not None and result.ndim == 3:
+        spoiled = spoiled & mask[:, :, None] & real_positions(mask)[:, None, : result.shape[2]]
+    elif mask is not None:
         spoiled = spoiled & (real_positions(mask) if output == "sort" else mask)
     return result.masked_fill(spoiled, math.nan)
 

@@ -1,5 +1,6 @@
 """Keeps the padding of masked lists (batch, n) out of a result."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,18 @@ def without_padding(rows: Tensor, mask: Tensor | None, filler: float = 0) -> Ten
 def lengths(rows: Tensor, mask: Tensor | None) -> Tensor | int:
     """The number of real items in each list, (batch, 1), as a divisor: at least 1."""
     return rows.shape[1] if mask is None else mask.sum(1, keepdim=True).clamp(min=1)
+
+
+def on_top(rows: Tensor, mask: Tensor | None) -> Tensor:
+    """``rows`` with the padding at the value of each list's largest real item."""
+    if mask is None:
+        return rows
+    return rows.where(
+        mask,
+        without_padding(rows.detach(), mask, -math.inf)
+        .amax(1, keepdim=True)
+        .nan_to_num(neginf=0.0),
+    )
 
 
 def set_apart(rows: Tensor, mask: Tensor, gap: float | Tensor, *, above: bool = True) -> Tensor:

@@ -7,6 +7,9 @@ Everything is built from the gaps between sorted neighbours, so no offset matter
   scaled to about the standard deviation of normal scores.
 - A gap that dwarfs the median gap is a break, such as a mask of -1e9 leaves. It fades out of the
   spread, so short lists resist an outlier too, and long ones a whole crowd of them.
+- A long list is smooth if no step between its 129 evenly spaced quantiles, the outer three aside,
+  is 0 or dwarfs the median step. Then equal scores all count and no gap is a break, so the spread
+  can be found by selection. Sorted values, which need a sort anyway, do without this rule.
 - A gap of more than a few spreads is shortened to its logarithm. An outlier then keeps its place
   and a gradient, but neither swamps a loss nor takes the precision of the other items.
 """
@@ -21,7 +24,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sortcore._lists.long_lists import not_too_long
-from sortcore._lists.padding import real_positions, without_padding
+from sortcore._lists.padding import lengths, real_positions, without_padding
 from sortcore._runtime.bridge import Kernel
 from sortcore._runtime.cpu import imported
 from sortcore._runtime.precision import widened
@@ -37,6 +40,8 @@ class Limits(NamedTuple):
     break_per_gap: float = 4.0  # in median gaps, times their number
     least_break: float = 64.0  # in median gaps
     knee: float = 2.0  # in spreads
+    widest_step: float = 256.0  # of a smooth list, in median steps
+    long: float = 2.0**14  # items
 
     @classmethod
     def of(cls, dtype: torch.dtype) -> "Limits":
@@ -55,6 +60,9 @@ class StandardScores(Kernel):
 
     mask: Tensor | None
     way_back: bool = False
+    stretch: Any = 1.0  # multiplies the scores: a number, or one for each list
+
+    state_views_input = True
 
     def __call__(self, x: Tensor) -> Tensor:
         return super().__call__(not_too_long(x))
@@ -63,7 +71,7 @@ class StandardScores(Kernel):
         return imported("sortcore._lists.scale_cpu").forward(self, x, Limits.of(x.dtype))
 
     def backward(self, grad: Tensor, state: Any) -> Any:
-        return imported("sortcore._lists.scale_cpu").backward(grad, *state)
+        return imported("sortcore._lists.scale_cpu").backward(grad, state)
 
     def borrowed(self) -> tuple[Tensor | None, ...]:
         return (self.mask,)
@@ -74,13 +82,16 @@ class StandardScores(Kernel):
         real = None if mask is None else real_positions(mask)
         halves = without_padding(halves, real)
         gaps = without_padding(halves.diff(), None if real is None else real[:, 1:])
-        spread, middle, trusted = _measured(gaps, limits)
+        is_smooth = None
+        if x.shape[1] >= limits.long and not self.way_back:
+            is_smooth = _is_smooth(halves.detach(), lengths(x, mask), limits)
+        spread, middle, trusted = _measured(gaps, limits, is_smooth, real)
         knee = limits.knee * spread
         beyond = gaps.where(gaps > knee, knee).log() - knee.log()
         steps = torch.where(gaps > knee, knee, gaps) / spread + limits.knee * beyond
         ascending = pad(steps.cumsum(1), (1, 0))
         ascending = without_padding(ascending - ascending.gather(1, middle), real)
-        scores = torch.scatter(ascending, 1, order, ascending)
+        scores: Tensor = torch.scatter(ascending, 1, order, ascending) * self.stretch
         if self.way_back:
             return torch.cat([scores, halves - spread * ascending, spread], dim=1).to(x.dtype)
         # A pair is often close by chance, and its gradient of 1 / gap would then drown all others.
@@ -90,7 +101,18 @@ class StandardScores(Kernel):
         return (scores.detach() + (scores - scores.detach()) * damping).to(x.dtype)
 
 
-def _measured(gaps: Tensor, limits: Limits) -> tuple[Tensor, Tensor, Tensor]:
+def _is_smooth(ascending: Tensor, n: Tensor | int, limits: Limits) -> Tensor:
+    places = torch.arange(3, 126, device=ascending.device) * (n - 1) // 128
+    steps = ascending.gather(1, places.expand(len(ascending), -1)).diff().sort().values
+    least, median, widest = (steps[:, at, None] for at in (0, steps.shape[1] // 2, -1))
+    return (
+        (least > limits.least_spread) & (widest / limits.widest_step <= median) & (n >= limits.long)
+    )
+
+
+def _measured(
+    gaps: Tensor, limits: Limits, is_smooth: Tensor | None, real: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor]:
     """Each list's spread, the position of its median, and how many gaps count: each (batch, 1)."""
     fixed = gaps.detach()
     is_finite = fixed < limits.infinite_gap
@@ -100,6 +122,9 @@ def _measured(gaps: Tensor, limits: Limits) -> tuple[Tensor, Tensor, Tensor]:
     widest = median * (limits.break_per_gap * count).clamp(min=limits.least_break)
     # As a function of the scores, this would push a close pair further the wrong way.
     trust = (widest / fixed).square().clamp(max=1) * is_finite
+    if is_smooth is not None:
+        counts = counts | (is_smooth if real is None else is_smooth & real[:, 1:])
+        count, trust = counts.sum(1, keepdim=True), trust.masked_fill(is_smooth, 1)
     below = (counts.cumsum(1).to(gaps.dtype) + ~counts / 2) / (count + 1)
     outer = (1 / (count + 1).to(gaps.dtype)).clamp(limits.least_left_out, limits.most_left_out)
     weights = (below.minimum(1 - below) - outer).clamp(min=0) * trust

@@ -1,6 +1,10 @@
-"""Standard scores and their gradient on a CPU: a sort, and then a few passes over the gaps."""
+"""Standard scores and their gradient on a CPU.
+
+Most lists take the way of ``scale_linear_cpu``. The others are sorted, and their gaps are walked.
+"""
 
 import math
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,49 +12,113 @@ import torch
 from numpy import uint64
 from torch import Tensor
 
+from sortcore._lists import scale_linear_cpu as linear
 from sortcore._lists import sorting_cpu
 from sortcore._lists.packing_cpu import Packing
 from sortcore._runtime.cpu import Array, array_of, kernel, run_in_threads
 
-_NANOSECONDS_AN_ITEM = 8
+_NANOSECONDS_AN_ITEM = 3
 
 
-def forward(call: Any, x: Tensor, limits: Any) -> tuple[Tensor, Any]:
-    """The result of ``StandardScores``, and the arguments that ``backward`` needs."""
-    packing, (batch, n) = Packing(call.mask), x.shape
-    lists = packing.pack(array_of(x))
-    slots, scores = np.empty(lists.shape, np.int32), np.empty_like(lists)
+@dataclass
+class _State:
+    packing: Packing
+    lists: Array
+    limits: Any
+    stretches: Array
+    facts: Array
+    tails: dict[int, list[linear.Tail]] = field(default_factory=dict)  # by row
+    # For some rows that were sorted: their slots; each gap's size in halves of scores, and its
+    # weight in the spread; each list's spread, and the factor of its gradient; and its middle.
+    walked: list[tuple[Array, tuple[Array, ...]]] = field(default_factory=list)
+
+
+def forward(call: Any, x: Tensor, limits: Any) -> tuple[Tensor, _State]:
+    """The result of ``StandardScores``, and what ``backward`` needs."""
+    packing, (batch, n), stretches = Packing(call.mask), x.shape, np.empty(len(x))
+    lists, lengths, numbers = packing.pack(array_of(x)), packing.lengths, tuple(limits)
+    stretches[:] = array_of(call.stretch)[:, 0] if torch.is_tensor(call.stretch) else call.stretch
+    facts, scores = np.zeros((batch, linear.FACTS)), np.empty_like(lists)
+    state = _State(packing, lists, limits, stretches, facts)
     way_back = np.zeros((batch, n + 1 if call.way_back else 0), lists.dtype)
-    # For each gap: its size in halves of scores, and its weight in the spread.
-    # For each list: its spread, and the factor by which its gradient is damped.
-    kept, spreads = np.empty((2, batch, n)), np.ones((batch, 2))
-    state = packing.lengths, slots, kept, spreads, np.empty(batch, np.int64)
 
     def work(start: int, stop: int) -> None:
-        for rows in sorting_cpu.chunks(np.arange(start, stop), n):
-            ascending = sorting_cpu.sort(lists, packing.lengths, rows, slots)
-            _standardize(ascending, rows, *state, tuple(limits), scores, way_back)
+        for rows in sorting_cpu.spans(start, stop, n):
+            if n >= limits.long and not call.way_back:
+                _measure_each(state, rows)
+            else:
+                ascending = sorting_cpu.values(lists[rows], lengths[rows])
+                linear.measure_sorted(ascending, lengths[rows], numbers, facts[rows])
+            left = linear.standardize(
+                rows.start, rows.stop, lists, lengths, facts, stretches, scores, way_back
+            )
+            if len(left):
+                scores[left], way_back[left] = _by_walking(state, left, way_back[left])
 
     run_in_threads(work, batch, n * _NANOSECONDS_AN_ITEM)
+    for row, tails in state.tails.items():
+        for tail in tails:
+            linear.shorten(
+                tail, facts[row, linear.SPREAD], limits.knee, stretches[row], scores[row]
+            )
     scores = packing.unpack(scores, "scores")
-    result = np.hstack([scores, way_back]) if call.way_back else scores
-    return torch.from_numpy(result), (packing, limits.knee, state)
+    return torch.from_numpy(np.hstack([scores, way_back]) if call.way_back else scores), state
 
 
-def backward(grad: Tensor, packing: Packing, knee: float, state: tuple[Array, ...]) -> Tensor:
+def _measure_each(state: _State, rows: slice) -> None:
+    lengths = state.packing.lengths
+    for row in range(rows.start, rows.stop):
+        values = state.lists[row, : lengths[row] if len(lengths) else None]
+        if len(values) >= state.limits.long and (
+            tails := linear.measure_long(values, state.limits, state.facts[row])
+        ):
+            state.tails[row] = tails
+
+
+def _by_walking(state: _State, rows: Array, way_back: Array) -> tuple[Array, Array]:
+    lists, lengths, own = state.lists[rows], state.packing.lengths, np.arange(len(rows))
+    lengths, slots = lengths[rows] if len(lengths) else lengths, np.empty(lists.shape, np.int32)
+    kept = lengths, slots, np.empty((2, *lists.shape)), np.ones((len(rows), 2)), np.empty_like(rows)
+    ascending, scores = sorting_cpu.sort(lists, lengths, own, slots), np.zeros_like(lists)
+    _standardize(ascending, own, *kept, tuple(state.limits), scores, way_back)
+    kept[3][:, 1] *= state.stretches[rows]
+    state.walked.append((rows, kept))
+    return scores * state.stretches[rows, None], way_back
+
+
+def backward(grad: Tensor, state: _State) -> Tensor:
     """The gradient at the lists, given ``grad`` at the result of ``forward``."""
-    (batch, n), whole = state[1].shape, array_of(grad)
+    (batch, n), whole, knee = state.lists.shape, array_of(grad), state.limits.knee
     of_scores, of_way_back = (np.ascontiguousarray(x) for x in (whole[:, :n], whole[:, n:]))
+    of_scores, further, of_tails = state.packing.pack(of_scores), np.zeros((batch, 2)), []
+    if of_way_back.size:
+        further[:, 0] = of_way_back[:, -1]
+        ends = state.packing.lengths[:, None] if len(state.packing.lengths) else n
+        further[:, 1] = of_way_back[:, :-1].sum(1, np.float64, where=np.arange(n) < ends)
+    of_scores = of_scores.copy() if state.tails else of_scores
+    for row, tails in state.tails.items():
+        for tail in tails:
+            how = state.facts[row, linear.SPREAD], knee, state.stretches[row]
+            of_items, of_spread = linear.take_tail(tail, *how, of_scores[row])
+            further[row, 0] += of_spread
+            of_tails.append((row, tail.items, of_items))
+
     out = np.empty_like(of_scores)
-    arguments = packing.pack(of_scores), of_way_back, *state, knee, out
-    run_in_threads(_gradient, batch, n * _NANOSECONDS_AN_ITEM, *arguments)
-    return torch.from_numpy(packing.unpack(out, "gradient"))
+    arguments = state.lists, state.packing.lengths, state.facts, state.stretches, further, out
+    run_in_threads(linear.gradient, batch, n, of_scores, *arguments)
+    for row, items, of_items in of_tails:
+        out[row, items] += of_items
+    for rows, kept in state.walked:
+        own = of_scores[rows]  # Each list is read before its gradient is written there.
+        _gradient(0, len(rows), own, of_way_back[rows], *kept, knee, own)
+        out[rows] = own
+    return torch.from_numpy(state.packing.unpack(out, "gradient"))
 
 
 @kernel
 def _weigh(gaps: Array, weights: Array, limits: Any) -> tuple[float, int, float]:
     """Write each gap's slope in the spread. Return it, the middle, and how many gaps count."""
-    least, infinite, least_out, most_out, break_per_gap, least_break, _ = limits
+    least, infinite, least_out, most_out, break_per_gap, least_break = limits[:6]
     count, largest = 0, 0.0
     for gap in gaps:
         count += (gap > 0) & (gap < infinite)
@@ -110,7 +178,7 @@ def _standardize(
         spreads[row, 0] = spread
         if n and trusted < 2 and not way_back.shape[1]:
             spreads[row, 1] = min(spread / abs(values[middles[row]] / 2), 1.0)
-        _walk(gaps, spread, middles[row], limits[-1], standard)
+        _walk(gaps, spread, middles[row], limits[6], standard)
         for at in range(n):
             out[uint64(order[at] >> 1)] = standard[at]
         if way_back.shape[1]:

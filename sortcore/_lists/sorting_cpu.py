@@ -11,8 +11,10 @@ from functools import partial
 
 import numpy as np
 from numpy import uint64
+from torch import Tensor
 
-from sortcore._runtime.cpu import Array, kernel
+from sortcore._runtime.cpu import Array, array_of, kernel
+from sortcore._runtime.exponential import decay
 
 # Beyond this, an index leaves too few of 32 bits to tell neighbours apart.
 _LONGEST_FOR_SHORT_KEYS = 8192
@@ -24,6 +26,35 @@ def chunks(rows: Array, n: int) -> Iterator[Array]:
     """``rows`` in the portions in which to sort them."""
     step = max(_ITEMS_AT_ONCE // n, 1)
     return (rows[first : first + step] for first in range(0, len(rows), step))
+
+
+def spans(start: int, stop: int, n: int) -> Iterator[slice]:
+    """The same for consecutive rows."""
+    step = max(4 * _ITEMS_AT_ONCE // n, 1)
+    return (slice(first, min(first + step, stop)) for first in range(start, stop, step))
+
+
+def values(x: Array, lengths: Array) -> Array:
+    """The lists' ascending values, which take a third of the time that their order does."""
+    if not len(lengths):
+        return np.sort(x)
+    ascending = np.where(np.arange(x.shape[1]) < lengths[:, None], x, np.inf)
+    ascending.sort()
+    return ascending
+
+
+def sortable(keys: Tensor) -> Array:
+    """Finite floats in the keys' order. They are float32, which sorts fastest, if that will do."""
+    if keys.is_complex():
+        raise TypeError(f"Complex numbers have no order, but the keys are {keys.dtype}.")
+    given = array_of(keys.float() if keys.itemsize < 4 else keys)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for dtype in (np.float32, np.float64):
+            floats = given.astype(dtype, copy=False)
+            is_exact = floats is given or (floats.astype(given.dtype) == given).all()
+            if is_exact and np.isfinite(floats).all():
+                return floats
+    return np.unique(given, return_inverse=True)[1].reshape(given.shape).astype(np.float64)
 
 
 def sort(x: Array, lengths: Array, rows: Array, slots: Array) -> Array:
@@ -132,31 +163,13 @@ def _gather(
             ascending[own, at] = x[row, np.uint32(slots[row, at]) >> 1]
 
 
-# Both sorters go on to take the exponential of each gap.
-
-_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
-# Adding it leaves a whole number's biased exponent in the low bits.
-_ROUNDER = 1.5 * 2.0**52 + 1023
-
-
 @partial(kernel, fastmath={"contract"})
 def decays(ascending: Array, lengths: Array, rows: Array, scale: float, out: Array) -> None:
-    """Write exp(-gap / scale) for the gap below each sorted item; 0 for the first.
-
-    The exponential is spelled out, since a call to the C library's would not vectorise.
-    """
+    """Write exp(-gap / scale) for the gap below each sorted item; 0 for the first."""
     sharpness = min(1 / scale, 1e308)
     for own, row in enumerate(rows):
         n = lengths[row] if len(lengths) else ascending.shape[1]
         low, high, target = ascending[own], ascending[own, 1:], out[own, 1:]
         out[own, 0] = 0.0
         for at in range(n - 1):
-            power = (low[at] - high[at]) * sharpness
-            shifted = max(power, -708.0) * (1 / math.log(2)) + _ROUNDER
-            whole = shifted - _ROUNDER
-            rest = max(power, -708.0) - whole * 0.693359375 + whole * 2.1219444005469057e-4
-            total = 0.0
-            for coefficient in _SERIES:
-                total = total * rest + coefficient
-            total *= np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
-            target[at] = total if power > -708.0 else 0.0
+            target[at] = decay((high[at] - low[at]) * sharpness, 0.0)

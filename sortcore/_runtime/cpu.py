@@ -70,9 +70,9 @@ def strict_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel(function, fastmath=False)
 
 
-def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+def inlined(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """A small part of a kernel, which is compiled into its caller."""
-    return kernel(function, inline="always")
+    return kernel(function, inline="always", **options)
 
 
 def array_of(x: Tensor) -> Array:

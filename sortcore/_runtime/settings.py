@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from sortcore._runtime.checks import Check, flag, sharpness
 
+_FLAGS = ("standardize", "hard")
 # What other sorters, other libraries and the papers call their settings.
 _FOREIGN_SETTINGS = frozenset(
     [
@@ -54,24 +55,26 @@ def _kept_adaptive(value: Any) -> Any:
 
 
 class WithSettings(nn.Module):
-    """The settings are ``standardize`` and those in ``_checks``, whose first is the sharpness."""
+    """The settings are the flags and those in ``_checks``, whose first is the sharpness."""
 
     _checks: ClassVar[dict[str, Check]] = {}
     _nominal_sharpness: ClassVar[float]  # stands in for None
     _adapts: float = 0.0  # if not 0, the sharpness as a plain number, which a compiler can vary
     standardize: bool = False
+    hard: bool = False
 
-    def __init__(self, *, standardize: bool = False) -> None:
+    def __init__(self, *, standardize: bool = False, hard: bool = False) -> None:
         super().__init__()
-        if flag("standardize", standardize) or type(self).standardize is False:
-            self.standardize = standardize
+        for name, value in zip(_FLAGS, (standardize, hard), strict=True):
+            if flag(name, value) or getattr(type(self), name) is False:
+                setattr(self, name, value)
 
     @property
     def _standardizes(self) -> bool:
         return self._adapts > 0 or self.standardize is True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name == "standardize":
+        if name in _FLAGS:
             value = flag(name, value) if self._checks else value
         elif name in self._checks:
             check = self._checks[name]
@@ -85,6 +88,9 @@ class WithSettings(nn.Module):
 
     def _taken_sharpness(self, name: str, value: Any) -> float | Tensor:
         """Check a new sharpness, and note whether it adapts."""
+        if value is None and torch.compiler.is_dynamo_compiling():  # It cannot build an Adaptive.
+            self._adapts = self._nominal_sharpness
+            return self._adapts
         given = Adaptive(self._nominal_sharpness) if value is None else value
         checked = sharpness(name, given)
         if isinstance(given, Adaptive):
@@ -106,7 +112,7 @@ class WithSettings(nn.Module):
             )
 
     def _setting_names(self) -> list[str]:
-        return [*self._checks, *["standardize"] * isinstance(self.standardize, bool)]
+        return [*self._checks, *(name for name in _FLAGS if isinstance(getattr(self, name), bool))]
 
     def _learns_a_setting(self) -> bool:
         return any(isinstance(getattr(self, name), Tensor) for name in self._checks)
@@ -127,7 +133,7 @@ class WithSettings(nn.Module):
         return value.reshape(())
 
     def extra_repr(self) -> str:
-        shown = [*self._checks, *["standardize"] * (self.standardize is True)]
+        shown = [*self._checks, *(name for name in _FLAGS if getattr(self, name) is True)]
         values = {name: getattr(self, name) for name in shown}
         return ", ".join(
             f"{name}={value.data if isinstance(value, Tensor) else value!r}"

@@ -1,13 +1,17 @@
 """Sorting and ranking as projections onto a permutahedron."""
 
+import math
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from sortcore._batch_sorter import nearest_weights
 from sortcore._lists.long_lists import SHORTCUTS
+from sortcore._lists.padding import without_padding
 from sortcore._lists.ties import rank_errors
 from sortcore._runtime.checks import Check, one_of, sharpness
+from sortcore._runtime.precision import widened
 from sortcore.fast_sort.kernels import EntropicKernel, L2Kernel
 from sortcore.sorter import Sorter
 
@@ -45,8 +49,9 @@ class FastSort(Sorter):
         *,
         regularizer: str = "l2",
         standardize: bool = False,
+        hard: bool = False,
     ) -> None:
-        super().__init__(standardize=standardize)
+        super().__init__(standardize=standardize, hard=hard)
         self.strength = strength
         self.regularizer = regularizer
 
@@ -63,8 +68,16 @@ class FastSort(Sorter):
     def batch_rank(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         return _KERNELS[self.regularizer]("rank", self._sharpness("strength"), mask)(x)
 
-    def batch_topk_weights(self, x: Tensor, k: int, mask: Tensor | None = None) -> Tensor:
-        return L2Kernel("topk_weights", self._sharpness("strength"), mask, k)(x)
+    def batch_topk_weights(self, x: Tensor, k: int | Tensor, mask: Tensor | None = None) -> Tensor:
+        strength = self._sharpness("strength")
+        if not isinstance(k, Tensor):
+            return L2Kernel("topk_weights", strength, mask, k)(x)
+        # Only the items within one strength of the k-th can have a weight between 0 and 1.
+        wide, n = without_padding(widened(x), mask, -math.inf), x.shape[1]
+        kth = wide.detach().sort().values.gather(1, (n - k.ceil().long()).clamp(0, n - 1))
+        near = (without_padding(x - kth, mask).nan_to_num() / strength).clamp(-2, 2)
+        weights = nearest_weights(without_padding(near, mask, -4), k)
+        return without_padding(weights, mask).to(x.dtype)
 
     def _list_losses(
         self, scores: Tensor, keys: Tensor, ties: str, mask: Tensor | None = None

@@ -1,12 +1,23 @@
 """Sorting by a soft count of the items below each point."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor
 
 from sortcore._lists.long_lists import SHORTCUTS, LongListKernel
+from sortcore._lists.padding import set_apart
+from sortcore._runtime.bridge import Kernel
 from sortcore._runtime.checks import Check, sharpness
-from sortcore.lap_sum.definition import LaplaceSum, plain_loss, plain_output
+from sortcore._runtime.cpu import array_of, imported
+from sortcore.lap_sum.definition import (
+    OUT_OF_REACH,
+    LaplaceSum,
+    plain_loss,
+    plain_output,
+    plain_topk_weights,
+)
 from sortcore.sorter import Sorter
 
 
@@ -19,8 +30,8 @@ class LapSum(Sorter):
     between ``S^-1(j - 1)`` and ``S^-1(j)``. ``loss`` is the mean over the items of minus the
     logarithm of their weight on their true positions.
 
-    Only ``permutation`` and ``reorder`` build the matrix, which is doubly stochastic. The rest
-    takes O(n log n) time and O(n) memory. The gradient is the true one.
+    Only ``permutation`` builds the matrix, which is doubly stochastic. The rest takes O(n log n)
+    time and O(n) memory, and ``topk_weights`` O(n) time on a CPU. The gradient is the true one.
 
     Args:
         temperature: The paper's alpha. Scores much further apart than this are sorted almost
@@ -34,16 +45,20 @@ class LapSum(Sorter):
     _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
     _nominal_sharpness = 0.1
     _works_through_matrix = False
-    _shortcuts = (*SHORTCUTS, "columns")
+    _shortcuts = (*SHORTCUTS, "mixtures")
 
     def __init__(
-        self, temperature: float | Tensor | None = None, *, standardize: bool = False
+        self,
+        temperature: float | Tensor | None = None,
+        *,
+        standardize: bool = False,
+        hard: bool = False,
     ) -> None:
-        super().__init__(standardize=standardize)
+        super().__init__(standardize=standardize, hard=hard)
         self.temperature = temperature
 
     def batch_permutation(self, x: Tensor) -> Tensor:
-        return self._leading_columns(x, x.shape[1])
+        return LaplaceSum(x, self._sharpness("temperature")).matrix().to(x.dtype).contiguous()
 
     def batch_sort(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         return LapSumKernel("sort", self._sharpness("temperature"), mask)(x)
@@ -51,7 +66,7 @@ class LapSum(Sorter):
     def batch_rank(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         return LapSumKernel("rank", self._sharpness("temperature"), mask)(x)
 
-    def batch_topk_weights(self, x: Tensor, k: int, mask: Tensor | None = None) -> Tensor:
+    def batch_topk_weights(self, x: Tensor, k: int | Tensor, mask: Tensor | None = None) -> Tensor:
         return LapSumKernel("topk_weights", self._sharpness("temperature"), mask, k)(x)
 
     def _list_losses(
@@ -59,8 +74,12 @@ class LapSum(Sorter):
     ) -> Tensor:
         return LapSumKernel("loss", self._sharpness("temperature"), mask, 0, keys, ties)(scores)
 
-    def _leading_columns(self, x: Tensor, k: int) -> Tensor:
-        return LaplaceSum(x, self._sharpness("temperature")).columns(k).to(x.dtype).contiguous()
+    def _mixtures(self, x: Tensor, mask: Tensor | None, items: Tensor, k: int) -> Tensor:
+        temperature = self._sharpness("temperature")
+        if isinstance(temperature, Tensor):  # It is learned, which is the same as scaling x.
+            x, temperature = x / temperature, 1.0
+        x = x if mask is None else set_apart(x, mask, OUT_OF_REACH * temperature)
+        return _Mixtures(k, temperature)(torch.cat([items, x[..., None]], dim=2))
 
     def _adapted_spread(self, output: str, n: Any) -> Any:
         # Values have a gradient however sharp they are, and blurring would bias the quantiles.
@@ -79,7 +98,33 @@ class LapSumKernel(LongListKernel):
     def definition(self, x: Tensor) -> Tensor:
         if self.keys is not None:
             return plain_loss(x, self.keys, self.mask, self.sharpness, self.ties)
-        return plain_output(self.output, x, self.mask, self.sharpness, self.k)
+        if self.output == "topk_weights":
+            return plain_topk_weights(x, self.mask, self.sharpness, self.k)
+        return plain_output(self.output, x, self.mask, self.sharpness)
 
     def planes_kept(self) -> tuple[int, bool]:
-        return 1 if self.output in ("rank", "loss") else 2, self.output != "loss"
+        return 1 + (self.output == "sort"), self.output in ("sort", "rank")
+
+
+@dataclass
+class _Mixtures(Kernel):
+    """The first k rows of ``P^T items``, where the items' scores are their last column."""
+
+    k: int
+    temperature: float
+
+    state_views_input = True
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Any]:
+        out, state = imported("sortcore.lap_sum.mixtures").forward(
+            array_of(x), self.k, self.temperature
+        )
+        return torch.from_numpy(out), state
+
+    def backward(self, grad: Tensor, state: Any) -> Tensor:
+        return torch.from_numpy(
+            imported("sortcore.lap_sum.mixtures").backward(array_of(grad), state)
+        )
+
+    def by_operators(self, x: Tensor) -> Tensor:
+        return LaplaceSum(x[..., -1], self.temperature).mixtures(x[..., :-1], self.k).to(x.dtype)

@@ -1,6 +1,7 @@
 """Runs LapSum on a CPU: a sort, then O(n) kernels in float64.
 
-For the gradient it keeps the order and each gap's decay and, except for ranks, the sorted list.
+For the gradient it keeps the order and each gap's decay and, for sorted values, the sorted list.
+Top-k weights need no order, and have a file of their own.
 """
 
 import numpy as np
@@ -10,9 +11,9 @@ from sortcore._lists import sorting_cpu
 from sortcore._lists.long_lists import LongListKernel
 from sortcore._lists.packing_cpu import Packing
 from sortcore._runtime.cpu import Array, array_of, run_in_threads
-from sortcore.lap_sum import numba_kernels
+from sortcore.lap_sum import numba_kernels, top_k
 
-_NANOSECONDS_AN_ITEM = {"rank": 8, "sort": 30, "topk_weights": 30, "loss": 60}
+_NANOSECONDS_AN_ITEM = {"rank": 8, "sort": 30, "topk_weights": 1, "loss": 60}
 
 
 def forward(
@@ -20,8 +21,14 @@ def forward(
 ) -> None:
     """Fill in the result for x, (batch, n), and what its gradient needs."""
     lengths, temperature = packing.lengths, call.sharpness
+    if call.output == "topk_weights":
+        ks = np.full(len(x), 0.0) + (
+            array_of(call.k)[:, 0] if isinstance(call.k, Tensor) else call.k
+        )
+        top_k.forward(x, lengths, ks, temperature, kept[0], out)
+        return
     if call.keys is not None:
-        keys, key_slots = packing.pack(_sortable(call.keys)), np.empty_like(slots)
+        keys, key_slots = packing.pack(sorting_cpu.sortable(call.keys)), np.empty_like(slots)
 
     def work(start: int, stop: int) -> None:
         for rows in sorting_cpu.chunks(np.arange(start, stop), x.shape[1]):
@@ -39,8 +46,7 @@ def forward(
                 )  # fmt: skip
             else:
                 kept[1, first:last] = ascending
-                settings = (temperature, call.k, False)
-                numba_kernels.by_thresholds(first, last, x, lengths, slots, kept, out, *settings)
+                numba_kernels.values(first, last, x, lengths, slots, kept, out, temperature, False)
 
     run_in_threads(work, len(x), x.shape[1] * _NANOSECONDS_AN_ITEM[call.output])
 
@@ -53,19 +59,9 @@ def backward(
     arguments = (len(grad), work, grad, packing.lengths, slots, kept, out, call.sharpness)
     if call.output == "rank":
         run_in_threads(numba_kernels.rank_gradient, *arguments)
+    elif call.output == "sort":
+        run_in_threads(numba_kernels.values, *arguments, True)
     else:
-        run_in_threads(numba_kernels.by_thresholds, *arguments, call.k, True)
-
-
-def _sortable(keys: Tensor) -> Array:
-    """Finite floats in the keys' order. They are float32, which sorts fastest, if that will do."""
-    if keys.is_complex():
-        raise TypeError(f"Complex numbers have no order, but the keys are {keys.dtype}.")
-    given = array_of(keys.float() if keys.itemsize < 4 else keys)
-    with np.errstate(over="ignore", invalid="ignore"):
-        for dtype in (np.float32, np.float64):
-            floats = given.astype(dtype, copy=False)
-            is_exact = floats is given or (floats.astype(given.dtype) == given).all()
-            if is_exact and np.isfinite(floats).all():
-                return floats
-    return np.unique(given, return_inverse=True)[1].reshape(given.shape).astype(np.float64)
+        run_in_threads(
+            top_k.gradient, len(grad), work, grad, packing.lengths, kept[0], out, call.sharpness
+        )

@@ -16,32 +16,78 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from sortcore._lists.padding import lengths, set_apart, with_padding_apart
+from sortcore._lists.padding import lengths, set_apart, with_padding_apart, without_padding
 from sortcore._lists.ties import Ties
 from sortcore._runtime.precision import widened
 
-_OUT_OF_REACH = 800  # temperatures, at which exp(-distance) is 0 in float64
+OUT_OF_REACH = 800  # temperatures, at which exp(-distance) is 0 in float64
 
 
 def plain_output(
-    output: str, x: Tensor, mask: Tensor | None, temperature: float | Tensor, k: int
+    output: str, x: Tensor, mask: Tensor | None, temperature: float | Tensor
 ) -> Tensor:
-    """The ``sort``, ``rank`` or ``topk_weights`` of finite lists (batch, n)."""
+    """The ``sort`` or ``rank`` of finite lists (batch, n)."""
 
     def unpadded(x: Tensor) -> Tensor:
         sums = LaplaceSum(x, temperature)
-        if output == "topk_weights":
-            return sums.topk_weights(k)
         return sums.ranks() if output == "rank" else sums.values()
 
-    return with_padding_apart(unpadded, output, x, mask, _OUT_OF_REACH * temperature)
+    return with_padding_apart(unpadded, output, x, mask, OUT_OF_REACH * temperature)
+
+
+def plain_topk_weights(
+    x: Tensor, mask: Tensor | None, temperature: float | Tensor, k: int | Tensor
+) -> Tensor:
+    """Each item's weight beyond the threshold of the level n - k, in few operators.
+
+    That threshold lies near the k-th item or in the gap below it. Measured from there, the
+    exponentials of all items that matter fit a float, so plain running sums find it.
+    """
+    wide, n = without_padding(widened(x), mask), x.shape[1]
+    ascending = without_padding(wide.detach(), mask, -math.inf).sort().values
+    if isinstance(k, int) and mask is None:
+        return _beyond(n - k, wide, None, ascending, ascending[:, n - k, None], temperature).to(x.dtype)
+    k = k + torch.zeros_like(wide[:, :1])
+    is_open = (k > 0) & (k < lengths(x, mask))
+    level = n - k.where(is_open, 0.5)
+    kth = ascending.gather(1, level.long().clamp(max=n - 1)).nan_to_num(neginf=0.0)
+    weights = _beyond(level, wide, mask, ascending, kth, temperature)
+    return without_padding(weights.where(is_open, k > 0), mask).to(x.dtype)
+
+
+def _beyond(
+    level: int | Tensor,
+    x: Tensor,
+    mask: Tensor | None,
+    ascending: Tensor,
+    origin: Tensor,
+    temperature: float | Tensor,
+) -> Tensor:
+    """The padding counts as items that lie far below."""
+    far = 300 if x.dtype == torch.float64 else 40
+    with torch.no_grad():
+        rising = ((ascending - origin) / temperature).clamp(-far, far).exp()
+        p, q = rising.cumsum(1) / rising, rising.reciprocal().flip(1).cumsum(1).flip(1) * rising
+        is_short = q - p + torch.arange(1, 2 * x.shape[1], 2, device=x.device) < 2 * level
+        is_above = x > ascending.masked_fill(~is_short, -math.inf).amax(1, keepdim=True)
+        is_above = without_padding(is_above, mask)
+    rising = without_padding(((x - origin) / temperature).clamp(-far, far), mask, -far).exp()
+    below, above = rising.masked_fill(is_above, 0), is_above / rising
+    p, q = below.sum(1, keepdim=True), above.sum(1, keepdim=True)
+    excess = is_above.sum(1, keepdim=True) + (level - x.shape[1])
+    # q / rise - p * rise is twice the excess. Either form of that root would cancel on one side.
+    is_high = excess > 0
+    larger = excess.where(is_high, -excess) + (p * q + excess * excess).sqrt()
+    rise = q.where(is_high, larger) / larger.where(is_high, p)
+    weights: Tensor = is_above + (below * rise - above / rise) / 2
+    return weights
 
 
 def plain_loss(
     scores: Tensor, keys: Tensor, mask: Tensor | None, temperature: float | Tensor, ties: str
 ) -> Tensor:
     """Minus the items' mean log-likelihood in each list."""
-    x = scores if mask is None else set_apart(scores, mask, _OUT_OF_REACH * temperature)
+    x = scores if mask is None else set_apart(scores, mask, OUT_OF_REACH * temperature)
     true, n = Ties(keys, mask, ties), lengths(x, mask)
     logarithms = LaplaceSum(x, temperature).log_likelihoods(true)
     if mask is not None:
@@ -83,28 +129,41 @@ class LaplaceSum:
         anchor, offset = self._thresholds(self._count(1, self._x.shape[1]) - 0.5)
         return anchor + offset * self._temperature
 
-    def topk_weights(self, k: int) -> Tensor:
-        """Each item's weight beyond the threshold of the level n - k, for 0 < k < n."""
-        level = self._x.shape[1] - k
-        ahead = self._ahead(self._thresholds(self._count(level, level)), self._x)
-        tail = (-ahead.where(ahead > 0, -ahead)).exp() / 2
-        return tail.where(ahead > 0, 1 - tail)
+    def mixtures(self, items: Tensor, k: int) -> Tensor:
+        """The first k rows of ``P^T items``, for items (batch, n, d), in O(n d)."""
+        n, ordered = self._x.shape[1], widened(items).take_along_dim(self._order[..., None], 1).mT
+        inner, m = self._thresholds_and_counts(self._count(1, min(k, n - 1)))
+        low, high = (m - 1).clamp(min=0), m.clamp(max=n - 1)
+        ahead_of = [self._ahead(inner, self._ascending.gather(1, at)) for at in (low, high)]
+        from_low = (-ahead_of[0].where(m > 0, self._far)).exp() / 2
+        from_high = ahead_of[1].where(m < n, -self._far).exp() / 2
+        decays = (-self._gaps).exp()[:, None]
+        below = _decaying_sums(pad(decays, (1, 0)), ordered)
+        above = _decaying_sums(pad(decays.flip(2), (1, 0)), ordered.flip(2)).flip(2)
+        tails = from_high[:, None] * above.take_along_dim(high[:, None], 2)
+        tails = tails - from_low[:, None] * below.take_along_dim(low[:, None], 2)
+        # Each item counts in full at the position between whose thresholds it lies.
+        places = torch.searchsorted(
+            m, torch.zeros_like(self._order) + torch.arange(n, device=m.device), right=True
+        )
+        whole = ordered.new_zeros(*ordered.shape[:2], k + 1)
+        whole = whole.scatter_add(2, places[:, None].expand_as(ordered), ordered)
+        return (whole[..., :k] + pad(tails, (1, 1)).diff()[..., :k]).mT
 
-    def columns(self, k: int) -> Tensor:
-        """The first k columns of P, (batch, n, k): each item's weight between two thresholds."""
-        first = torch.arange(k, device=self._x.device).expand(len(self._x), k)
-        return self._log_weights(self._x.T[..., None], first, first + 1, k).exp().transpose(0, 1)
+    def matrix(self) -> Tensor:
+        """P: each item's weight between two thresholds."""
+        first = torch.arange(self._x.shape[1], device=self._x.device).expand_as(self._x)
+        return self._log_weights(self._x.T[..., None], first, first + 1).exp().transpose(0, 1)
 
     def log_likelihoods(self, true: Ties) -> Tensor:
         """The logarithm of each item's weight on the positions that it may take."""
-        return self._log_weights(self._x, true.first, true.stop, self._x.shape[1])
+        return self._log_weights(self._x, true.first, true.stop)
 
-    def _log_weights(self, x: Tensor, first: Tensor, stop: Tensor, most: int) -> Tensor:
+    def _log_weights(self, x: Tensor, first: Tensor, stop: Tensor) -> Tensor:
         """log(F(v) - F(u)), where u and v lead from x to the thresholds of first and stop."""
         n = self._x.shape[1]
-        last = min(most, n - 1)
-        inner = self._thresholds(self._count(1, last))
-        lower, upper = inner.at((first - 1).clamp(min=0)), inner.at((stop - 1).clamp(max=last - 1))
+        inner = self._thresholds(self._count(1, n - 1))
+        lower, upper = inner.at((first - 1).clamp(min=0)), inner.at((stop - 1).clamp(max=n - 2))
         u = self._ahead(lower, x).where(first > 0, -self._far)
         v = self._ahead(upper, x).where(stop < n, self._far)
         width = self._ahead(upper, lower.anchor) - lower.offset
@@ -116,7 +175,10 @@ class LaplaceSum:
         return torch.where(is_between, between, in_tail) - math.log(2)
 
     def _thresholds(self, levels: Tensor) -> _Thresholds:
-        """Where S reaches each of the levels, which lie strictly between 0 and n."""
+        return self._thresholds_and_counts(levels)[0]
+
+    def _thresholds_and_counts(self, levels: Tensor) -> tuple[_Thresholds, Tensor]:
+        """Where S reaches each level, strictly between 0 and n, and how many items lie below."""
         n = self._x.shape[1]
         wanted = levels + torch.full_like(self._sorted_ranks[:, :1], 0.5)
         m = torch.searchsorted(self._sorted_ranks.detach(), wanted)
@@ -129,7 +191,7 @@ class LaplaceSum:
         larger = size + (size.square() + p_low * q_high * (-gap).exp()).sqrt()
         offset = torch.where(excess > 0, (larger / q_high).log(), (p_low / larger).log())
         offset = offset.where(excess != 0, (gap + (p_low / q_high).log()) / 2)
-        return _Thresholds(self._ascending.gather(1, high.where(excess > 0, low)), offset)
+        return _Thresholds(self._ascending.gather(1, high.where(excess > 0, low)), offset), m
 
     def _ahead(self, thresholds: _Thresholds, x: Tensor) -> Tensor:
         """(threshold - x) / temperature."""

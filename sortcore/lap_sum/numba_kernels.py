@@ -106,11 +106,11 @@ def _neighbours(m: int, n: int) -> tuple[uint64, uint64]:
 
 
 @kernel
-def by_thresholds(
+def values(
     start: int, stop: int, grad: Array, lengths: Array, slots: Array, kept: Array, result: Array,
-    temperature: float, k: int, wants_gradient: bool,
+    temperature: float, wants_gradient: bool,
 ) -> None:  # fmt: skip
-    """Write the sorted values or, if k is not 0, the top-k weights; or else their gradient."""
+    """Write the sorted values, or else their gradient."""
     width = slots.shape[1]
     below, above, upward, downward = (
         np.empty(width),
@@ -120,56 +120,50 @@ def by_thresholds(
     )
     for row in range(start, stop):
         n = lengths[row] if len(lengths) else width
-        decays, values, order, out = kept[0, row], kept[1, row], slots[row], result[row]
-        if k >= n:
-            for at in range(n):
-                out[at] = 0.0 if wants_gradient else 1.0
-            continue
+        decays, ascending, order, out = kept[0, row], kept[1, row], slots[row], result[row]
         _sums_of_ones(decays, below, above, n)
         for at in range(n):
-            upward[at] = downward[at] = out[at] = 0.0
+            upward[at] = downward[at] = 0.0
         m = 0
-        for at in range(1 if k else n):
-            level = n - k + 0.0 if k else at + 0.5
-            while m < n and m + 0.5 + (above[uint64(m)] - below[uint64(m)]) / 2 < level:
+        for at in range(n):
+            while m < n and m + (above[uint64(m)] - below[uint64(m)]) / 2 < at:
                 m += 1
             low, high = _neighbours(m, n)
             anchor, offset, to_low, to_high = _threshold(
-                level - m, values[low], values[high], below[low], above[high],
+                at + 0.5 - m, ascending[low], ascending[high], below[low], above[high],
                 decays[high] if m < n else 0.0, temperature,
             )  # fmt: skip
-            if k:
-                pull = _weights(
-                    anchor, offset, values, order, grad[row], out, n, temperature, wants_gradient
-                )
-            elif wants_gradient:
-                pull = grad[row, at]
+            if wants_gradient:
+                downward[low] += grad[row, at] * to_low
+                upward[high] += grad[row, at] * to_high
             else:
-                out[at], pull = anchor + offset * temperature, 0.0
-            downward[low] += pull * to_low
-            upward[high] += pull * to_high
+                out[at] = anchor + offset * temperature
         if wants_gradient:
             _running_sums(decays, upward, downward, n)
             for at in range(n):
-                out[uint64(order[at] >> 1)] += upward[at] + downward[at]
+                out[uint64(order[at] >> 1)] = upward[at] + downward[at]
 
 
 @kernel
-def _weights(
-    anchor: float, offset: float, values: Array, order: Array, grad: Array, out: Array, n: int,
-    temperature: float, wants_gradient: bool,
-) -> float:  # fmt: skip
-    """Write the weights beyond a threshold, or their gradient. Return the threshold's gradient."""
-    pull = 0.0
-    for at in range(n):
-        item, ahead = uint64(order[at] >> 1), (anchor - values[at]) / temperature + offset
-        tail = math.exp(-abs(ahead)) / 2
-        if wants_gradient:
-            out[item] = slope = grad[item] * tail / temperature
-            pull -= slope
-        else:
-            out[item] = tail if ahead > 0 else 1 - tail
-    return pull
+def thresholds(ascending: Array, decays: Array, temperature: float, points: Array) -> None:
+    """Describe those of the levels 1, 2, ... as ``mixtures`` needs them."""
+    n, m = len(ascending), 0
+    below, above = np.empty(n), np.empty(n)
+    _sums_of_ones(decays, below, above, n)
+    for at in range(len(points)):
+        while m < n and m - 0.5 + (above[uint64(m)] - below[uint64(m)]) / 2 < at:
+            m += 1
+        low, high = _neighbours(m, n)
+        anchor, offset, to_low, to_high = _threshold(
+            at + 1.0 - m, ascending[low], ascending[high], below[low], above[high],
+            decays[high] if m < n else 0.0, temperature,
+        )  # fmt: skip
+        from_low = math.exp((ascending[low] - anchor) / temperature - offset) / 2 if m else 0.0
+        from_high = (
+            math.exp((anchor - ascending[high]) / temperature + offset) / 2 if m < n else 0.0
+        )
+        points[at, 0], points[at, 1], points[at, 2] = m, from_low, from_high
+        points[at, 3], points[at, 4] = to_low, to_high
 
 
 @kernel

@@ -35,8 +35,9 @@ class _SwapNetwork(Sorter):
         sigmoid: str = "optimal",
         network: str = "odd_even",
         standardize: bool = False,
+        hard: bool = False,
     ) -> None:
-        super().__init__(standardize=standardize)
+        super().__init__(standardize=standardize, hard=hard)
         self.steepness = steepness
         self.sigmoid = sigmoid
         self.network = network

@@ -1,0 +1,34 @@
+"""An exponential for Numba's loops, which a call to the C library's would keep from vectorising.
+
+It is compiled into its callers, whose cached code an edit here does not replace.
+"""
+
+import math
+
+import numpy as np
+
+from sortcore._runtime.cpu import inlined
+
+_DOUBLE = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
+_SINGLE = tuple(np.float32(term) for term in _DOUBLE[-8:])
+_LOG_2 = math.log(2)
+
+
+@inlined
+def decay(distance: float, like: float) -> float:
+    """``exp(-distance)`` for a distance of 0 or more, as exactly as the type of ``like`` allows."""
+    if isinstance(like, np.float32):
+        power = min(distance, 87.0) * (-1 / _LOG_2)
+        whole = np.floor(power + 0.5)
+        small_rest, small = np.float32((power - whole) * _LOG_2), np.float32(0)
+        for small_term in _SINGLE:
+            small = small * small_rest + small_term
+        small *= np.int32((np.int32(whole) + 127) << 23).view(np.float32)
+        return small if distance < 87.0 else np.float32(0)
+    power = min(distance, 708.0) * (-1 / _LOG_2)
+    whole = np.floor(power + 0.5)
+    rest, total = (power - whole) * _LOG_2, 0.0
+    for term in _DOUBLE:
+        total = total * rest + term
+    total *= np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+    return total if distance < 708.0 else 0.0
