@@ -65,9 +65,9 @@ class SoftSort(Sorter):
     def _list_losses(
         self, scores: Tensor, keys: Tensor, ties: str, mask: Tensor | None = None
     ) -> Tensor:
+        require_room(scores)
         if mask is None:
             return super()._list_losses(scores, keys, ties)
-        require_room(scores)
         # The padding is in its right place, so it only dilutes the mean.
         true, width, n = (
             Ties(keys, mask, ties),

@@ -62,8 +62,6 @@ class StandardScores(Kernel):
     way_back: bool = False
     stretch: Any = 1.0  # multiplies the scores: a number, or one for each list
 
-    state_views_input = True
-
     def __call__(self, x: Tensor) -> Tensor:
         return super().__call__(not_too_long(x))
 

@@ -36,7 +36,8 @@ class _State:
 def forward(call: Any, x: Tensor, limits: Any) -> tuple[Tensor, _State]:
     """The result of ``StandardScores``, and what ``backward`` needs."""
     packing, (batch, n), stretches = Packing(call.mask), x.shape, np.empty(len(x))
-    lists, lengths, numbers = packing.pack(array_of(x)), packing.lengths, tuple(limits)
+    # A copy, so that the caller may change x before the backward pass.
+    lists, lengths, numbers = packing.pack(array_of(x)).copy(), packing.lengths, tuple(limits)
     stretches[:] = array_of(call.stretch)[:, 0] if torch.is_tensor(call.stretch) else call.stretch
     facts, scores = np.zeros((batch, linear.FACTS)), np.empty_like(lists)
     state = _State(packing, lists, limits, stretches, facts)

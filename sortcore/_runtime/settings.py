@@ -65,9 +65,10 @@ class WithSettings(nn.Module):
 
     def __init__(self, *, standardize: bool = False, hard: bool = False) -> None:
         super().__init__()
-        for name, value in zip(_FLAGS, (standardize, hard), strict=True):
-            if flag(name, value) or getattr(type(self), name) is False:
-                setattr(self, name, value)
+        if flag("standardize", standardize) or type(self).standardize is False:
+            self.standardize = standardize
+        if flag("hard", hard) or (self._checks and type(self).hard is False):
+            self.hard = hard
 
     @property
     def _standardizes(self) -> bool:

@@ -113,8 +113,6 @@ class _Mixtures(Kernel):
     k: int
     temperature: float
 
-    state_views_input = True
-
     def forward(self, x: Tensor) -> tuple[Tensor, Any]:
         out, state = imported("sortcore.lap_sum.mixtures").forward(
             array_of(x), self.k, self.temperature

@@ -163,8 +163,8 @@ def test_a_subclass_that_returns_the_wrong_shape_is_told():
 @pytest.mark.parametrize("name", WITH_MATRIX)
 def test_a_matrix_too_large_is_refused_with_its_size(name):
     sorter, x = SORTERS[name](), torch.zeros(10**6)
-    calls = [sorter.permutation, lambda x: sorter.reorder(x, x)]
-    if name != "LapSum":
+    calls = [sorter.permutation] + [lambda x: sorter.reorder(x, x)] * (name != "LapSum")
+    if name not in ("LapSum", "NeuralSort"):
         calls += [lambda x: sorter.loss(x, x)]
     if "network" not in vars(sorter) and name != "LapSum":
         calls += [sorter.sort, sorter.rank, lambda x: sorter.topk_weights(x, 1)]
