@@ -6,7 +6,6 @@ An ``output`` names a result: ``sort``, ``rank``, ``topk_weights``, ``permutatio
 
 import inspect
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -15,12 +14,13 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sortcore._lists import non_finite
-from sortcore._lists.exact import exact_order, exact_output
-from sortcore._lists.masked_matrices import places_of_padding, with_padding
+from sortcore._lists.exact import exact_order, with_exact_values
+from sortcore._lists.masked_matrices import from_columns
 from sortcore._lists.matrix_losses import soft_loss
 from sortcore._lists.padding import LengthGroups, lengths, real_positions, without_padding
 from sortcore._lists.scale import StandardScores, standardized_sort, within_range
 from sortcore._lists.ties import count_distinct, rank_errors
+from sortcore._lists.top_weights import last_columns, nearest_weights
 from sortcore._runtime.execution import has_autocast, is_eager, is_only_compiled, without_autocast
 from sortcore._runtime.memory import require_room
 from sortcore._runtime.precision import cast
@@ -47,6 +47,7 @@ class BatchSorter(WithSettings):
     # spares a call for each length. With "columns", _leading_columns needs no whole matrix. With
     # "compiled_rank", the operator that torch.compile calls deals with NaN and infinities itself.
     # With "masked_columns", _leading_columns takes mask=, and every masked result comes from it.
+    # The last columns are then the first ones of -x.
     # With "any_k", batch_topk_weights solves for a tensor k. With "mixtures", there is _mixtures.
     _shortcuts: ClassVar[tuple[str, ...]] = ()
     _batch_loss_takes_ties: ClassVar[bool] = True
@@ -96,6 +97,9 @@ class BatchSorter(WithSettings):
         """
         if not self.has_permutation:
             return nearest_weights(self.batch_rank(x), k)
+        if "masked_columns" in self._shortcuts:
+            require_room(x, columns=k)
+            return self._leading_columns(-x, k).sum(2)
         require_room(x)
         return self.batch_permutation(x)[..., -k:].sum(dim=-1)
 
@@ -170,7 +174,7 @@ class BatchSorter(WithSettings):
         if self._standardizes and rows.numel() and rows.shape[1] > 1:
             compute = partial(self._in_spreads, output, mask, k)
         if self.hard is True and rows.numel():
-            compute = partial(_with_exact_values, compute, output, mask, k)
+            compute = partial(with_exact_values, compute, output, mask, k)
         elif mask is None and rows.shape[1] > 1 and self._is_one_operator(output, rows):
             return compute(rows)
         if non_finite.known_finite(rows) or rows.numel() == 0:
@@ -200,7 +204,7 @@ class BatchSorter(WithSettings):
                 )
                 weights = weights.index_put((own,), found)
         else:  # The values of k cannot be looked at.
-            weights = _last_columns(self._matrix(rows, mask, False), mask, known)
+            weights = last_columns(self._matrix(rows, mask, False), mask, known)
         return weights + (k - known).detach().to(weights.dtype)
 
     def _mixed(self, rows: Tensor, mask: Tensor | None, items: Tensor, k: int) -> Tensor:
@@ -264,7 +268,7 @@ class BatchSorter(WithSettings):
         batch, n = rows.shape
         # Trivial results are still computed from the rows, so that backward() works.
         if mask is not None and rows.numel() and "masked_columns" in self._shortcuts:
-            return self._from_masked_columns(output, mask, k, rows)
+            return from_columns(self._leading_columns, output, rows, mask, k, bool(self._adapts))
         if output == "columns":
             k = min(k, n)
             if batch == 0 or n < 2 or k == 0:
@@ -293,20 +297,6 @@ class BatchSorter(WithSettings):
                 f"but returned {tuple(result.shape)}."
             )
         return result
-
-    def _from_masked_columns(self, output: str, mask: Tensor, k: int, rows: Tensor) -> Tensor:
-        n, rows = rows.shape[1], without_padding(rows, mask)
-        require_room(rows, columns=(wanted := min(k, n) if output == "columns" else n))
-        matrix = self._leading_columns(rows, wanted, mask=mask)  # type: ignore[call-arg]
-        if output == "sort":
-            return (rows[:, None] @ matrix)[:, 0]
-        if output == "rank":
-            ranks = matrix @ torch.arange(1, n + 1, dtype=rows.dtype, device=rows.device)
-            ranks = ranks / matrix.sum(2).where(mask, 1) if self._adapts else ranks
-            return ranks.where(mask, places_of_padding(mask))
-        if output == "topk_weights":
-            return _last_columns(matrix, mask, k)
-        return matrix if output == "columns" else with_padding(matrix, mask)
 
     def _losses(
         self, scores: Tensor, mask: Tensor | None, keys: Tensor, ties: str, *, each: bool
@@ -367,31 +357,3 @@ def _sizes(rows: Tensor, mask: Tensor | None) -> Any:
     """The lists' number of real items: a number, or floats of shape (batch, 1)."""
     n = lengths(rows, mask)
     return n.to(rows.dtype) if isinstance(n, Tensor) else n
-
-
-def _with_exact_values(
-    compute: Callable[[Tensor], Tensor], output: str, mask: Tensor | None, k: Any, rows: Tensor
-) -> Tensor:
-    soft = compute(rows)
-    return exact_output(output, rows, mask, k) + (soft - soft.detach()).nan_to_num(0.0)
-
-
-def _last_columns(matrix: Tensor, mask: Tensor | None, k: Any) -> Tensor:
-    """Each real item's weight on the last k real positions, which is 1 if those are all."""
-    n = lengths(matrix, mask)
-    positions = torch.arange(matrix.shape[2], device=matrix.device)
-    is_last = ((positions >= n - k) & (positions < n)).to(matrix.dtype)
-    weights = (matrix @ is_last[..., None])[..., 0]
-    return without_padding(weights.where(k < n, 1), mask)
-
-
-def nearest_weights(ranks: Tensor, k: int | Tensor) -> Tensor:
-    """``clamp(ranks - level, 0, 1)``, with the level at which each row sums to ``k``."""
-    n = ranks.shape[1]
-    # The sum is piecewise linear in the level: an item leaves 1 at rank - 1, and is 0 at rank.
-    corners, origin = torch.cat([ranks - 1, ranks], dim=1).sort(dim=1, stable=True)
-    falling = torch.where(origin < n, 1, -1).cumsum(dim=1)
-    sums = n - (falling.roll(1, dims=1) * corners.diff(dim=1, prepend=corners[:, :1])).cumsum(dim=1)
-    last = (sums >= k).sum(dim=1, keepdim=True) - 1
-    level = (corners + (sums - k) / falling.clamp(min=1)).gather(1, last)
-    return (ranks - level).clamp(0, 1)

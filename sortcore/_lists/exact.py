@@ -1,6 +1,8 @@
 """The results of the hard sort for finite lists (batch, n). Equal scores keep their order."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,7 +15,15 @@ def exact_order(x: Tensor, mask: Tensor | None) -> Tensor:
     return without_padding(x.detach(), mask, math.inf).argsort(dim=1, stable=True)
 
 
-def exact_output(output: str, x: Tensor, mask: Tensor | None, k: int | Tensor) -> Tensor:
+def with_exact_values(
+    compute: Callable[[Tensor], Tensor], output: str, mask: Tensor | None, k: Any, rows: Tensor
+) -> Tensor:
+    """The exact result, with the gradient of the soft one that ``compute`` gives."""
+    soft = compute(rows)
+    return _exact_output(output, rows, mask, k) + (soft - soft.detach()).nan_to_num(0.0)
+
+
+def _exact_output(output: str, x: Tensor, mask: Tensor | None, k: int | Tensor) -> Tensor:
     x = x.detach()
     if output == "topk_weights":
         return _top(x, mask, k)

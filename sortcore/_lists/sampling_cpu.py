@@ -12,10 +12,10 @@ SIZE = 8192
 @lru_cache(maxsize=64)
 def _places(n: int) -> Array:
     # At random, since scores may well repeat with the period of any stride.
-    return np.sort(np.random.default_rng(0).integers(n, size=SIZE))
+    return np.random.default_rng(0).integers(n, size=SIZE)
 
 
-def sorted_sample(values: Array) -> Array:
-    sample = values[_places(len(values))]
+def sorted_sample(values: Array, size: int = SIZE) -> Array:
+    sample = values.take(_places(len(values))[:size])
     sample.sort()
     return sample.astype(np.float64)

@@ -27,7 +27,7 @@ from sortcore._lists.long_lists import not_too_long
 from sortcore._lists.padding import lengths, real_positions, without_padding
 from sortcore._runtime.bridge import Kernel
 from sortcore._runtime.cpu import imported
-from sortcore._runtime.precision import widened
+from sortcore._runtime.precision import WORKING_TYPES, widened
 
 
 class Limits(NamedTuple):
@@ -43,10 +43,11 @@ class Limits(NamedTuple):
     widest_step: float = 256.0  # of a smooth list, in median steps
     long: float = 2.0**14  # items
 
-    @classmethod
-    def of(cls, dtype: torch.dtype) -> "Limits":
-        floats = torch.finfo(dtype)
-        return cls(floats.tiny / floats.eps, floats.max / 4)
+
+_LIMITS = {
+    dtype: Limits(torch.finfo(dtype).tiny / torch.finfo(dtype).eps, torch.finfo(dtype).max / 4)
+    for dtype in WORKING_TYPES
+}
 
 
 @dataclass
@@ -66,7 +67,7 @@ class StandardScores(Kernel):
         return super().__call__(not_too_long(x))
 
     def forward(self, x: Tensor) -> Any:
-        return imported("sortcore._lists.scale_cpu").forward(self, x, Limits.of(x.dtype))
+        return imported("sortcore._lists.scale_cpu").forward(self, x, _LIMITS[x.dtype])
 
     def backward(self, grad: Tensor, state: Any) -> Any:
         return imported("sortcore._lists.scale_cpu").backward(grad, state)
@@ -75,7 +76,7 @@ class StandardScores(Kernel):
         return (self.mask,)
 
     def by_operators(self, x: Tensor) -> Tensor:
-        limits, mask = Limits.of(x.dtype), self.mask
+        limits, mask = _LIMITS[x.dtype], self.mask
         halves, order = without_padding(widened(x) / 2, mask, math.inf).sort(dim=1, stable=True)
         real = None if mask is None else real_positions(mask)
         halves = without_padding(halves, real)

@@ -144,7 +144,8 @@ def measure_long(values: Array, limits: Any, facts: Array) -> list[Tail]:
     return [
         _tail(values, part[wide[0]], side)
         for side, part in outwards.items()
-        if len(wide := np.flatnonzero(side * np.diff(part / 2) > bend))
+        if abs(float(part[-1]) - float(part[0])) / 2 > bend
+        and len(wide := np.flatnonzero(np.abs(np.diff(part / 2)) > bend))
     ]
 
 

@@ -172,4 +172,4 @@ def decays(ascending: Array, lengths: Array, rows: Array, scale: float, out: Arr
         low, high, target = ascending[own], ascending[own, 1:], out[own, 1:]
         out[own, 0] = 0.0
         for at in range(n - 1):
-            target[at] = decay((high[at] - low[at]) * sharpness, 0.0)
+            target[at] = decay((high[at] - low[at]) * sharpness)

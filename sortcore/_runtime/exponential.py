@@ -15,16 +15,18 @@ _LOG_2 = math.log(2)
 
 
 @inlined
-def decay(distance: float, like: float) -> float:
-    """``exp(-distance)`` for a distance of 0 or more, as exactly as the type of ``like`` allows."""
-    if isinstance(like, np.float32):
-        power = min(distance, 87.0) * (-1 / _LOG_2)
-        whole = np.floor(power + 0.5)
-        small_rest, small = np.float32((power - whole) * _LOG_2), np.float32(0)
-        for small_term in _SINGLE:
-            small = small * small_rest + small_term
-        small *= np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-        return small if distance < 87.0 else np.float32(0)
+def decay(distance: float) -> float:
+    """``exp(-distance)`` for a distance of 0 or more, in its own type."""
+    if isinstance(distance, np.float32):
+        short = min(distance, np.float32(87))
+        halvings = np.floor(short * np.float32(1 / _LOG_2) + np.float32(0.5))
+        # The logarithm comes in two parts, of which the first multiplies exactly.
+        rest32 = halvings * np.float32(0.693359375) - short + halvings * np.float32(-2.12194440e-4)
+        total32 = np.float32(0)
+        for term32 in _SINGLE:
+            total32 = total32 * rest32 + term32
+        total32 *= np.int32(np.int32(np.int32(127) - np.int32(halvings)) << 23).view(np.float32)
+        return total32 if distance < np.float32(87) else np.float32(0)
     power = min(distance, 708.0) * (-1 / _LOG_2)
     whole = np.floor(power + 0.5)
     rest, total = (power - whole) * _LOG_2, 0.0

@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
-from sortcore._batch_sorter import nearest_weights
 from sortcore._lists.long_lists import SHORTCUTS
 from sortcore._lists.padding import without_padding
 from sortcore._lists.ties import rank_errors
+from sortcore._lists.top_weights import nearest_weights
 from sortcore._runtime.checks import Check, one_of, sharpness
 from sortcore._runtime.precision import widened
 from sortcore.fast_sort.kernels import EntropicKernel, L2Kernel

@@ -46,7 +46,9 @@ def plain_topk_weights(
     wide, n = without_padding(widened(x), mask), x.shape[1]
     ascending = without_padding(wide.detach(), mask, -math.inf).sort().values
     if isinstance(k, int) and mask is None:
-        return _beyond(n - k, wide, None, ascending, ascending[:, n - k, None], temperature).to(x.dtype)
+        return _beyond(n - k, wide, None, ascending, ascending[:, n - k, None], temperature).to(
+            x.dtype
+        )
     k = k + torch.zeros_like(wide[:, :1])
     is_open = (k > 0) & (k < lengths(x, mask))
     level = n - k.where(is_open, 0.5)

@@ -16,6 +16,7 @@ from sortcore._runtime.exponential import decay
 
 _LONG = 2 * sampling_cpu.SIZE
 _BLOCK = 2**16  # items of a long list, which threads share out
+_FEW = 512  # items, whose sum float32 keeps well enough
 _NANOSECONDS_AN_ITEM = 5
 
 
@@ -48,7 +49,7 @@ def _by_block(work: Any, values: Array, *arguments: Any) -> None:
 
 def _select(values: Array, k: float, sharpness: float) -> tuple[float, float]:
     """The threshold's anchor and offset. A sample tells where to look, and a miss is seen."""
-    n, sample = len(values), sampling_cpu.sorted_sample(values)
+    n, sample = len(values), sampling_cpu.sorted_sample(values, len(values) // 64)
     size = len(sample)
     anchor, offset, _ = _in_band(sample, 0.0, 0.0, size * (1 - k / n), sharpness)
     place = int(sample.searchsorted(anchor + offset / sharpness))
@@ -71,16 +72,14 @@ def _select(values: Array, k: float, sharpness: float) -> tuple[float, float]:
 
 
 @reordering_kernel
-def _outer_sums(values: Array, low: float, high: float, sharpness: float) -> Any:
-    below, above, lower = 0.0, 0.0, 0
+def _outer_sums(values: Array, low: float, high: float, distances: Array) -> Any:
+    zero = distances.dtype.type(0)
+    below, above, lower = zero, zero, np.int32(0)
     for at in range(len(values)):
-        value = values[at]
-        is_low, is_high = value <= low, (value >= high) & (value > low)
-        term = decay(
-            (low - value if is_low else value - high if is_high else 0.0) * sharpness, value
-        )
-        below, above = below + (term if is_low else 0.0), above + (term if is_high else 0.0)
-        lower += is_low
+        term, is_low = decay(distances[at]), values[at] <= low
+        below += term if is_low else zero
+        above += term if (values[at] >= high) & ~is_low else zero
+        lower = np.int32(lower + is_low)
     return below, above, lower
 
 
@@ -91,13 +90,21 @@ def _split_blocks(
 ) -> None:  # fmt: skip
     """For each block: the sums p and q at the band's ends, its items below, and those in it."""
     least, most = values.dtype.type(low), values.dtype.type(high)
+    distances = np.empty(_FEW, values.dtype)
     for block in range(start, stop):
-        part, out = values[block * _BLOCK :][:_BLOCK], found[block * _BLOCK :]
-        sums[block, 0], sums[block, 1], sums[block, 2] = _outer_sums(part, low, high, sharpness)
-        count = np.uint64(0)
-        for at in range(len(part)):
-            out[count] = value = part[at]
-            count += np.uint64((value > least) & (value < most))
+        out, count, sums[block] = found[block * _BLOCK :], np.uint64(0), 0.0
+        for first in range(block * _BLOCK, min((block + 1) * _BLOCK, len(values)), _FEW):
+            part = values[first : first + _FEW]
+            for at in range(len(part)):
+                distances[at] = max(low - part[at], part[at] - high, 0.0) * sharpness
+            below, above, lower = _outer_sums(part, least, most, distances)
+            sums[block, 0] += below
+            sums[block, 1] += above
+            sums[block, 2] += lower
+            for at in range(len(part)):
+                if (part[at] > least) & (part[at] < most):
+                    out[count] = part[at]
+                    count += np.uint64(1)
         sums[block, 3] = count
 
 
@@ -118,7 +125,7 @@ def _solve(
     n, decays, below = len(values), scratch[0], scratch[1]
     for at in range(n - 1):
         gap = np.float64(values[at + 1]) - np.float64(values[at])
-        decays[at + 1] = decay(gap * sharpness, 0.0)
+        decays[at + 1] = decay(gap * sharpness)
     decays[0] = decays[n] = 0.0
     below[0], below[1] = 0.0, first or 1.0
     p = below[1]
@@ -145,8 +152,10 @@ def _write(
 ) -> None:
     half, one = values.dtype.type(0.5), values.dtype.type(1)
     for at in range(len(values)):
-        ahead = (anchor - values[at]) * sharpness + offset
-        tails[at] = tail = decay(abs(ahead), values[at]) * half
+        out[at] = (anchor - values[at]) * sharpness + offset
+    for at in range(len(values)):  # A loop of its own has twice the lanes in float32.
+        ahead = out[at]
+        tails[at] = tail = decay(abs(ahead)) * half
         out[at] = tail if ahead > 0 else one - tail
 
 
@@ -155,8 +164,9 @@ def _write_blocks(
     start: int, stop: int, values: Array, anchor: float, offset: float, sharpness: float,
     tails: Array, out: Array,
 ) -> None:  # fmt: skip
-    first, last = start * _BLOCK, stop * _BLOCK
-    _write(values[first:last], anchor, offset, sharpness, tails[first:last], out[first:last])
+    for first in range(start * _BLOCK, min(stop * _BLOCK, len(values)), 4 * _FEW):
+        last = first + 4 * _FEW
+        _write(values[first:last], anchor, offset, sharpness, tails[first:last], out[first:last])
 
 
 @partial(kernel, fastmath={"contract"})

@@ -42,14 +42,16 @@ def _shortfall(own: tuple[float, ...], best: tuple[float, ...], j: int) -> float
     return max((own[1] - best[1]) + (own[2] - best[2]) - 2 * j * (own[0] - best[0]), 0.0)
 
 
-@partial(kernel, fastmath=False)  # Reordered, the halves of a sum would cancel.
+@partial(kernel, fastmath={"contract"})  # Reordered, the halves of a sum would cancel.
 def _weigh(
     values: Array, sums: Array, errors: Array, best: tuple[float, ...], j: int, sharpness: float,
     weights: Array,
 ) -> None:  # fmt: skip
     for at in range(len(values)):
         shortfall = _shortfall((values[at], sums[at], errors[at]), best, j)
-        weights[at] = decay(shortfall * sharpness, weights[at])
+        weights[at] = shortfall * sharpness
+    for at in range(len(values)):
+        weights[at] = decay(weights[at])
 
 
 @reordering_kernel

@@ -28,7 +28,7 @@ def logits(x: Tensor, mask: Tensor | None, k: int) -> Tensor:
         before = pad(change.gather(1, ties.order).cumsum(1), (1, 0))
         lower, higher = before.gather(1, ties.first), before[:, -1:] - before.gather(1, ties.stop)
         distances = change * (ties.first + ties.stop - n) - lower + higher
-    slopes = torch.arange(1, 2 * k, 2, dtype=x.dtype, device=x.device)
+    slopes = torch.arange(k, dtype=x.dtype, device=x.device) * 2 + 1
     linear = change[:, :, None] * slopes - (distances + change * n)[:, :, None]
     return _shortfalls(on_top(fixed, mask), k) + linear
 
