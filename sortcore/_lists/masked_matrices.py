@@ -29,7 +29,7 @@ def from_columns(
     k = min(k, n) if output in ("columns", "topk_weights") else n
     require_room(x, columns=k)
     if output == "topk_weights":
-        return columns(-x, k, mask).sum(2).where(k < lengths(x, mask), mask)
+        return columns(-x, k, mask).sum(2).where(k < mask.sum(1, keepdim=True), mask)
     matrix = columns(x, k, mask)
     if output == "sort":
         return (x[:, None] @ matrix)[:, 0]

@@ -13,6 +13,7 @@ from sortcore._runtime.cpu import Array, kernel, reordering_kernel, strict_kerne
 # In the first slot of a list that was not sorted, since all of it is one block.
 ONE_BLOCK = -1
 _ONE = uint64(1)
+_LARGEST = np.finfo(np.float64).max  # which 0 can multiply, as it cannot infinity
 
 
 @kernel
@@ -105,21 +106,21 @@ def _pool(
     """Fill in the blocks and count them. A gap is the rise of z - w since the block before.
 
     The textbook algorithm, which comes last, takes a branch that cannot be predicted at every
-    item. So sweeps without one first pool all violators at once, for as long as that pays.
+    item. So sweeps without one first pool all violators at once, for as long as that pays. They
+    multiply by 0 or 1, because the compiler would turn a choice between floats into a branch.
     """
     before = uint64(len(values))
     value_scale, grid_scale = (-1.0, sharpness) if sorts else (sharpness, -1.0)
     first_in_top = uint64(len(values) - k)
-    top, gap, total, size = uint64(0), np.inf, 0.0, 1.0
+    top, gap, total, size = uint64(0), 0.0, 0.0, 1.0
     for at in range(_ONE, before):
         gaps[top], sums[top], sizes[top] = gap, total, size
         grid_rise = grid_scale if k == 0 or at == first_in_top else 0.0
-        rise = (values[at] - values[at - _ONE]) * value_scale + grid_rise
-        pools = rise < 0
-        top += uint64(not pools)
-        gap = gap + rise if pools else rise
-        total = total - rise * size if pools else 0.0
-        size = size + 1 if pools else 1.0
+        rise = min((values[at] - values[at - _ONE]) * value_scale + grid_rise, _LARGEST)
+        pools = np.float64(np.int32(rise < 0))
+        top += uint64(not rise < 0)
+        gap, total = rise + pools * gap, pools * total - pools * rise * size
+        size = 1 + pools * size
     gaps[top], sums[top], sizes[top] = gap, total, size
     count = top + _ONE
 
@@ -130,11 +131,11 @@ def _pool(
         for at in range(_ONE, before):
             rise, high_total, high_size = gaps[at], sums[at], sizes[at]
             gaps[top], sums[top], sizes[top] = gap, total, size
-            pools = (rise * high_size + high_total) * low_size < low_total * high_size
-            top += uint64(not pools)
-            gap = rise + (gap if pools else 0.0)
-            total = high_total + (total - rise * size if pools else 0.0)
-            size = high_size + (size if pools else 0.0)
+            violates = (rise * high_size + high_total) * low_size < low_total * high_size
+            pools = np.float64(np.int32(violates))
+            top += uint64(not violates)
+            gap, total = rise + pools * gap, pools * total + (high_total - pools * rise * size)
+            size = high_size + pools * size
             low_total, low_size = high_total, high_size
         gaps[top], sums[top], sizes[top] = gap, total, size
         count = top + _ONE
@@ -199,7 +200,7 @@ def gradient(
             total += incoming[at if sorts else slot >> _ONE]
             means[block], stops[block + _ONE] = total, at + _ONE
             block += slot & _ONE
-            total = np.float64(0) if slot & _ONE else total
+            total = np.int64(np.float64(total).view(np.int64) & (np.int64(slot & _ONE) - 1)).view(np.float64)
         for index in range(block):
             means[index] /= stops[index + _ONE] - stops[index]
         block = uint64(0)
