@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from sortcore._lists.padding import lengths, real_positions, without_padding
+from sortcore._lists.padding import real_positions, without_padding
 from sortcore._runtime.memory import require_room
 
 

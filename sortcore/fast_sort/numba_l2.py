@@ -200,7 +200,7 @@ def gradient(
             total += incoming[at if sorts else slot >> _ONE]
             means[block], stops[block + _ONE] = total, at + _ONE
             block += slot & _ONE
-            total = np.int64(np.float64(total).view(np.int64) & (np.int64(slot & _ONE) - 1)).view(np.float64)
+            total *= np.int32(~order[at] & 1)  # as in `_pool`
         for index in range(block):
             means[index] /= stops[index + _ONE] - stops[index]
         block = uint64(0)

@@ -107,6 +107,9 @@ def test_the_host_never_waits(sorter, shape):
             sortcore.trimmed_mean(x, 2, sorter=sorter),
             sortcore.ndcg_loss(x, keys.abs(), 3, sorter=sorter),
             sorter.topk(x, 2, keys),
+            sortcore.LapSum(hard=True).topk_weights(x, keys[:, 0].sigmoid(), mask=keys > -1),
+            sortcore.NeuralSort().loss(x, keys, mask=keys > -1),
+            sortcore.SoftSort().rank(x, mask=keys > -1),
         ]
         return torch.autograd.grad(sum(result.square().sum() for result in results), x)[0]
 

@@ -114,3 +114,5 @@ def test_the_recipes_learn_with_only_the_wheel_and_its_dependencies(site):
     assert found["A quantile loss"][1] < found["A quantile loss"][0] / 3
     assert found["Top-k selection"][0] < 1 < 1.5 < found["Top-k selection"][1]
     assert found["Learning to rank"][0] < 0.8 < 0.9 < found["Learning to rank"][1]
+    assert found["Routing to experts"][1] < found["Routing to experts"][0] / 3
+    assert found["Sampling a subset"][0] < 0.3 < 0.8 < found["Sampling a subset"][1]

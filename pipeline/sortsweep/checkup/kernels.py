@@ -25,7 +25,8 @@ def check(turn: Turn, sorter: str, options: dict[str, Any], method: str, n: int)
     bound = getattr(SORTERS[sorter](**options), method)
 
     def call(scores: Tensor) -> Any:
-        return bound(scores, keys.to(scores.device)) if method == "loss" else bound(scores)
+        further = {"loss": [keys.to(scores.device)], "topk_weights": [n // 4]}
+        return bound(scores, *further.get(method, []))
 
     with without_cpu_kernels():
         expected = _result_and_gradient(call, x.double())

@@ -47,6 +47,7 @@ def _kernels(_project: Project, on_gpu: bool) -> Iterator[Item]:
         yield _check("FastSort", "rank", 32, strength=0.05, regularizer=regularizer)
     yield _check("LapSum", "rank", 32)
     yield _check("LapSum", "loss", 32)
+    yield _check("LapSum", "topk_weights", 32)
 
 
 def _networks(_project: Project, on_gpu: bool) -> Iterator[Item]:
@@ -63,6 +64,9 @@ def _sorters(_project: Project, on_gpu: bool) -> Iterator[Item]:
     for sorter, (batch, n) in cases:
         arguments = {"sorter": sorter, "shape": (batch, n)}
         yield Item(f"{sorter}, {batch} × {n:,}", f"{_HERE}.sorters:time_rank", arguments)
+    for batch, n, k in [(8192, 48, 4), (1, 2_000_000, 3000)] if on_gpu else [(128, 48, 4)]:
+        name, top = f"LapSum's top {k:,}, {batch:,} × {n:,}", {"shape": (batch, n), "k": k}
+        yield Item(name, f"{_HERE}.sorters:time_top_k", top)
 
 
 def _steps(_project: Project, on_gpu: bool) -> Iterator[Item]:

@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 
-from sortcore import SORTERS, DiffSort, ErrorFreeSort, FastSort
+from sortcore import SORTERS, DiffSort, ErrorFreeSort, FastSort, LapSum
 from sortcore.networks.definition import NetworkCall, plain_network
 from sortsweep.checkup.items import Figures, Turn
 from sortsweep.checkup.timing import Step, interleaved, training_step
@@ -45,6 +45,11 @@ def time_rank(turn: Turn, sorter: str, shape: tuple[int, int]) -> Figures:
     built = FastSort(2 / shape[1]) if sorter == "FastSort" else SORTERS[sorter]()
     x = torch.randn(shape, device=turn.device)
     return _measure(turn, {"ours": training_step(built.rank, [x]), "torch.sort": x.sort})
+
+
+def time_top_k(turn: Turn, shape: tuple[int, int], k: int) -> Figures:
+    x, weights = torch.randn(shape, device=turn.device), partial(LapSum().topk_weights, k=k)
+    return _measure(turn, {"ours": training_step(weights, [x]), "torch.sort": x.sort})
 
 
 def _measure(turn: Turn, steps: dict[str, Step]) -> Figures:

@@ -70,7 +70,7 @@ def _sorters(results: list[Result]) -> Iterator[str]:
         figures = result.figures
         ratio = _times(_ratio(figures, "ours", "torch.sort"))
         rows.append([result.name, _ms(figures, "ours"), ratio, _mb(figures, "ours")])
-    yield _table(["`rank` of", "ms", "Time / `torch.sort`", "MB"], rows)
+    yield _table(["Ranks or weights of", "ms", "Time / `torch.sort`", "MB"], rows)
 
 
 def _steps(results: list[Result]) -> Iterator[str]:
