@@ -28,7 +28,8 @@ def formula(x: Tensor, k: int) -> Tensor:
 
 def gated_gather(x: Tensor, k: int, tokens: Tensor) -> Tensor:
     scores, chosen = x.topk(k)
-    return tokens.take_along_dim(chosen[..., None], 1) * scores.sigmoid()[..., None]
+    index = chosen[..., None].expand(-1, -1, tokens.shape[2])
+    return tokens.gather(1, index) * scores.sigmoid()[..., None]
 
 
 def plain_neuralsort_loss(x: Tensor, keys: Tensor) -> Tensor:
