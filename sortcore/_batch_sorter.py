@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from sortcore._lists import non_finite
-from sortcore._lists.exact import exact_order, with_exact_values
-from sortcore._lists.masked_matrices import from_columns
+from sortcore._lists.exact import exact_order, exact_output, with_exact_values
+from sortcore._lists.masked_matrices import from_columns, is_mostly_padding
 from sortcore._lists.matrix_losses import soft_loss
 from sortcore._lists.padding import LengthGroups, lengths, real_positions, without_padding
 from sortcore._lists.scale import StandardScores, standardized_sort, within_range
@@ -166,7 +166,7 @@ class BatchSorter(WithSettings):
         if has_autocast(rows):
             with without_autocast(rows):
                 return self._output(output, rows, mask, k=k)
-        if mask is not None and rows.numel() and not self._takes_mask(output):
+        if mask is not None and rows.numel() and not self._takes_mask(output, mask):
             by_length = LengthGroups(mask)
             results = [self._output(output, own, None, k=k) for own in by_length.split(rows)]
             return by_length.join(results, output, k)
@@ -174,7 +174,7 @@ class BatchSorter(WithSettings):
         if self._standardizes and rows.numel() and rows.shape[1] > 1:
             compute = partial(self._in_spreads, output, mask, k)
         if self.hard is True and rows.numel():
-            compute = partial(with_exact_values, compute, output, mask, k)
+            compute = partial(with_exact_values, compute, exact_output(output, rows, mask, k))
         elif mask is None and rows.shape[1] > 1 and self._is_one_operator(output, rows):
             return compute(rows)
         if non_finite.known_finite(rows) or rows.numel() == 0:
@@ -187,12 +187,14 @@ class BatchSorter(WithSettings):
     def _far(self) -> float:
         return math.inf if self._standardizes else self._infinity_distance
 
-    def _takes_mask(self, output: str) -> bool:
-        return "masked_" + output in self._shortcuts or "masked_columns" in self._shortcuts
+    def _takes_mask(self, output: str, mask: Tensor) -> bool:
+        return "masked_" + output in self._shortcuts or (
+            "masked_columns" in self._shortcuts and not is_mostly_padding(mask)
+        )
 
     def _weights_for_each(self, rows: Tensor, mask: Tensor | None, k: Tensor) -> Tensor:
         """``topk_weights`` with a k for each list, (batch, 1). Where that is NaN, so are they."""
-        known = k.nan_to_num()
+        known = k.nan_to_num().clamp(max=rows.shape[1])  # A group may be shorter than its k.
         if "any_k" in self._shortcuts:
             weights = self._output("topk_weights", rows, mask, k=known)
         elif is_eager(known) or not self.has_permutation:
@@ -205,7 +207,7 @@ class BatchSorter(WithSettings):
                 weights = weights.index_put((own,), found)
         else:  # The values of k cannot be looked at.
             weights = last_columns(self._matrix(rows, mask, False), mask, known)
-        return weights + (k - known).detach().to(weights.dtype)
+        return weights + k.detach().clamp(0, 0).to(weights.dtype)
 
     def _mixed(self, rows: Tensor, mask: Tensor | None, items: Tensor, k: int) -> Tensor:
         """The mixtures of items (batch, n, d) at the first k positions: (batch, k, d)."""
@@ -222,13 +224,10 @@ class BatchSorter(WithSettings):
         mixed = self._mixtures(scores, mask, items.detach() if is_hard else items, taken)
         mixed = cast(mixed, items.dtype)
         if is_hard:
-            exact = items.take_along_dim(exact_order(finite, mask)[:, :taken, None], 1)
+            exact = items.take_along_dim(exact_order(rows, mask)[:, :taken, None], 1)
             mixed = exact + (mixed - mixed.detach())
-        mixed = (
-            mixed
-            if is_finite
-            else mixed + non_finite.with_nan_of(rows.new_zeros(len(rows)), rows)[:, None, None]
-        )
+        if not is_finite:
+            mixed = mixed.masked_fill(rows.isnan().any(1)[:, None, None], math.nan)
         if mask is not None:
             mixed = mixed.where(real_positions(mask)[:, :taken, None], 0)
         return mixed if k == taken else pad(mixed, (0, 0, 0, k - taken))
@@ -302,7 +301,7 @@ class BatchSorter(WithSettings):
         self, scores: Tensor, mask: Tensor | None, keys: Tensor, ties: str, *, each: bool
     ) -> Tensor:
         """Each list's loss, (batch,). Unless ``each`` is wanted, only their sum need be right."""
-        if mask is not None and scores.numel() and "masked_loss" not in self._shortcuts:
+        if mask is not None and scores.numel() and not self._takes_mask("loss", mask):
             by_length = LengthGroups(mask)
             pairs = zip(by_length.split(scores), by_length.split(keys), strict=True)
             parts = [self._losses(own, None, true, ties, each=each) for own, true in pairs]

@@ -34,7 +34,7 @@ class SoftSort(Sorter):
 
     _checks: ClassVar[dict[str, Check]] = {"temperature": sharpness}
     _nominal_sharpness = 1.0
-    _shortcuts = ("columns", "masked_columns", "masked_loss")
+    _shortcuts = ("columns", "masked_columns")
 
     def __init__(
         self,

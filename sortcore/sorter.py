@@ -118,7 +118,7 @@ class Sorter(BatchSorter):
         tensor([0.0000, 0.2000, 0.8000, 1.0000])
         """
         lists = lists_of(x, dim, mask, groups)
-        if isinstance(k, int | Integral):
+        if isinstance(k, int | Integral | str | None):  # The last two get their error here.
             weights = partial(self._output, "topk_weights", k=lists.checked_k(k, 0))
             return cast(lists.by_item(weights), lists.dtype)
         if as_tensor(k).is_floating_point() and "any_k" not in self._shortcuts:

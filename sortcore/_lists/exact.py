@@ -1,8 +1,7 @@
-"""The results of the hard sort for finite lists (batch, n). Equal scores keep their order."""
+"""The results of the hard sort for lists (batch, n). Equal scores keep their order."""
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,18 +11,19 @@ from sortcore._lists.padding import real_positions, without_padding
 
 def exact_order(x: Tensor, mask: Tensor | None) -> Tensor:
     """The item at each position."""
-    return without_padding(x.detach(), mask, math.inf).argsort(dim=1, stable=True)
+    order = without_padding(x.detach(), mask).argsort(dim=1, stable=True)
+    if mask is None:
+        return order
+    return order.gather(1, (~mask).gather(1, order).argsort(dim=1, stable=True))
 
 
-def with_exact_values(
-    compute: Callable[[Tensor], Tensor], output: str, mask: Tensor | None, k: Any, rows: Tensor
-) -> Tensor:
+def with_exact_values(compute: Callable[[Tensor], Tensor], exact: Tensor, rows: Tensor) -> Tensor:
     """The exact result, with the gradient of the soft one that ``compute`` gives."""
     soft = compute(rows)
-    return _exact_output(output, rows, mask, k) + (soft - soft.detach()).nan_to_num(0.0)
+    return exact + (soft - soft.detach()).nan_to_num(0.0)
 
 
-def _exact_output(output: str, x: Tensor, mask: Tensor | None, k: int | Tensor) -> Tensor:
+def exact_output(output: str, x: Tensor, mask: Tensor | None, k: int | Tensor) -> Tensor:
     x = x.detach()
     if output == "topk_weights":
         return _top(x, mask, k)
@@ -49,6 +49,6 @@ def _top(x: Tensor, mask: Tensor | None, k: int | Tensor) -> Tensor:
         last = x.sort().values.gather(1, (n - k.ceil().long()).clamp(0, n - 1))
     else:
         last = x.topk(min(max(k, 1), n), sorted=False).values.amin(1, keepdim=True)
-    is_above, is_tied = x > last, x == last
+    is_above, is_tied = x > last, x == last if mask is None else (x == last) & mask
     ahead = (is_above | is_tied).sum(1, keepdim=True) - is_tied.cumsum(1)
     return without_padding(is_above + is_tied * (k - ahead).clamp(0, 1), mask).to(x.dtype)

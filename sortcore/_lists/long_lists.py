@@ -22,8 +22,8 @@ SHORTCUTS: tuple[str, ...] = (
     "masked_topk_weights",
     "masked_loss",
     "compiled_rank",
+    "any_k",
 )
-SHORTCUTS += ("any_k",)
 
 _BY_NAME: dict[str, type["LongListKernel"]] = {}  # An operator can be given a name, but no class.
 

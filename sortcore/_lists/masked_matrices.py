@@ -7,7 +7,15 @@ import torch
 from torch import Tensor
 
 from sortcore._lists.padding import real_positions, without_padding
+from sortcore._runtime.execution import is_eager
 from sortcore._runtime.memory import require_room
+
+
+def is_mostly_padding(mask: Tensor) -> bool:
+    """Whether a call for each length is the cheaper way. Only on a CPU is it free to look."""
+    if not (mask.is_cpu and is_eager(mask)):
+        return False
+    return bool(8 * mask.sum(1).square().sum() < mask.numel() * mask.shape[1])
 
 
 def softmax_of_items(logits: Tensor, mask: Tensor | None) -> Tensor:

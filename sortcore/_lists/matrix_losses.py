@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 from torch.nn.functional import binary_cross_entropy
 
 from sortcore._lists import non_finite
@@ -58,6 +59,8 @@ def soft_loss(
     # The cross-entropy raises on NaN and past 1. At a weight that has rounded to 1 its slope
     # is 1e12, which would swamp the true gradient, so such a weight gets none.
     weights = weights.where(weights < 1, 1).clamp(min=0)
+    if unpack_dual(weights).tangent is not None:  # In forward mode it gives NaN at 0 and 1.
+        weights = weights.clamp(torch.finfo(weights.dtype).tiny, 1 - torch.finfo(weights.dtype).eps)
     with without_autocast(weights):
         loss = binary_cross_entropy(weights, truth, reduction="none").mean((-2, -1))
     if not non_finite.known_finite(permutation):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sortcore._lists.long_lists import SHORTCUTS, LongListKernel
 from sortcore._lists.padding import set_apart
-from sortcore._runtime.bridge import Kernel
+from sortcore._runtime.bridge import Kernel, frozen
 from sortcore._runtime.checks import Check, sharpness
 from sortcore._runtime.cpu import array_of, imported
 from sortcore.lap_sum.definition import (
@@ -31,7 +31,8 @@ class LapSum(Sorter):
     logarithm of their weight on their true positions.
 
     Only ``permutation`` builds the matrix, which is doubly stochastic. The rest takes O(n log n)
-    time and O(n) memory, and ``topk_weights`` O(n) time on a CPU. The gradient is the true one.
+    time and O(n) memory, and on a CPU ``topk_weights`` selects in long lists without a sort. The
+    gradient is the true one.
 
     Args:
         temperature: The paper's alpha. Scores much further apart than this are sorted almost
@@ -75,9 +76,10 @@ class LapSum(Sorter):
         return LapSumKernel("loss", self._sharpness("temperature"), mask, 0, keys, ties)(scores)
 
     def _mixtures(self, x: Tensor, mask: Tensor | None, items: Tensor, k: int) -> Tensor:
-        temperature = self._sharpness("temperature")
-        if isinstance(temperature, Tensor):  # It is learned, which is the same as scaling x.
-            x, temperature = x / temperature, 1.0
+        temperature: Any = self._sharpness("temperature")
+        if isinstance(temperature, Tensor):
+            temperature, factor = frozen(temperature, x)
+            x = x / factor
         x = x if mask is None else set_apart(x, mask, OUT_OF_REACH * temperature)
         return _Mixtures(k, temperature)(torch.cat([items, x[..., None]], dim=2))
 
@@ -111,7 +113,7 @@ class _Mixtures(Kernel):
     """The first k rows of ``P^T items``, where the items' scores are their last column."""
 
     k: int
-    temperature: float
+    temperature: Any
 
     def forward(self, x: Tensor) -> tuple[Tensor, Any]:
         out, state = imported("sortcore.lap_sum.mixtures").forward(

@@ -49,7 +49,9 @@ def _by_block(work: Any, values: Array, *arguments: Any) -> None:
 
 def _select(values: Array, k: float, sharpness: float) -> tuple[float, float]:
     """The threshold's anchor and offset. A sample tells where to look, and a miss is seen."""
-    n, sample = len(values), sampling_cpu.sorted_sample(values, len(values) // 64)
+    if (n := len(values)) < _LONG:  # A padded list may be too short for a sample.
+        return _in_band(np.sort(values), 0.0, 0.0, n - k, sharpness)[:2]  # type: ignore[no-any-return]
+    sample = sampling_cpu.sorted_sample(values, n // 64)
     size = len(sample)
     anchor, offset, _ = _in_band(sample, 0.0, 0.0, size * (1 - k / n), sharpness)
     place = int(sample.searchsorted(anchor + offset / sharpness))

@@ -284,3 +284,70 @@ def test_a_gpu_gets_few_operators_and_is_never_waited_for(call, most):
         return operators.count
 
     assert count(2, 9) == count(60, 800) <= most
+
+
+@pytest.mark.parametrize("length", [2, 10, 63, 64, 5000])
+def test_a_short_list_in_a_wide_batch_gets_the_weights_that_it_gets_alone(length):
+    x = torch.randn(2, 16_384, generator=torch.Generator().manual_seed(0))
+    mask = torch.arange(16_384) < torch.tensor([[16_384], [length]])
+
+    weights = LapSum(0.1).topk_weights(x, 1, mask=mask)
+
+    assert_close(weights[1, :length], LapSum(0.1).topk_weights(x[1, :length], 1))
+
+
+@pytest.mark.parametrize("k", [3.5, math.inf, torch.tensor([5, 2])])
+@pytest.mark.parametrize("kind", [LapSum, FastSort])
+def test_a_group_shorter_than_its_k_is_chosen_whole(kind, k):
+    weights = kind().topk_weights(torch.arange(5.0), k, groups=torch.tensor([0, 0, 0, 1, 1]))
+
+    assert_close(weights, torch.ones(5))
+
+
+@pytest.mark.parametrize("kind", [NeuralSort, SoftSort])
+def test_one_long_list_among_many_short_ones_costs_no_matrix_for_each(kind):
+    x = torch.randn(4000, 2000, generator=torch.Generator().manual_seed(0))  # Those take 64 GB.
+    mask = torch.arange(2000) < torch.tensor([2000] + [10] * 3999)[:, None]
+
+    assert_close(kind(1.0).rank(x, mask=mask)[1:, :10], kind(1.0).rank(x[1:, :10]))
+    assert kind(1.0).loss(x, x.round(), mask=mask).isfinite()
+
+
+@pytest.mark.parametrize(
+    "scores", [[0, 1, torch.finfo().min, 2], [1e5, 1e5 + 0.25, 1e5 - 0.5, 1e5]]
+)
+def test_a_learned_temperature_mixes_items_as_a_fixed_one_does(scores):
+    x, items = torch.tensor(scores), torch.arange(4.0)
+    learned = LapSum(torch.tensor(0.3, requires_grad=True))
+
+    assert_close(learned.reorder(x, items), LapSum(0.3).reorder(x, items))
+
+
+def test_mixtures_of_a_list_with_nan_send_no_gradient():
+    x = torch.tensor([0, 1, math.nan, 2], requires_grad=True)
+
+    LapSum().reorder(x, torch.arange(4.0)).backward(torch.arange(4.0))
+
+    assert x.grad.eq(0).all()
+
+
+@pytest.mark.parametrize("name", SORTERS)
+def test_a_hard_sorter_tells_infinities_from_the_largest_floats_and_from_padding(name):
+    sorter, least = SORTERS[name](hard=True), torch.finfo().min
+    x = torch.tensor([0, least, -math.inf, math.inf, -least, 0])
+    mask = torch.tensor([False, True, True, True, True, False])
+
+    assert sorter.rank(x, mask=mask).tolist() == [5, 2, 1, 4, 3, 6]
+    assert sorter.topk_weights(x, 3, mask=mask).tolist() == [0, 1, 0, 1, 1, 0]
+    assert sorter.topk_weights(x, 4, mask=mask).tolist() == mask.tolist()
+
+
+@pytest.mark.parametrize("ties", ["any", "stable"])
+def test_a_masked_matrix_loss_has_its_derivative_in_forward_mode(ties):
+    x = torch.tensor([0.3, 0.1, 0.2, 0, 0], dtype=torch.float64, requires_grad=True)
+    keys, mask = torch.tensor([0, 1, 1, 3, 4]), torch.arange(5) < 4
+
+    def loss(scores):
+        return SoftSort(0.5).loss(scores, keys, mask=mask, ties=ties)
+
+    assert torch.autograd.gradcheck(loss, x, check_forward_ad=True)
