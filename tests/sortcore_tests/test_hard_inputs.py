@@ -167,7 +167,7 @@ def test_a_matrix_too_large_is_refused_with_its_size(name):
     if name not in ("LapSum", "NeuralSort"):
         calls += [lambda x: sorter.loss(x, x)]
     if "network" not in vars(sorter) and name != "LapSum":
-        calls += [sorter.sort, sorter.rank, lambda x: sorter.topk_weights(x, 1)]
+        calls += [sorter.sort, sorter.rank, lambda x: sorter.topk_weights(x, len(x) - 1)]
     for call in calls:
         with pytest.raises(MemoryError, match=r"4,000\.0 GB.*FastSort"):
             call(x)
