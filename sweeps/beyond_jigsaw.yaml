@@ -20,6 +20,8 @@ rows:
   - {task: mnist_fragments, n: 9}
   - {task: cifar10_fragments, n: 4, method: neuralsort, temperature: 0.408}
   - {task: cifar10_fragments, n: 9, method: neuralsort, temperature: 0.408}
+  - {task: cifar10_fragments, n: 16, method: neuralsort, temperature: 0.408, steps: 3000, batch_size: 32}
+  - {task: cifar10_fragments, n: 64, method: lapsum, temperature: 2, steps: 800, batch_size: 8, rounds: 16, valid_sequences: 400}
 seeds: [42, 84, 126]
 
 profiles:

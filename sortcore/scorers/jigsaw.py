@@ -14,6 +14,7 @@ _EMBEDDING, _HEADS = 64, 2
 _STRIP = 2  # rows of pixels along an edge
 _EDGE_FEATURES = 32
 _SINKHORN_ROUNDS = 2
+_MOST_UNAIDED = 16  # tiles. With more, random edges solve no puzzle, so nothing is learned.
 _LEAST_FIT = 1e-4  # no single edge can rule a place out
 
 # The sequences of a batch are the last axis of every table below: softmax is slow along a short
@@ -26,6 +27,7 @@ class JigsawScorer(nn.Module):
     It is told that the n items are the tiles of a square grid, one in each place, and that
     neighbours meet along an edge. A small Transformer guesses each tile's place from its content,
     a learned distance says which edges fit, and belief propagation on the grid joins the two.
+    On grids beyond 4×4, the distance starts from the guess that colours continue across an edge.
 
     Args:
         item_shape: (channels, side, side).
@@ -65,6 +67,8 @@ class JigsawScorer(nn.Module):
         )
         self.head = nn.Sequential(nn.LayerNorm(size), Readout(size, n))
         self.edges = _EdgeFit(item_shape) if whole("rounds", rounds, 0) else None
+        if self.edges is not None and n > _MOST_UNAIDED:
+            self.edges.expect_smooth_images()
         self.log_gains = nn.Parameter(torch.zeros(rounds))
         self.register_buffer("moves", _moves(math.isqrt(n)), persistent=False)
 
@@ -105,6 +109,12 @@ class _EdgeFit(nn.Module):
         self.log_scales = nn.Parameter(torch.zeros(_EDGE_FEATURES))
         self.log_weights = nn.Parameter(torch.zeros(_EDGE_FEATURES))
         self.log_gain = nn.Parameter(torch.zeros(()))
+
+    @torch.no_grad()
+    def expect_smooth_images(self) -> None:
+        """Start by comparing the colours that two tiles extrapolate to the line between them."""
+        weights = self.features.weight.view(_EDGE_FEATURES, -1, _STRIP)
+        weights.copy_(4 * weights[..., :1] * weights.new_tensor([1.5, -0.5]))
 
     def forward(self, tiles: Tensor) -> Tensor:
         # All four strips read from the edge inwards, so that one layer serves them all.

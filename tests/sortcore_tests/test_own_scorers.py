@@ -114,3 +114,14 @@ def test_a_number_is_its_cells_values_in_a_learned_base():
 def test_a_mistake_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_on_a_large_grid_an_untrained_jigsaw_knows_which_edges_continue():
+    torch.manual_seed(0)
+    image = torch.nn.functional.interpolate(torch.rand(8, 3, 10, 10), size=32, mode="bicubic")
+    tiles = image.unfold(2, 4, 4).unfold(3, 4, 4).movedim(1, 3).flatten(1, 2)
+    inner = torch.arange(64) % 8 < 7
+
+    to_the_right = JigsawScorer((3, 4, 4), 64).edges(tiles)[0].argmax(dim=2)
+
+    assert (to_the_right == torch.arange(1, 65))[:, inner].float().mean() > 0.95

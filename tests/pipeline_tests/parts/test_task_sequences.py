@@ -12,7 +12,9 @@ from sortsweep.parts import tasks
 from sortsweep.parts.scorers import make_scorer
 
 SPLITS = ("train", "valid", "test")
-CASES = [(name, n) for name, spec in tasks.TASKS.items() for n in spec.lengths or [3]]
+CASES = [
+    (name, n) for name, spec in tasks.TASKS.items() for n in ((4, 9, 100) if spec.lengths else [3])
+]
 
 
 def blank(name):
@@ -90,6 +92,8 @@ def test_a_number_is_four_digits_of_its_own_split(split):
         ("mnist_fragments", 3, slice(0, 27)),
         ("cifar10_fragments", 2, slice(0, 32)),
         ("cifar10_fragments", 3, slice(1, 31)),
+        ("cifar10_fragments", 8, slice(0, 32)),
+        ("mnist_fragments", 10, slice(4, 24)),
     ],
 )
 def test_fragments_in_order_of_their_keys_give_back_every_test_image(name, across, kept):
@@ -104,7 +108,8 @@ def test_fragments_in_order_of_their_keys_give_back_every_test_image(name, acros
         whole.add(np.vstack([np.hstack(row) for row in rows]).tobytes())
 
     assert whole == {image.tobytes() for image in images}
-    assert keys[:, 0].unique().tolist() == list(range(across**2))
+    assert (keys.sort().values == torch.arange(across**2)).all()
+    assert len(keys[:, 0].unique()) >= min(across**2, 20)  # They are shuffled.
 
 
 def test_house_numbers_are_cropped_anywhere_in_training_and_else_in_the_centre(tmp_path):

@@ -126,7 +126,7 @@ def test_all_mistakes_come_at_once_with_file_key_and_nearest_choice(project):
         ("steepness:", "stepness:", 'grid.stepness: "stepness" is not a setting. Did you mean "st'),
         ("seeds:", "seed:", 'Did you mean "seeds"?'),
         ("mnist_fragments", "mnist_fragment", 'trial.task: .* Did you mean "mnist_fragments"'),
-        ("n: 4", "n: 5", "trial.n: must be 4 or 9"),
+        ("n: 4", "n: 5", "trial.n: must be a square number from 4 to 196"),
         ("  n: 4\n", "", "trial.n: is missing"),
         ("1000", "1,000", "trial.steps: .* no thousands separator"),
         ("1000", "10.5", "trial.steps: must be a whole number"),

@@ -74,10 +74,14 @@ class HouseNumbers(Ordering):
         return {"steps": 300_000, "halve_lr_every": 50_000}
 
 
+def _grids(side: int) -> tuple[int, ...]:
+    """The numbers of tiles that leave each at least 2 pixels a side."""
+    return tuple(across**2 for across in range(2, side // 2 + 1))
+
+
 class Fragments(Ordering):
     source = "fragments:Fragments"
     family = "fragments"
-    lengths = (4, 9)
 
     def training_defaults(self) -> Settings:
         return {"steps": 50_000 if self.n == 4 else 100_000, "halve_lr_every": 20_000}
@@ -86,11 +90,13 @@ class Fragments(Ordering):
 class MnistFragments(Fragments):
     title = "MNIST fragments"
     dataset = "mnist"
+    lengths = _grids(28)
 
 
 class Cifar10Fragments(Fragments):
     title = "CIFAR-10 fragments"
     dataset = "cifar10"
+    lengths = _grids(32)
 
 
 class OwnItems(Ordering):

@@ -33,7 +33,7 @@ def _draw_tiles(
 
 
 class Fragments(Sequences):
-    """A sequence is an image cut into 2×2 or 3×3 tiles. A key is the tile's place, row by row."""
+    """A sequence is an image cut into a square grid. A key is a tile's place, row by row."""
 
     def __init__(self, arrays: Arrays, n: int, device: str | torch.device) -> None:
         super().__init__(arrays, n, device)
@@ -73,6 +73,7 @@ class Fragments(Sequences):
 
     def _tiles(self, images: Tensor) -> Tensor:
         """Cut once, with channels last as the scorers want them: a batch is then whole rows."""
-        inner = images[:, :, self._margin :, self._margin :]
+        kept = slice(self._margin, self._margin + self._across * self._tile)
+        inner = images[:, :, kept, kept]
         tiles = inner.unfold(2, self._tile, self._tile).unfold(3, self._tile, self._tile)
         return tiles.movedim(1, -1).contiguous().flatten(0, 2)
