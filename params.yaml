@@ -11,7 +11,9 @@ studies:
   - table1_transformer_s
   - table1_cnn
   - table1_transformer_l
-  - table1_short
+  - table1_control
+  - table1_small
+  - table1_small_transformers
   - table2
   - table14
   - table15
@@ -20,7 +22,7 @@ studies:
   - table18
   - table19
   - table20
-  - table20_short
+  - table20_small
   - attention
   - beyond_digits
   - beyond_jigsaw

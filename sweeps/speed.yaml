@@ -9,8 +9,14 @@ trial:
 rows:
   - {method: fast_sort, regularizer: l2}
   - {method: fast_sort, regularizer: kl}
+  - {method: lapsum}
   - {method: sinkhorn}
   - {method: neuralsort}
+  - {method: softsort}
+  - {method: diffsort_logistic}
+  - {method: diffsort_logistic_art}
+  - {method: diffsort_reciprocal}
+  - {method: diffsort_cauchy}
   - {method: diffsort_optimal, network: odd_even}
   - {method: diffsort_optimal, network: bitonic}
   - {method: error_free, network: odd_even}

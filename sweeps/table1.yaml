@@ -47,5 +47,7 @@ profiles:
     grid: {n: [5]}
     seeds: [42, 84, 126]
     search: false
-    skip: {where: {scorer: [transformer_s, transformer_l]}, reason: table1_short has these cells}
-    reason: table1_short has the other lengths
+    skip:
+      where: {scorer: [transformer_s, transformer_l]}
+      reason: the small protocol's studies have these cells
+    reason: the small protocol's studies have the other lengths

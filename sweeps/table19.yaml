@@ -10,13 +10,15 @@ seeds: [42]
 profiles:
   quick:
     skip: {reason: a first run takes only the grid at n = 3}
-  cpu:
+  cpu: # the small protocol, with half its images
     trial:
-      width: 0.5
-      downscale: 4
-      steps: 400
-      halve_lr_every: 200
+      steps: 4688
       batch_size: 4
-      evaluations: 1
-      valid_sequences: 300
-      test_sequences: 1000
+      width: 0.5
+      downscale: 2
+      optimizer: muon
+      schedule: one_cycle
+      weight_decay: 0.05
+      clip: 1
+      evaluations: 4
+      valid_sequences: 1000

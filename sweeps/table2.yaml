@@ -30,28 +30,4 @@ profiles:
   quick:
     skip: {reason: SVHN needs a download}
   cpu:
-    trial:
-      width: 0.25
-      downscale: 2
-      steps: 300
-      batch_size: 4
-      schedule: one_cycle
-      lr: 5e-3
-      weight_decay: 0.05
-      clip: 1
-      evaluations: 1
-      valid_sequences: 300
-      test_sequences: 1000
-    rows:
-      - {method: diffsort_logistic, scorer: cnn}
-      - {method: diffsort_logistic_art, scorer: cnn}
-      - {method: diffsort_reciprocal, scorer: cnn}
-      - {method: diffsort_cauchy, scorer: cnn}
-      - {method: diffsort_optimal, scorer: cnn}
-      - {method: error_free, scorer: cnn}
-      - {method: diffsort_optimal, scorer: transformer_s, steps: 150, lr: 1e-3}
-      - {method: error_free, scorer: transformer_s, steps: 150, lr: 1e-3}
-      - {method: diffsort_optimal, scorer: transformer_l, steps: 150, lr: 1e-3}
-      - {method: error_free, scorer: transformer_l, steps: 150, lr: 1e-3}
-    seeds: [42]
-    search: false
+    skip: {reason: a scorer needs a GPU to learn house numbers}
