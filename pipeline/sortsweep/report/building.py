@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sortsweep.errors import UserError
 from sortsweep.files import write_if_changed
+from sortsweep.planning.notices import notices
 from sortsweep.planning.snapshot import Snapshot
 from sortsweep.report import findings
 from sortsweep.report.dvc_files import dvc_files
@@ -44,17 +45,22 @@ def build(
         is_ours: False for a folder that the user named, where only a report's files may go.
     """
     profile = load_results(snapshot)
+    # The shipped results have no project to be checked against.
+    told = [] if snapshot.is_bare_store and not shipped else notices(snapshot.manifests)
     # Drawing makes much garbage, and each collection would walk every point of every curve.
     gc.freeze()
     try:
-        _replace_files(out, _files(profile, shipped, mlflow or {}), is_ours)
+        _replace_files(out, _files(profile, told, shipped, mlflow or {}), is_ours)
     finally:
         gc.unfreeze()
     return out / "index.html"
 
 
 def _files(
-    profile: ProfileResults, shipped: Conclusions | None, mlflow: Mapping[str, str]
+    profile: ProfileResults,
+    told: Sequence[str],
+    shipped: Conclusions | None,
+    mlflow: Mapping[str, str],
 ) -> dict[str, str | bytes]:
     results = (result for study in profile.studies for result in study.results)
     with report_style(str(result.cell.settings.get("method", "error_free")) for result in results):
@@ -73,7 +79,7 @@ def _files(
             verdicts.evidence(claims),
             provenance.section(profile, found.cells),
         ]
-    sections = [section for section in sections if section.contents]
+    sections = sorted((each for each in sections if each.contents), key=lambda s: not s.is_main)
     contents = [first_screen.figure, *(each for section in sections for each in section.contents)]
     experiments = [s.manifest for s in profile.studies if s.manifest.kind != "figures"]
     files: dict[str, str | bytes] = {
@@ -83,7 +89,7 @@ def _files(
         "cells.csv": csv_text(CELL_COLUMNS, found.cells),
         findings.FILE: findings.conclusions_json(first_screen, claims),
     }
-    return files | {"index.html": page(profile, first_screen, sections, files, mlflow)}
+    return files | {"index.html": page(profile, first_screen, told, sections, files, mlflow)}
 
 
 def _content_files(contents: Sequence[Content | None]) -> dict[str, str | bytes]:

@@ -53,8 +53,8 @@ def with_findings(readme: Path, report: Path) -> bytes:
         )
     tables = quote(os.path.relpath(report / "tables", readme.parent))
     lines = [
-        f"- **[{escape(finding.topic)}]({tables}/{file_stem(finding.link)}.md):** "
-        + escape(finding.text)
+        f"- **[{escape(finding.topic)}]({tables}/{file_stem(finding.link)}.md)"
+        f"{':' * (not finding.topic.endswith('?'))}** {escape(finding.text)}"
         for finding in read_conclusions(report).findings
     ]
     newline = "\r\n" if b"\r\n" in content else "\n"

@@ -35,23 +35,16 @@ def played(folder, error_free, lapsum, control_steepness=None):
         plain = fixed | {"hard_weight": 0}
         control = store.cell(moved(4), fixed=plain, steepness=control_steepness, valid=(70, 90))
         store.study("control", [control], table="match_control")
-    part = our_studies.contribute(store.results().studies)
+    part = our_studies.contribute(store.results().studies, [])
     return [claim.verdict for claim in part.claims], part.sections[0].contents
 
 
 @pytest.mark.parametrize(
     ("error_free", "lapsum", "expected"),
-    [
-        (2, -5, ["holds", "holds"]),
-        (0, -5, ["holds", "cannot tell"]),
-        (0, 3, ["does not hold", "cannot tell"]),
-        (-3, -5, ["does not hold", "does not hold"]),
-    ],
+    [(2, -5, "holds"), (0, -5, "holds"), (0, 3, "does not hold"), (-3, -5, "does not hold")],
 )
-def test_the_central_claim_and_the_lead_over_diffsort_are_judged_apart(
-    tmp_path, error_free, lapsum, expected
-):
-    assert played(tmp_path, moved(error_free), moved(lapsum))[0] == [*expected, "not run"]
+def test_one_better_sorter_refutes_the_central_claim(tmp_path, error_free, lapsum, expected):
+    assert played(tmp_path, moved(error_free), moved(lapsum))[0] == [expected]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +56,7 @@ def test_only_a_control_with_the_winners_steepness_speaks_for_the_hard_loss(
 ):
     verdicts, _ = played(tmp_path, moved(error_free), moved(-5), control_steepness=steepness)
 
-    assert verdicts[1:] == ["holds", expected]
+    assert verdicts[1:] == [expected]
 
 
 def test_the_best_is_chosen_on_validation_and_a_tie_is_given_a_bound(tmp_path):

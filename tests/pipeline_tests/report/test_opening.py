@@ -7,13 +7,17 @@ import pytest
 from invented_store import SHORT, InventedStore
 
 from sortsweep import cli
-from sortsweep.report.evidence.claims import Claim, Hypothesis
+from sortsweep.report.evidence.claims import Claim
+from sortsweep.report.evidence.paper_claims import paper_claims
+from sortsweep.report.evidence.reproduction import reproductions
 from sortsweep.report.findings import Conclusions
+from sortsweep.report.rendering.document import Finding
 from sortsweep.report.rendering.markdown import markdown
 from sortsweep.report.sections.overview import verdicts
 from sortsweep.report.sections.overview.opening import opening
 
 CLAIM = Claim("cats", "Cats sort", "§1", "holds", "By a whisker.")
+DIFFER = "Which full reruns differ from the paper?"
 
 
 @pytest.fixture
@@ -41,12 +45,9 @@ def test_it_counts_what_is_judged_and_what_is_not(store):
 
     found, texts = first_screen(store)
 
-    assert numbers(found.answer) == ["1", "2", "337"]  # reproduced, judged and not judged
-    values = texts["The published values"]
-    assert all(part in values for part in ("1 reproduced", "1 lower", "0 higher", "−6.9 to −0.2"))
-    # Not judged, of which on one seed and without learning, and then with no result.
-    assert numbers(values)[-4:] == ["2", "1", "1", "335"]
-    assert numbers(texts["What still needs a GPU"])[:5] == ["323", "1", "2", "14", "20"]
+    assert numbers(found.answer) == ["2", "339", "1"]  # rerun in full, published, and the same
+    assert texts[DIFFER] == "1 came out lower, by 12.50 points."  # acc_ew is 81.6, not 94.1
+    assert numbers(texts["What is untested?"]) == ["337"]
     assert [key.text for key in found.figure.keys] == [
         *("not judged (1)", "not learned (1)", "reproduced (1)", "lower (1)")
     ]
@@ -58,53 +59,38 @@ def test_it_shows_why_a_cell_whose_acc_em_agrees_is_lower(store):
 
     found, texts = first_screen(store)
 
-    assert "1 lower" in texts["The published values"]
-    assert {"+0.2", "−5.4"} <= set(numbers(texts["The published values"]))
+    assert texts[DIFFER].startswith("1 came out lower, by 5.4")
     assert "acc_ew" in found.figure.caption
 
 
-def test_each_claim_goes_to_the_finding_of_its_verdict(store):
-    central = Hypothesis("ants", "Ants win", "ours", "", central=True)
-    claims = [
-        replace(CLAIM, reduced=True),
-        Claim("dogs", "Dogs sort", "§1", "does not hold"),
-        Claim("owls", "Owls sort", "§1", "cannot tell"),
-        Claim("ants", "Ants win", "ours", "holds", hypothesis=central, grounds="by 2"),
-    ]
-
-    _, texts = first_screen(store, claims)
-
-    places = {c.name: [topic for topic in texts if c.statement in texts[topic]] for c in claims}
-    assert places == {
-        "cats": ["What holds"],
-        "dogs": ["What does not hold"],
-        "owls": [],
-        "ants": ["The central claim"],
-    }
-    assert "by 2" in texts["The central claim"]
-    assert "reduced" in texts["What holds"]
-    assert numbers(texts["What does not hold"])[-1] == "1"  # the open one is counted
-
-
 @pytest.mark.parametrize(
-    ("theirs", "partial", "stands"),
+    ("ours", "departures", "answer"),
     [
-        ("does not hold", False, False),
-        ("cannot tell", True, False),
-        ("cannot tell", False, True),
-        ("holds", True, True),
+        ([51, 52, 51], SHORT, "Not in small runs. On 15 numbers it is +1.0 points"),
+        ([67, 68, 67], (), "Yes. On 15 numbers it is +17.0 points"),
+        ([50, 70, 58], SHORT, "Small runs cannot tell. On 15 numbers it is +9.0 points"),
     ],
 )
-def test_a_smaller_run_does_not_overrule_the_shipped_verdict(store, theirs, partial, stands):
-    ours = replace(CLAIM, partial=partial)
-    shipped = Conclusions("Theirs.", [], {CLAIM.statement: replace(CLAIM, verdict=theirs)})
+def test_the_largest_claim_is_answered_with_its_lead(store, ours, departures, answer):
+    cell = {"n": 15, "scorer": "transformer_s", "attention": "released", "departures": departures}
+    theirs = store.cell([50, 51, 50], method="diffsort_optimal", **cell)
+    store.study("table1", [store.cell(ours, method="error_free", **cell), theirs])
 
-    found, texts = first_screen(store, [ours], shipped)
+    _, texts = first_screen(store, paper_claims(reproductions(store.results())))
 
-    assert ("Cats sort" in texts["What holds"]) == stands
-    assert ("Cats sort" in found.shipped) != stands
-    [table] = verdicts.summary([ours], shipped).contents
-    assert f"| *holds* | *{theirs}*" in markdown(table)
+    [text] = [text for question, text in texts.items() if "large lead" in question]
+    assert text.startswith(answer)
+
+
+def test_the_shipped_answers_and_verdicts_stand_beside_a_runs_own(store):
+    refuted = {CLAIM.statement: replace(CLAIM, verdict="does not hold")}
+    shipped = Conclusions("Theirs.", [Finding(DIFFER, "None.", "table3")], refuted)
+
+    found, texts = first_screen(store, [CLAIM], shipped)
+
+    assert (texts[DIFFER], found.shipped[DIFFER]) == ("Not tested.", "None.")
+    [table] = verdicts.summary([CLAIM], shipped).contents
+    assert "| *holds* | *does not hold*" in markdown(table)
 
 
 def test_the_findings_replace_only_what_is_between_a_readmes_marks(store, tmp_path, capsys):
@@ -120,5 +106,5 @@ def test_the_findings_replace_only_what_is_between_a_readmes_marks(store, tmp_pa
     readme.write_bytes(b"caf\xe9\r\n<!-- findings -->\r\nstale\r\n<!-- /findings -->\r\nend")
     assert cli.main(command) == 0
     first, _, *findings, _, last = readme.read_bytes().split(b"\r\n")
-    assert (first, len(findings), last) == (b"caf\xe9", 5, b"end")
-    assert findings[2].startswith(b"- **[What holds](my%20report/tables/claims.md):** ")
+    assert (first, len(findings), last) == (b"caf\xe9", 6, b"end")
+    assert findings[1].startswith(b"- **[What is untested?](my%20report/tables/coverage.md)** ")

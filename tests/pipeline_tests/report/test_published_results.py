@@ -12,11 +12,11 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
 from sortsweep import cli
-from sortsweep.report.findings import with_findings
+from sortsweep.report.findings import read_conclusions
 from sortsweep.store import Store
 
 PUBLISHED = REPOSITORY / "reports" / "published"
-REFRESH = "run `sortsweep report --from reports/published --readme README.md`"
+REFRESH = "run `sortsweep report --from reports/published`"
 
 
 @pytest.fixture(scope="module")
@@ -37,9 +37,26 @@ def test_one_command_rebuilds_what_is_shipped(rebuilt):
     assert texts(rebuilt) == texts(PUBLISHED), REFRESH
 
 
-def test_the_readme_has_the_shipped_findings():
-    readme = REPOSITORY / "README.md"
-    assert readme.read_bytes() == with_findings(readme, PUBLISHED), REFRESH
+def test_each_answer_in_the_readme_has_the_numbers_of_the_shipped_one():
+    def numbers(text):
+        return set(re.findall(r"\d+(?:\.\d+)?", text))
+
+    shipped, readme = read_conclusions(PUBLISHED), (REPOSITORY / "README.md").read_text("utf-8")
+    rows = re.findall(r"\| \[.*\?\]\(reports/published/tables/(\w+)\.md\) \| (.*) \|", readme)
+    theirs = {finding.link: finding.text for finding in shipped.findings}
+    theirs["table3"] = shipped.answer
+
+    assert len(rows) >= 6
+    for table, answer in rows:
+        assert set() < numbers(answer) <= numbers(theirs[table]), table
+
+
+def test_no_cell_of_the_papers_tables_comes_from_a_run_of_seconds():
+    store = Store(PUBLISHED / "runs")
+    tables = [m for m in store.manifests("cpu") if m.kind == "sorting" and m.table.isdigit()]
+    runs = filter(None, (store.record(run) for m in tables for c in m.cells for run in c.runs))
+
+    assert min(record.settings["steps"] for record in runs) >= 3000
 
 
 def test_the_docs_link_only_to_files_that_are_committed():
@@ -83,8 +100,8 @@ def find(browser, selector):
 
 def the_first_screen_answers(browser):
     resize(browser, 1280, 800)
-    assert "like for like" in find(browser, ".answer").text
-    for selector in (".answer", ".finding", "#agreement .picture"):
+    assert "came out the same" in find(browser, ".answer").text
+    for selector in (".answer", ".questions", "#agreement .picture"):
         box = find(browser, selector).rect
         assert 0 < box["height"] < 800 - box["y"]
     broken = """return [...document.querySelectorAll("a[href^='#']")]
@@ -119,13 +136,14 @@ def the_downloads_are_the_reports_files(browser, report, folder):
         find(browser, f"a[download='{saved.name}']").click()
         WebDriverWait(saved, 30, 0.1).until(lambda path: path.is_file() and path.stat().st_size)
         assert saved.read_bytes() == (report / name).read_bytes()
-    without = """return [...document.querySelectorAll("figure, details")]
+    without = """return [...document.querySelectorAll("figure, details:not(.section)")]
         .filter(block => !block.querySelector("a[download]")).map(block => block.id)"""
     assert browser.execute_script(without) == []
 
 
 def nothing_is_cut_off_on_a_phone(browser):
     resize(browser, 390, 844)
+    assert browser.execute_script("return document.body.scrollHeight") < 25_000
     find(browser, "#table3 td a").click()
     too_wide = """
         document.querySelectorAll("details").forEach(details => details.open = true);
@@ -167,3 +185,10 @@ def test_folds_are_not_taken_as_independent():
 
     assert "\\[−0.017, +0.360\\] | *cannot tell*" in table
     assert "\\[−0.034, +1.615\\] | *cannot tell*" in table
+
+
+def test_one_small_loss_beside_large_leads_is_mixed_and_both_are_quoted():
+    claim = read_conclusions(PUBLISHED).claims["Under outliers, soft trimming beats least squares"]
+
+    assert claim.verdict == "mixed"
+    assert re.findall(r"\((\w+)\)", claim.finding) == ["cadata", "bodyfat"]

@@ -139,7 +139,7 @@ def test_the_byline_and_the_compute_table_both_leave_out_time_spent_waiting_for_
     profile = store.results()
 
     opening = Opening("", [], None, "")
-    assert "2 min of compute" in page(profile, opening, [], {"cells.csv": ""}, {})
+    assert "took 2 min:" in page(profile, opening, [], [], {"cells.csv": "", "runs.csv": ""}, {})
     assert "| Our study | 1 | 2 min |" in markdown(provenance.section(profile, []).contents[1])
 
 

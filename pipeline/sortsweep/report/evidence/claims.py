@@ -13,7 +13,7 @@ from sortsweep.report.evidence.learning import NOT_LEARNED, at_the_floor, has_le
 from sortsweep.store.departures import Departure
 from sortsweep.text import plural
 
-Verdict = Literal["holds", "does not hold", "cannot tell", "not run"]
+Verdict = Literal["holds", "does not hold", "mixed", "cannot tell", "not run"]
 # Who makes a claim. Any other source is a section of the error-free paper.
 OURS, SLIDES = "ours", "Fast Sort slides"
 
@@ -26,7 +26,9 @@ class Hypothesis:
         name: Of the claim, and of its table of evidence.
         difference: What is subtracted from what, in words.
         somewhere: One comparison is enough. Otherwise the claim is about all of them.
-        central: It bears on which sorter is best, so the opening gives it whatever its verdict.
+        everywhere: Its statement says "each", so one exception refutes it. Otherwise it is mixed if
+            another comparison favours it by more than the exception tells against it.
+        question, answer: For the opening. The answer may name the deciding `gap` and its `case`.
     """
 
     name: str
@@ -36,7 +38,9 @@ class Hypothesis:
     measure: Measure = ACCURACY
     threshold: float = 0.0
     somewhere: bool = False
-    central: bool = False
+    everywhere: bool = False
+    question: str = ""
+    answer: str = ""
 
     @property
     def decisive(self) -> Verdict:
@@ -64,6 +68,10 @@ class Sample:
     verdict: Verdict | None = None
 
     @property
+    def mean(self) -> float:
+        return statistics.fmean(self.values or [0])
+
+    @property
     def departures(self) -> list[Departure]:
         return [each for c in self.used.values() for _, r in c for each in r.cell.departures]
 
@@ -83,8 +91,7 @@ class Claim:
         finding: The figures behind the verdict, in a sentence.
         protocol: What was run to get them.
         hypothesis, samples: Its evidence, if it was judged from comparisons of cells.
-        grounds: The finding and the protocol in a few words, for the opening.
-        partial: It was reduced, or some of its comparisons are missing.
+        deciding: The comparison that weighs most.
     """
 
     name: str
@@ -95,17 +102,8 @@ class Claim:
     protocol: str = ""
     hypothesis: Hypothesis | None = None
     samples: Sequence[Sample] = ()
-    grounds: str = ""
+    deciding: Sample | None = None
     reduced: bool = False
-    partial: bool = False
-
-    @property
-    def decided(self) -> bool:
-        return self.verdict in ("holds", "does not hold")
-
-    @property
-    def central(self) -> bool:
-        return bool(self.hypothesis and self.hypothesis.central)
 
     @property
     def of_the_paper(self) -> bool:
@@ -128,24 +126,22 @@ def judge(test: Hypothesis, comparisons: Sequence[Comparison]) -> Claim:
     if not any(sample.used for sample in samples):
         return claim("cannot tell", "Its cells have learned too little to compare.", samples=tried)
 
-    verdicts = {sample.verdict for sample in samples if sample.verdict}
-    agreed: Verdict = next(iter(verdicts)) if len(verdicts) == 1 else "cannot tell"
+    deciding = _deciding(test, samples)
+    verdict = _overall(test, samples, deciding)
     reduced = any(sample.departures for sample in samples)
     used = sum(len(sample.used) for sample in samples)
     wanted = sum(len(comparison.contrasts) for comparison in comparisons)
-    finding, brief = _finding(test, samples)
     counts = [len(sample.values) for sample in samples if sample.used]
     seeds = plural(max(counts), test.measure.replicate)
     seeds = seeds if min(counts) == max(counts) else f"{min(counts)} to {seeds}"
     protocol = "Reduced" if reduced else "Full"
     return claim(
-        test.decisive if test.decisive in verdicts else agreed,
-        finding,
+        verdict,
+        _finding(test, samples, deciding, verdict),
         f"{protocol} protocol, {seeds}, {used} of {plural(wanted, 'difference')}.",
         samples=tried,
-        grounds=f"{brief}; {seeds}{', reduced runs' * reduced}",
+        deciding=deciding if deciding.values else None,
         reduced=reduced,
-        partial=reduced or used < wanted,
     )
 
 
@@ -196,20 +192,40 @@ def _verdict(test: Hypothesis, sample: Sample, among: int) -> Verdict | None:
     return "does not hold" if to_fail.high < test.threshold else "cannot tell"
 
 
-def _finding(test: Hypothesis, samples: list[Sample]) -> tuple[str, str]:
-    """In a sentence, and in a few words."""
-    pick, word = (max, "Most") if test.somewhere else (min, "Least")
-    # One seed's difference is mostly noise, and the most extreme of many even more so.
-    telling = pick(
-        [s for s in samples if len(s.values) > 1] or [s for s in samples if s.values] or samples,
-        key=lambda sample: statistics.fmean(sample.values or [0]),
-    )
-    estimate = telling.estimate(test.measure)
-    finding = f"{estimate} ({telling.label})."
+def _overall(test: Hypothesis, samples: Sequence[Sample], deciding: Sample) -> Verdict:
+    verdicts = {sample.verdict for sample in samples if sample.verdict}
+    if test.decisive not in verdicts:
+        return verdicts.pop() if len(verdicts) == 1 else "cannot tell"
+    shortfall = test.threshold - deciding.mean
+    favoured = any(s.values and s.mean - test.threshold > shortfall for s in samples)
+    return "mixed" if favoured and not (test.somewhere or test.everywhere) else test.decisive
+
+
+def _deciding(test: Hypothesis, samples: Sequence[Sample]) -> Sample:
+    """One that forces the verdict, or else the one that comes nearest to doing so."""
+
+    def weight(sample: Sample) -> tuple[bool, int, float]:
+        # One seed's difference is mostly noise, and the most extreme of many even more so.
+        seeds = min(len(sample.values), 2)
+        return sample.verdict == test.decisive, seeds, sample.mean * (1 if test.somewhere else -1)
+
+    return max(samples, key=weight)
+
+
+def _finding(
+    test: Hypothesis, samples: Sequence[Sample], deciding: Sample, verdict: Verdict
+) -> str:
+    def quoted(sample: Sample) -> str:
+        return f"{sample.estimate(test.measure)} ({sample.label})."
+
+    finding = quoted(deciding)
+    if verdict == "mixed":
+        best = max((sample for sample in samples if sample.values), key=lambda sample: sample.mean)
+        finding += f" Most favourable: {quoted(best)}"
     if any(sample.diverged for sample in samples):
         finding += " Some runs diverged."
     if len(samples) == 1:
-        return finding, estimate
+        return finding
     counts = Counter(sample.verdict for sample in samples)
     tally = (
         f"{len(samples)} comparisons, {counts['holds']} for it, {counts['does not hold']} against "
@@ -217,4 +233,7 @@ def _finding(test: Hypothesis, samples: list[Sample]) -> tuple[str, str]:
     )
     if alone := sum(len(sample.values) == 1 for sample in samples):
         tally += f", {alone} of them for having one {test.measure.replicate}"
-    return f"Of {tally}. {word} favourable: {finding}", f"of {tally}"
+    role = "Most favourable" if test.somewhere else "Least favourable"
+    if deciding.verdict == test.decisive:
+        role = "Shown by" if test.somewhere else "Against"
+    return f"Of {tally}. {role}: {finding}"

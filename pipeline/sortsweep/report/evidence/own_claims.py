@@ -1,14 +1,12 @@
 """Our own questions, which are judged from our own studies. docs/results.md gives their design."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from sortsweep.report.evidence.claims import OURS, Claim, Hypothesis, judge
-from sortsweep.report.evidence.comparing import ACCURACY, Comparison, Contest, changes, counterpart
+from sortsweep.report.evidence.comparing import Contest, changes, counterpart
 from sortsweep.report.evidence.reproduction import MARGIN
-from sortsweep.report.names import label, listed
+from sortsweep.report.names import label
 from sortsweep.report.results import has_ended
-from sortsweep.settings.values import Settings
 from sortsweep.store.results import CellResult
 
 _AS_GOOD = Hypothesis(
@@ -17,24 +15,19 @@ _AS_GOOD = Hypothesis(
     OURS,
     "Test acc_em of the error-free network, with the paper's sigmoid, less that of the other",
     threshold=-MARGIN,
-    central=True,
-)
-_BEATS_DIFFSORT = Hypothesis(
-    "claim_match_diffsort",
-    "After separate searches, error-free sorting beats Diffsort in some case",
-    OURS,
-    "Test acc_em of the error-free network less that of Diffsort with the same sigmoid",
-    somewhere=True,
-    central=True,
+    everywhere=True,
+    question="With equal tuning, is the error-free network as good as every other sorter?",
+    answer="Its gap to the strongest rival is {gap} points.",
 )
 # Two searches end on different steepnesses, so only this one isolates the hard loss.
 _ADDS = Hypothesis(
     "claim_match_hard_loss",
-    "At equal steepness, the hard loss adds in some case",
+    "With all else equal, the hard loss helps on some task",
     OURS,
-    "Test acc_em of an error-free entrant less that of the same settings with λ = 0",
+    "Test acc_em of a tuned error-free network less that of the same settings with λ = 0",
     somewhere=True,
-    central=True,
+    question="Does the hard loss help?",
+    answer="With all else equal, the largest gain that we saw is {gap} points.",
 )
 _ATTENTION = Hypothesis(
     "claim_attention",
@@ -56,29 +49,29 @@ def is_over(contest: Contest) -> bool:
     return all(result.cell.skipped or has_ended(result) for result in contest.results)
 
 
-def match_claims(decided: Sequence[Contest], controls: Sequence[Contest]) -> list[Claim]:
-    entrants = [(c, r) for c in decided for r in c.results if _method(r) == "error_free"]
+def match_claim(decided: Sequence[Contest]) -> Claim:
+    comparisons = [
+        contest.comparison(f"against {contest.label(other)}", ours, other)
+        for contest in decided
+        for ours in contest.results
+        if _method(ours) == "error_free" and ours.cell.settings["sigmoid"] == "optimal"
+        for other in contest.results
+        if _method(other) != "error_free"
+    ]
+    return judge(_AS_GOOD, comparisons)
 
-    def against(is_rival: Callable[[Settings, str], bool]) -> list[Comparison]:
-        return [
-            contest.comparison(f"against {contest.label(other)}", ours, other)
-            for contest, ours in entrants
-            for other in contest.results
-            if _method(other) != "error_free" and is_rival(ours.cell.settings, _method(other))
-        ]
 
-    as_good = judge(_AS_GOOD, against(lambda ours, _: ours["sigmoid"] == "optimal"))
-    if best := listed((c.label(ACCURACY.ranked(c.results)[0]) for c in decided), " or "):
-        as_good = replace(as_good, grounds=f"the best is {best}; {as_good.grounds}")
-    same_sigmoid = against(lambda ours, method: method == f"diffsort_{ours['sigmoid']}")
-    # A control that was written for another winner of the search is paired with nothing.
-    controlled = [
-        contest.comparison(contest.label(ours), ours, control)
-        for contest, ours in entrants
+def control_claim(tuned: Sequence[Contest], controls: Sequence[Contest]) -> Claim:
+    """A control that was written for another winner of the search is paired with nothing."""
+    comparisons = [
+        contest.comparison(label(ours.cell.settings, ["scorer", "sigmoid"]), ours, control)
+        for contest in tuned
+        for ours in contest.results
+        if ours.cell.settings.get("hard_weight")
         for control in (result for each in filter(is_over, controls) for result in each.results)
         if control.cell.settings == ours.cell.settings | {"hard_weight": 0}
     ]
-    return [as_good, judge(_BEATS_DIFFSORT, same_sigmoid), judge(_ADDS, controlled)]
+    return judge(_ADDS, comparisons)
 
 
 def _method(result: CellResult) -> str:

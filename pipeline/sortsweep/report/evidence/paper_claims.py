@@ -22,7 +22,7 @@ _UNEQUAL = "The cells that it compares were not trained alike."
 
 
 def paper_claims(tables: Mapping[str, Reproduction]) -> list[Claim]:
-    claims = []
+    claims = [judge(_LARGEST, list(_on_long_sequences(tables["1"])))]
     for test, (numbers, of) in _CLAIMS.items():
         fair, all_run = (
             [found for number in numbers for found in _compare(tables[number], of, usable)]
@@ -33,6 +33,15 @@ def paper_claims(tables: Mapping[str, Reproduction]) -> list[Claim]:
             claim = replace(claim, verdict="cannot tell", finding=_UNEQUAL)
         claims.append(claim)
     return claims
+
+
+def _on_long_sequences(reproduction: Reproduction) -> Iterator[Comparison]:
+    """Each length by itself, since a lead at one would be enough."""
+    for n in (15, 32):
+        row = {"scorer": "transformer_s"}
+        terms = [(1, row | _ERROR_FREE), (-1, row | _DIFFSORT)]
+        contrast = _contrast(reproduction, terms, {"n": n}, _trained_alike)
+        yield Comparison(f"{n} numbers", {f"n = {n}": contrast})
 
 
 def _compare(
@@ -112,6 +121,17 @@ def _large_against_small(row: Settings) -> _Difference:
     return (label(row, ["method"]), terms) if row["scorer"] == "transformer_l" else None
 
 
+_LARGEST = Hypothesis(
+    "claim_largest",
+    "With Transformer-S on long sequences, error-free sorting leads Diffsort widely",
+    "Table 1",
+    "Test acc_em of the error-free network less that of Diffsort (optimal). The paper has 17.0 at "
+    "n = 15 and 21.5 at n = 32, and half of the smaller counts as wide",
+    threshold=8.5,
+    somewhere=True,
+    question="Does the paper's large lead over Diffsort on long sequences appear?",
+    answer="On {case} it is {gap} points, where the paper has 17 or more.",
+)
 # Each with the tables that it is judged from, and the difference that it takes.
 _CLAIMS = {
     Hypothesis(
@@ -120,7 +140,7 @@ _CLAIMS = {
         "§5.1, §5.2, §7",
         "Test acc_em of the error-free network less that of the baseline, on the same scorer",
         threshold=-MARGIN,
-        central=True,
+        everywhere=True,
     ): (["1", "2", "3"], _against_baseline),
     Hypothesis(
         "claim_transformer",
@@ -141,6 +161,8 @@ _CLAIMS = {
         "§7",
         "Test acc_em of Diffsort (optimal) with the Transformer, less that of the error-free "
         "network with the CNN",
+        question="Does the model that reads the images matter more than the sorter?",
+        answer="A Transformer adds {gap} points more than the error-free network does.",
     ): (["1"], _scorer_against_swap),
     Hypothesis(
         "claim_hard_loss",

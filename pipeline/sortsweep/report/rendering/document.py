@@ -30,6 +30,7 @@ class TableEntry:
         note: A footnote. Entries with the same one share a letter.
         rule: Explains a word of the entry. It stands once under the table, with no letter.
         best: It is set in bold.
+        small_scale: It comes from reduced runs, and is set in italics.
         chart, link: Shown on the page only. The link is the name of a table or figure.
         results: The cells whose runs are behind it. The page links it to them.
     """
@@ -41,6 +42,7 @@ class TableEntry:
     rule: str = ""
     faint: bool = False
     best: bool = False
+    small_scale: bool = False
     chart: Sequence[Dot] = ()
     link: str = ""
     results: Sequence[CellResult] = ()
@@ -139,6 +141,7 @@ Content = Table | Figure | str  # a string is a paragraph
 class Section:
     title: str
     contents: Sequence[Content]
+    is_main: bool = False  # a report on the papers puts these first, and folds the others away
 
 
 @dataclass(frozen=True)
@@ -150,12 +153,12 @@ class Finding:
 
 @dataclass(frozen=True)
 class Opening:
-    """The first screen. `shipped` is what the results that ship with sortsweep say."""
+    """The first screen. `shipped` has the answers of the results that ship with sortsweep."""
 
     answer: str
     findings: Sequence[Finding]
     figure: Figure | None
-    shipped: str
+    shipped: Mapping[str, str]
     reruns_the_papers: bool = True
 
 

@@ -123,6 +123,7 @@ def _tabular(table: Table, layout: Layout, page: range) -> Iterator[str]:
 
 def _entry(entry: TableEntry, marks: dict[str, str]) -> str:
     text = rf"\textbf{{\boldmath {escape(entry.text)}}}" if entry.best else escape(entry.text)
+    text = rf"\emph{{{text}}}" if entry.small_scale else text
     first = text + (f"$^{{{marks[entry.note]}}}$" if entry.note else "")
     verdict = rf"\emph{{{entry.verdict}}}" if entry.verdict else ""
     return r"\par ".join(filter(None, [first, *map(escape, entry.details), verdict]))

@@ -35,6 +35,7 @@ def _line(cells: Iterable[str]) -> str:
 def _entry(entry: TableEntry, marks: dict[str, str]) -> str:
     verdict = f"*{entry.verdict}*" if entry.verdict else ""
     text = f"**{escape(entry.text)}**" if entry.best else escape(entry.text)
+    text = f"*{text}*" if entry.small_scale else text
     lines = [text, *map(escape, entry.details), verdict]
     first, *others = list(filter(None, lines)) or [""]
     return "<br>".join([first + (f"<sup>{marks[entry.note]}</sup>" if entry.note else ""), *others])

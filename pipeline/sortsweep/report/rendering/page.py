@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 import jinja2
 
-from sortsweep.planning.notices import notices
 from sortsweep.report.names import sentence
 from sortsweep.report.rendering import run_cards
 from sortsweep.report.rendering.document import Figure, Opening, Section, Table, file_stem
@@ -19,6 +18,7 @@ _MEDIA = {".csv": "text/csv", ".tex": "application/x-tex", ".pdf": "application/
 def page(
     profile: ProfileResults,
     opening: Opening,
+    notices: Sequence[str],
     sections: Sequence[Section],
     files: Mapping[str, str | bytes],
     mlflow: Mapping[str, str],
@@ -59,7 +59,7 @@ def page(
         opening=opening,
         sections=sections,
         cards={name: [run_cards.card(r, mlflow) for r in each] for name, each in cells.items()},
-        notices=notices([study.manifest for study in profile.studies]),
+        notices=notices,
         runs=plural(len(records), "run"),
         compute=duration(sum(map(compute_seconds, records))),
     )

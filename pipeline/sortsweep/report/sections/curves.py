@@ -27,8 +27,10 @@ def learning_curves(
     line_keys: Sequence[str],
     metrics: Sequence[Metric] = (),
 ) -> list[Figure]:
-    """One figure, or none if nothing has been trained. By default it has the selecting metric."""
-    results = [r for r in results if any(run.curve for run in (r.finished | r.diverged).values())]
+    """One figure, or none if no run has two points. By default it has the selecting metric."""
+    results = [
+        r for r in results if any(len(run.curve) > 1 for run in (r.finished | r.diverged).values())
+    ]
     if not results:
         return []
     lines = {text: settings_of(found[0]) for text, found in by_label(results, line_keys).items()}

@@ -25,4 +25,4 @@ def own_opening(profile: ProfileResults) -> Opening:
     answer = f"{done:,} of {plural(len(cells), 'cell')} {'has' if done == 1 else 'have'} all runs."
     if cells and done == len(cells):
         answer = "Every run has ended."
-    return Opening(answer, findings, None, "", reruns_the_papers=False)
+    return Opening(answer, findings, None, {}, reruns_the_papers=False)

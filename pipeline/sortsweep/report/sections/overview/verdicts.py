@@ -21,6 +21,7 @@ _METHOD = (
     "may stay open although the interval shown is clear. A row with one seed, or with a run that "
     "diverged, always stays open."
 )
+_REDUCED = "In reduced runs, which cannot tell what full ones would show"
 _LEFT_OUT = (
     f"{RULE} If it is the cell that the claim favours, and its rival has learned, the row cannot "
     f"hold. {FLOOR_RULE}"
@@ -32,7 +33,7 @@ def summary(claims: Sequence[Claim], shipped: Conclusions | None) -> Section:
         row(
             TableEntry(claim.statement, link=claim.name if claim.samples else ""),
             claim.source,
-            TableEntry(verdict=claim.verdict),
+            TableEntry(verdict=claim.verdict, note=_REDUCED * claim.reduced),
             *([_shipped(claim, shipped)] if shipped else []),
             TableEntry(claim.finding, [claim.protocol] if claim.protocol else []),
         )
@@ -40,7 +41,8 @@ def summary(claims: Sequence[Claim], shipped: Conclusions | None) -> Section:
     ]
     caption = (
         "Each is computed from the records, and speaks only for the protocol stated under it. "
-        "Brackets hold 95% intervals. “ours” marks a question that the papers do not ask."
+        "Brackets hold 95% intervals. “ours” marks a question that the papers do not ask. "
+        "“mixed” means that a claim fails in one case, while another favours it by more."
     )
     verdicts = ["Verdict"]
     if shipped:
@@ -60,7 +62,7 @@ def _shipped(claim: Claim, shipped: Conclusions) -> TableEntry:
     theirs = shipped.claims.get(claim.statement)
     if theirs is None:
         return DASH
-    differs = claim.decided and theirs.verdict not in (claim.verdict, "not run")
+    differs = claim.verdict != theirs.verdict and "not run" not in (claim.verdict, theirs.verdict)
     note = f"Shipped: {theirs.finding} {theirs.protocol}" if differs else ""
     return TableEntry(verdict=theirs.verdict, note=note.strip())
 

@@ -48,15 +48,16 @@ def _with_the_paper(profile: ProfileResults) -> Contribution:
             further = users_study.table(study, title, reduced)
             contents.append(replace(further, folded=further.folded or _FURTHER))
 
+    papers = list(filter(fills_paper_table, profile.of_kind("sorting")))
     others = [study for study in profile.of_kind("sorting") if not fills_paper_table(study)]
     users = [study for study in others if not our_studies.is_ours(study)]
     sections = [
-        Section("Your studies", [each for study in users for each in users_study.contents(study)]),
-        Section("Main results", main),
+        Section("Your studies", [c for s in users for c in users_study.contents(s)], is_main=True),
+        Section("The paper's main tables", main, is_main=True),
         sorters.section(profile),
-        Section("Ablations", ablated),
+        Section("The paper's ablations", ablated),
     ]
     return combined(
         Contribution(sections, paper_claims(tables), [*cells, *study_rows(*users)]),
-        our_studies.contribute(list(filter(our_studies.is_ours, others))),
+        our_studies.contribute(list(filter(our_studies.is_ours, others)), papers),
     )

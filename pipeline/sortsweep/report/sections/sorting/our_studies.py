@@ -21,6 +21,11 @@ _MATCH = (
     "Every sorter trains the same small scorer of ours, with the same search budget and the same "
     "seeds. This is no reproduction: the runs are short, and none can be compared with the paper."
 )
+_CONTROLS = (
+    "With λ = 0 the error-free network trains as Diffsort does. Each cell here is the winner of a "
+    "search with λ set to 0 and nothing else changed, so a gain from tuning is not taken for the "
+    "hard loss's."
+)
 _ATTENTION = (
     "By the paper's text a tile attends to the other tiles of its image. In its released code it "
     "attends to tiles of the other images in the batch, and never to its own. We do not know which "
@@ -39,7 +44,8 @@ _KNOWLEDGE = {
     "It learns which end counts most, what each digit is worth, and a base, which is enlarged for "
     "the test. Equal numbers get equal scores, so the strict score counts their tie as right",
     "jigsaw": "It is told that the tiles fill a square grid, one in each place, counted row by "
-    "row, and that neighbours meet along an edge",
+    "row, and that neighbours meet along an edge. Beyond 4×4, it starts from the guess that "
+    "colours continue across an edge",
 }
 _COSTS: Columns = {
     "FLOPs": lambda result: size(result.means["flops"]) if result.means.get("flops") else DASH,
@@ -57,18 +63,21 @@ def is_ours(study: StudyResults) -> bool:
     )
 
 
-def contribute(studies: Sequence[StudyResults]) -> Contribution:
+def contribute(
+    studies: Sequence[StudyResults], of_the_paper: Sequence[StudyResults]
+) -> Contribution:
     matches, controls, attention, scorers, ablations = (
         [study for study in studies if study.manifest.table == table] for table in _TABLES
     )
     return combined(
-        _match(matches, controls) if matches or controls else Contribution(),
+        _match(matches) if matches else Contribution(),
+        _controls(controls, [*of_the_paper, *matches]) if controls else Contribution(),
         _attention(attention) if attention else Contribution(),
         _beyond(scorers, ablations) if scorers or ablations else Contribution(),
     )
 
 
-def _match(matches: Sequence[StudyResults], controls: Sequence[StudyResults]) -> Contribution:
+def _match(matches: Sequence[StudyResults]) -> Contribution:
     decided = [
         contest
         for contest in contests(*matches)
@@ -83,15 +92,18 @@ def _match(matches: Sequence[StudyResults], controls: Sequence[StudyResults]) ->
         *map(outcome, decided),
         *accuracy_against_time("match", "The match: accuracy against time", times),
         *map(_match_table, matches),
-        *(
-            comparison_table(f"study_{s.name}", s.title, contests(s), with_gaps=False)
-            for s in controls
-        ),
     ]
-    claims = own_claims.match_claims(decided, contests(*controls))
-    return Contribution(
-        [Section("A match of all sorters", contents)], claims, study_rows(*controls, *matches)
-    )
+    section = Section("A match of all sorters", contents)
+    return Contribution([section], [own_claims.match_claim(decided)], study_rows(*matches))
+
+
+def _controls(controls: Sequence[StudyResults], tuned: Sequence[StudyResults]) -> Contribution:
+    tables = [
+        comparison_table(f"study_{s.name}", s.title, contests(s), with_gaps=False) for s in controls
+    ]
+    claim = own_claims.control_claim(contests(*tuned), contests(*controls))
+    section = Section("Without the hard loss", [_CONTROLS, *tables])
+    return Contribution([section], [claim], study_rows(*controls))
 
 
 def _match_table(study: StudyResults) -> Table:
@@ -104,7 +116,7 @@ def _match_table(study: StudyResults) -> Table:
         study.title,
         list(map(best_first, contests(study))),
         "The best on validation comes first. The time is that of one whole run, with its scorer, "
-        "validation and test.",
+        "validation and test. It is CPU time on one thread, and otherwise wall time.",
         columns={"Tuned to": _tuned, **TIME},
     )
 

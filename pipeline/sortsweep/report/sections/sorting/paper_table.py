@@ -56,7 +56,8 @@ def table(reproduction: Reproduction, models: Mapping[tuple[str, str], Record]) 
 
     fixed = {key: value for key, value in paper.fixed().items() if key != "n"}
     setup = f"{label(fixed, fixed)}." if "method" in fixed else ""
-    caption = [setup, "Test acc_em (acc_ew).", paper.remark, _ONE_SEED if paper.seeds == 1 else ""]
+    caption = [setup, "Test acc_em (acc_ew).", _comparable(started), paper.remark]
+    caption.append(_ONE_SEED if paper.seeds == 1 else "")
     if any(record.details.get("bfloat16") for record in runs_of(started)):
         caption.append("Our runs include training in mixed precision, with bfloat16.")
     notes = protocol_notes.notes(started, ["lr"] if row_key == "log10_lr" else [])
@@ -72,6 +73,16 @@ def table(reproduction: Reproduction, models: Mapping[tuple[str, str], Record]) 
         notes=notes,
         data=cell_rows(reproduction),
         number=paper.number,
+    )
+
+
+def _comparable(started: Sequence[CellResult]) -> str:
+    small = [bool(result.cell.departures) for result in started]
+    if not any(small):
+        return "Our cells ran in full, and can be compared with the paper's." if small else ""
+    return (
+        f"{'All our cells' if all(small) else 'The cells in italics'} come from reduced runs. "
+        "Compare them only with cells that were trained alike, and not with the paper's values."
     )
 
 
@@ -98,7 +109,7 @@ def _entry(cell: PaperCell, table: Sequence[CellResult]) -> TableEntry:
     details = [beside, protocol_notes.detail(result, table)]
     entry = score_entry(result, details, reason=listed(filter(None, notes)))
     if not cell.judged:
-        return entry
+        return replace(entry, small_scale=bool(result.cell.departures))
     details = list(filter(None, [*entry.details, entry.verdict]))
     return replace(entry, details=details, verdict=str(cell.agreement()))
 

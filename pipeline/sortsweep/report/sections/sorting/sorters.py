@@ -18,6 +18,12 @@ _FEWEST_SORTERS, _MOST_CONTESTS = 3, 3
 _SHORT, _LONG = 32, 1024  # lists; the paper's longest has 32 items
 _ALIKE = ("task", "scorer", "n", "attention", "steps")
 _TIMED_BY = ("method", "regularizer", "network")  # the settings that change a sorter's time
+_SUITS = (
+    "LapSum and Fast Sort take n log n time and need no n × n matrix, so they suit long lists, and "
+    "LapSum also suits choosing k of n. NeuralSort, SoftSort and Sinkhorn give a soft permutation "
+    "matrix, which suits lists of up to some hundreds. The sorting networks (Diffsort and "
+    "error-free) suit short lists, and the error-free one returns exactly sorted values."
+)
 
 
 def section(profile: ProfileResults) -> Section:
@@ -33,7 +39,7 @@ def section(profile: ProfileResults) -> Section:
     x = f"the sorter alone at n = {_SHORT} (ms)"
     figures = accuracy_against_time("sorters_plot", "Accuracy against time", points, x, "log")
     figures = [replace(figure, caption=figure.caption + left_out) for figure in figures]
-    return Section("Choosing a sorter", [_table(chosen, timed), *figures])
+    return Section("Choosing a sorter", [_SUITS, _table(chosen, timed), *figures])
 
 
 def _contests(profile: ProfileResults) -> list[Contest]:
@@ -107,9 +113,10 @@ def _table(chosen: Sequence[Contest], timed: Sequence[CellResult]) -> Table:
         for method in sorted(cells, key=lambda method: paper_order("method", method))
     ]
     caption = (
-        "Test acc_em in percent, as mean ± deviation over seeds, and the time of a run where one "
-        "machine trained the whole column. The last two columns time the sorter by itself: a "
-        "forward and a backward pass over one batch of lists, from the section on speed."
+        "Test acc_em in percent, as mean ± deviation over seeds, and the time of a run (CPU time "
+        "on one thread, otherwise wall time) where one machine trained the whole column. The last "
+        "two columns give the wall time of the sorter by itself: a forward and a backward pass "
+        "over one batch of lists, from the section on speed."
     )
     header = ["Sorter", *map(_name, chosen), *(f"Alone, n = {n:,}" for n in (_SHORT, _LONG))]
     notes = [" ".join(map(_protocol, chosen))]
