@@ -36,7 +36,7 @@ def paper_claims(tables: Mapping[str, Reproduction]) -> list[Claim]:
 
 
 def _on_long_sequences(reproduction: Reproduction) -> Iterator[Comparison]:
-    """Each length by itself, since a lead at one would be enough."""
+    """Each length by itself, as the paper has a wide lead at both."""
     for n in (15, 32):
         row = {"scorer": "transformer_s"}
         terms = [(1, row | _ERROR_FREE), (-1, row | _DIFFSORT)]
@@ -123,12 +123,12 @@ def _large_against_small(row: Settings) -> _Difference:
 
 _LARGEST = Hypothesis(
     "claim_largest",
-    "With Transformer-S on long sequences, error-free sorting leads Diffsort widely",
+    "With Transformer-S on 15 and on 32 numbers, error-free sorting leads Diffsort widely",
     "Table 1",
     "Test acc_em of the error-free network less that of Diffsort (optimal). The paper has 17.0 at "
     "n = 15 and 21.5 at n = 32, and half of the smaller counts as wide",
     threshold=8.5,
-    somewhere=True,
+    everywhere=True,
     question="Does the paper's large lead over Diffsort on long sequences appear?",
     answer="On {case} it is {gap} points, where the paper has 17 or more.",
 )
@@ -162,7 +162,7 @@ _CLAIMS = {
         "Test acc_em of Diffsort (optimal) with the Transformer, less that of the error-free "
         "network with the CNN",
         question="Does the model that reads the images matter more than the sorter?",
-        answer="A Transformer adds {gap} points more than the error-free network does.",
+        answer="Changing the model is worth {gap} points over changing the sorter.",
     ): (["1"], _scorer_against_swap),
     Hypothesis(
         "claim_hard_loss",
