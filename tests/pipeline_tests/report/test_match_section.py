@@ -73,5 +73,5 @@ def test_the_best_is_chosen_on_validation_and_a_tie_is_given_a_bound(tmp_path):
 def test_no_verdict_is_given_before_every_seed_has_run(tmp_path):
     verdicts, contents = played(tmp_path, moved(2), [*moved(-5)[:4], MISSING])
 
-    assert verdicts == ["not run"] * 3
+    assert verdicts == ["not run"]
     assert [type(each) for each in contents] == [str, Table]  # no outcome, and no figure
