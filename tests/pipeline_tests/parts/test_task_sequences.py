@@ -8,6 +8,7 @@ from PIL import Image
 
 from sortsweep import data
 from sortsweep.data.need import DataNeed
+from sortsweep.errors import Invalid
 from sortsweep.parts import tasks
 from sortsweep.parts.scorers import make_scorer
 
@@ -178,3 +179,10 @@ def test_the_kernel_for_tiles_gives_the_batch_that_a_gpu_would(real, task, n, mo
     plain = fragments.train_batch(50, torch.Generator().manual_seed(0))
 
     torch.testing.assert_close(fused, plain, rtol=0, atol=1e-7)
+
+
+def test_a_tile_cannot_be_downscaled_to_nothing():
+    task = tasks.task_of({"task": "cifar10_fragments", "n": 256, "downscale": 4})
+
+    with pytest.raises(Invalid, match="a tile has 2 pixels"):
+        task.check_data({"item_shape": [3, 32, 32]})

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from sortsweep.errors import Invalid
 from sortsweep.parts.tasks.metrics import Metric
 from sortsweep.parts.tasks.task import Task
 from sortsweep.settings import setting, values
@@ -85,6 +87,11 @@ class Fragments(Ordering):
 
     def training_defaults(self) -> Settings:
         return {"steps": 50_000 if self.n == 4 else 100_000, "halve_lr_every": 20_000}
+
+    def check_data(self, facts: Mapping[str, Any]) -> None:
+        super().check_data(facts)
+        if (side := facts["item_shape"][-1] // math.isqrt(self.n)) < self.downscale:
+            raise Invalid(f"is {self.downscale}, but a tile has {side} pixels a side.", "downscale")
 
 
 class MnistFragments(Fragments):

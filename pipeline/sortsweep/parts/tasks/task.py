@@ -41,7 +41,6 @@ class Task(HasSettings):
 
     task: str = setting(values.name, searchable=False)
     n: int = setting(LENGTH, searchable=False)
-    # The smallest built-in item has 9 pixels a side.
     downscale: int = setting(values.count(8), 1)
     valid_sequences: int = setting(values.count(1_000_000), 2_000, searchable=False)
     test_sequences: int = setting(values.count(1_000_000), 10_000, searchable=False)
