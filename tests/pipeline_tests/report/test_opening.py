@@ -46,7 +46,7 @@ def test_it_counts_what_is_judged_and_what_is_not(store):
     found, texts = first_screen(store)
 
     assert numbers(found.answer) == ["2", "339", "1"]  # rerun in full, published, and the same
-    assert texts[DIFFER] == "1 came out lower, by 12.50 points."  # acc_ew is 81.6, not 94.1
+    assert texts[DIFFER] == "Of 2, 1 came out lower, by 12.50 points."  # in acc_ew
     assert numbers(texts["What is untested?"]) == ["337"]
     assert [key.text for key in found.figure.keys] == [
         *("not judged (1)", "not learned (1)", "reproduced (1)", "lower (1)")
@@ -59,7 +59,7 @@ def test_it_shows_why_a_cell_whose_acc_em_agrees_is_lower(store):
 
     found, texts = first_screen(store)
 
-    assert texts[DIFFER].startswith("1 came out lower, by 5.4")
+    assert texts[DIFFER].startswith("Of 1, 1 came out lower, by 5.4")
     assert "acc_ew" in found.figure.caption
 
 

@@ -61,12 +61,12 @@ def _headline(cells: Sequence[PaperCell]) -> str:
 def _reproduction(cells: Sequence[PaperCell]) -> Finding:
     judged = [cell for cell in cells if cell.judged]
     others = [cell for cell in judged if cell.agreement() != "reproduced"]
-    text = "None." if judged else _UNTESTED
+    text = f"None of {len(judged)}." if judged else _UNTESTED
     if others:
         counts = Counter(cell.agreement() for cell in others)
         widest = max(abs(cell.gap(accuracy)) for cell in others for accuracy in ("em", "ew"))
         sides = joined(f"{count} came out {side}" for side, count in counts.items())
-        text = f"{sides}, by {'up to ' * (len(others) > 1)}{widest:.2f} points."
+        text = f"Of {len(judged)}, {sides}, by {'up to ' * (len(others) > 1)}{widest:.2f} points."
     link = f"table{(others or judged)[0].table.number}" if judged else "coverage"
     return Finding("Which full reruns differ from the paper?", text, link)
 
