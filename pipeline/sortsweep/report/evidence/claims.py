@@ -25,9 +25,9 @@ class Hypothesis:
     Attributes:
         name: Of the claim, and of its table of evidence.
         difference: What is subtracted from what, in words.
-        somewhere: One comparison is enough. Otherwise the claim is about all of them.
-        everywhere: Its statement says "each", so one exception refutes it. Otherwise it is mixed if
-            another comparison favours it by more than the exception tells against it.
+        scope: Of how many comparisons it speaks. For "some", one is enough, and for "each", one
+            exception refutes it. A "general" claim is mixed if another comparison favours it by
+            more than an exception tells against it.
         question, answer: For the opening. The answer may name the deciding `gap` and its `case`.
     """
 
@@ -37,15 +37,14 @@ class Hypothesis:
     difference: str
     measure: Measure = ACCURACY
     threshold: float = 0.0
-    somewhere: bool = False
-    everywhere: bool = False
+    scope: Literal["some", "general", "each"] = "general"
     question: str = ""
     answer: str = ""
 
     @property
     def decisive(self) -> Verdict:
         """The verdict that one comparison can force on the whole claim."""
-        return "holds" if self.somewhere else "does not hold"
+        return "holds" if self.scope == "some" else "does not hold"
 
 
 @dataclass(frozen=True)
@@ -186,7 +185,7 @@ def _verdict(test: Hypothesis, sample: Sample, among: int) -> Verdict | None:
     if plain is None or strict is None or sample.diverged:
         return "cannot tell"
     # The outcome that one comparison can force on the claim needs the corrected interval.
-    to_hold, to_fail = (strict, plain) if test.somewhere else (plain, strict)
+    to_hold, to_fail = (strict, plain) if test.scope == "some" else (plain, strict)
     if to_hold.low > test.threshold:
         return "cannot tell" if sample.failed else "holds"
     return "does not hold" if to_fail.high < test.threshold else "cannot tell"
@@ -198,7 +197,7 @@ def _overall(test: Hypothesis, samples: Sequence[Sample], deciding: Sample) -> V
         return verdicts.pop() if len(verdicts) == 1 else "cannot tell"
     shortfall = test.threshold - deciding.mean
     favoured = any(s.values and s.mean - test.threshold > shortfall for s in samples)
-    return "mixed" if favoured and not (test.somewhere or test.everywhere) else test.decisive
+    return "mixed" if favoured and test.scope == "general" else test.decisive
 
 
 def _deciding(test: Hypothesis, samples: Sequence[Sample]) -> Sample:
@@ -207,7 +206,11 @@ def _deciding(test: Hypothesis, samples: Sequence[Sample]) -> Sample:
     def weight(sample: Sample) -> tuple[bool, int, float]:
         # One seed's difference is mostly noise, and the most extreme of many even more so.
         seeds = min(len(sample.values), 2)
-        return sample.verdict == test.decisive, seeds, sample.mean * (1 if test.somewhere else -1)
+        return (
+            sample.verdict == test.decisive,
+            seeds,
+            sample.mean * (1 if test.scope == "some" else -1),
+        )
 
     return max(samples, key=weight)
 
@@ -233,7 +236,7 @@ def _finding(
     )
     if alone := sum(len(sample.values) == 1 for sample in samples):
         tally += f", {alone} of them for having one {test.measure.replicate}"
-    role = "Most favourable" if test.somewhere else "Least favourable"
+    role = "Most favourable" if test.scope == "some" else "Least favourable"
     if deciding.verdict == test.decisive:
-        role = "Shown by" if test.somewhere else "Against"
+        role = "Shown by" if test.scope == "some" else "Against"
     return f"Of {tally}. {role}: {finding}"

@@ -15,7 +15,7 @@ _AS_GOOD = Hypothesis(
     OURS,
     "Test acc_em of the error-free network, with the paper's sigmoid, less that of the other",
     threshold=-MARGIN,
-    everywhere=True,
+    scope="each",
     question="With equal tuning, is the error-free network as good as every other sorter?",
     answer="Its gap to the strongest rival is {gap} points.",
 )
@@ -25,7 +25,7 @@ _ADDS = Hypothesis(
     "With all else equal, the hard loss helps on some task",
     OURS,
     "Test acc_em of a tuned error-free network less that of the same settings with λ = 0",
-    somewhere=True,
+    scope="some",
     question="Does the hard loss help?",
     answer="With all else equal, the largest gain that we saw is {gap} points.",
 )
@@ -40,7 +40,7 @@ _ADDS_TO_OURS = Hypothesis(
     "The hard loss adds to our own scorers",
     OURS,
     "Test acc_em with the hard loss less that without it, in the ablation of our scorers",
-    somewhere=True,
+    scope="some",
 )
 
 

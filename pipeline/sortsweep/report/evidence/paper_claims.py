@@ -128,7 +128,7 @@ _LARGEST = Hypothesis(
     "Test acc_em of the error-free network less that of Diffsort (optimal). The paper has 17.0 at "
     "n = 15 and 21.5 at n = 32, and half of the smaller counts as wide",
     threshold=8.5,
-    everywhere=True,
+    scope="each",
     question="Does the paper's large lead over Diffsort on long sequences appear?",
     answer="On {case} it is {gap} points, where the paper has 17 or more.",
 )
@@ -140,7 +140,7 @@ _CLAIMS = {
         "§5.1, §5.2, §7",
         "Test acc_em of the error-free network less that of the baseline, on the same scorer",
         threshold=-MARGIN,
-        everywhere=True,
+        scope="each",
     ): (["1", "2", "3"], _against_baseline),
     Hypothesis(
         "claim_transformer",
@@ -169,7 +169,7 @@ _CLAIMS = {
         "The hard loss helps: some λ > 0 beats λ = 0",
         OURS,
         "Test acc_em with that λ less that with λ = 0, in Table 20",
-        somewhere=True,
+        scope="some",
     ): (["20"], _against_no_hard_loss),
     Hypothesis(
         "claim_size",

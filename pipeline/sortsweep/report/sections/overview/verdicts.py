@@ -80,7 +80,7 @@ def evidence(claims: Sequence[Claim]) -> Section:
 def _evidence(test: Hypothesis, samples: Sequence[Sample]) -> Table:
     caption = (
         f"{sentence(test.difference)} The claim needs it above {test.threshold:g} in "
-        f"{'at least one' if test.somewhere else 'every'} row."
+        f"{'at least one' if test.scope == 'some' else 'every'} row."
     )
     if (counted := sum(bool(sample.verdict) for sample in samples)) > 1:
         caption += (
