@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_WARP_GAPS = 2  # between the points that move freely, along an image's shorter side
+
 
 def shifted(items: Tensor, most: int, generator: torch.Generator) -> Tensor:
     """Move each image of (batch, n, C, H, W) by up to `most` pixels, repeating its edges."""
@@ -13,6 +15,24 @@ def shifted(items: Tensor, most: int, generator: torch.Generator) -> Tensor:
     windows = padded.unfold(2, height, 1).unfold(3, width, 1)
     down, across = torch.randint(2 * most + 1, (2, count), generator=generator, device=items.device)
     return windows[torch.arange(count, device=items.device), :, down, across].view_as(items)
+
+
+def warped(items: Tensor, pixels: float, generator: torch.Generator) -> Tensor:
+    """Bend each image of (batch, n, C, H, W) smoothly, repeating its edges.
+
+    The points of a coarse grid move at random, with a standard deviation of `pixels`, and the rest
+    follow. That turns, stretches and shears each part of a wide image in its own way.
+    """
+    images = items.flatten(0, 1)
+    count, _, *sides = images.shape
+    points = [1 + round(_WARP_GAPS * side / min(sides)) for side in sides]
+    moves = torch.randn((count, 2, *points), generator=generator, device=items.device)
+    moves = functional.interpolate(moves * pixels, sides, mode="bilinear", align_corners=True)
+    down, across = (torch.arange(side, device=items.device) + 0.5 for side in sides)
+    places = (moves[:, 0] + across) / sides[1], (moves[:, 1] + down[:, None]) / sides[0]
+    grid = torch.stack(places, dim=-1) * 2 - 1
+    bent = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    return bent.view_as(items)
 
 
 class Downscaled(nn.Module):

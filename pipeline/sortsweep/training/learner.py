@@ -14,7 +14,7 @@ from sortsweep.settings.values import Settings
 from sortsweep.training.attributes import Attributes
 from sortsweep.training.course import Course
 from sortsweep.training.graph import CudaRecorder, GraphedStep
-from sortsweep.training.images import shifted
+from sortsweep.training.images import shifted, warped
 from sortsweep.training.optimizer import Optimizer, can_be_captured
 from sortsweep.training.precision import make_deterministic
 from sortsweep.training.recipe import Recipe
@@ -88,6 +88,8 @@ class BaseLearner(ABC):
         items, keys = self.sequences.train_batch(self.recipe.batch_size, self._batches)
         if self.recipe.shift:
             items = shifted(items, self.recipe.shift, self._batches)
+        if self.recipe.warp:
+            items = warped(items, self.recipe.warp, self._batches)
         self._optimizer.schedule(number)
         with self._course.at(self.recipe.share_done(number)) as self.method:
             return self._graph(self, items, keys) if self._graph else self.learn(items, keys)

@@ -39,6 +39,7 @@ class Recipe(HasSettings):
     clip: float = setting(values.number(at_least=0), 0.0)
     weight_decay: float = setting(values.number(at_least=0), 0.01, only_if=_decays)
     shift: int = setting(values.integer(at_least=0, at_most=64), 0)
+    warp: float = setting(values.number(at_least=0, at_most=64), 0.0)
     precision: str = setting(values.choice("a precision", ["float32", "mixed"]), "float32")
     deterministic_algorithms: bool = setting(values.flag, False, searchable=False)
     evaluations: int = setting(values.count(10_000), 100, searchable=False)

@@ -13,7 +13,7 @@ from sortsweep.parts.methods import METHODS
 from sortsweep.studies import load_studies
 from sortsweep.studies.project import load_project
 from sortsweep.training.archive import pack, unpack
-from sortsweep.training.images import shifted
+from sortsweep.training.images import shifted, warped
 from sortsweep.training.recipe import Recipe
 from sortsweep.trial import Context, OutOfTime
 
@@ -28,7 +28,9 @@ def test_a_seed_gives_the_same_scores_and_another_seed_others(digits):
 
 
 def test_a_run_that_is_stopped_at_every_step_ends_as_one_that_never_was(digits):
-    chosen = settings(scorer="transformer", shift=1, steps=12, halve_lr_every=5)  # has dropout
+    chosen = settings(
+        scorer="transformer", shift=1, warp=0.5, steps=12, halve_lr_every=5
+    )  # has dropout
     saved = [None]
     context = {"load": lambda: saved[-1], "save": saved.append}
     for _ in range(7):
@@ -81,6 +83,19 @@ def test_the_learning_rate_halves_on_schedule():
     assert [Recipe.of(chosen).learning_rate(step) for step in (1, 10, 11, 21)] == [8, 8, 4, 2]
 
 
+def test_a_warp_moves_each_image_in_its_own_way_by_about_its_pixels():
+    down, across = torch.meshgrid(torch.arange(28.0), torch.arange(112.0), indexing="ij")
+    items = torch.stack([down, across]).expand(100, 3, 2, 28, 112)  # a pixel holds its place
+
+    moves = warped(items, 2, torch.Generator().manual_seed(0)) - items
+
+    inner = moves[..., 10:-10, 10:-10]
+    assert inner.mean().abs() < 0.1
+    assert 1 < inner.std(dim=(0, 1)).min() < inner.std(dim=(0, 1)).max() < 2.3
+    assert inner.diff().abs().mean() < 0.2  # neighbours move alike
+    assert torch.allclose(warped(items, 0, torch.Generator()), items, atol=1e-4)
+
+
 def test_each_image_gets_a_shift_of_its_own():
     items = torch.zeros(50, 4, 1, 7, 7)
     items[..., 3, 3] = 1
@@ -122,6 +137,16 @@ def test_every_model_of_the_paper_trains_at_full_width_on_its_longest_sequence(p
         assert all(map(math.isfinite, losses)), key
         # Weight decay alone moves a weight by a hundredth of this.
         assert max((after[k] - before[k]).abs().max() for k in before) > cell["lr"] / 2, key
+
+
+def test_every_cell_of_the_papers_tables_takes_a_step(project, real):
+    studies = load_studies(load_project(project.root, "paper"))
+    cells = [cell for study in studies if study.table.isdigit() for cell in study.cells]
+    narrow = {"seed": 42, "batch_size": 1, "width": 0.125}
+
+    assert sum(not cell.skipped for cell in cells) > 339  # as many as the paper has values
+    for cell in (cell.settings for cell in cells if not cell.skipped):
+        assert Learner(cell | narrow, real(cell), "cpu").step(1).isfinite(), cell
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ _PAPERS_TRAINING = {
     "network": "odd_even",
     "downscale": 1,
     "shift": 0,
+    "warp": 0,
     "optimizer": "adamw",
     "schedule": "halving",
     "weight_decay": 0.01,
@@ -97,8 +98,9 @@ class Sorting(Kind):
     def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
         task = task_of(settings)
         task.check_data(facts)
-        if settings["shift"] and len(facts["item_shape"]) != 3:
-            raise Invalid(f"needs images, but {settings['task']} has feature vectors.", "shift")
+        for key in ("shift", "warp"):
+            if settings[key] and len(facts["item_shape"]) != 3:
+                raise Invalid(f"needs images, but {settings['task']} has feature vectors.", key)
         scorer_of(settings).check_data(task, facts)
 
     def protocol(self, settings: Settings) -> Settings:
