@@ -32,7 +32,12 @@ profiles:
     skip:
       - {where: {task: cifar10_fragments}, reason: CIFAR-10 needs a download}
       - {where: {n: 9}, reason: 3×3 fragments are too slow for a first run}
-  cpu: # table3_full has eight of these cells at full length
+  cpu:
     trial: {steps: 3000, halve_lr_every: 750, lr: 3e-3, evaluations: 6}
     seeds: [42, 84, 126]
     search: false
+    skip:
+      - where: {scorer: cnn, n: 4, task: cifar10_fragments}
+        reason: table3_full has these cells
+      - where: {scorer: cnn, n: 4, method: [diffsort_optimal, error_free]}
+        reason: table3_full has these cells
