@@ -63,6 +63,17 @@ def test_the_papers_tasks_keep_the_strict_score():
     assert (found["test_em"], found["test_em_ties"]) == (0, 100)
 
 
+def test_with_ties_shuffled_a_right_list_counts_one_over_the_orders_of_its_ties():
+    keys = torch.tensor([[7, 3, 7, 3, 7], [1, 2, 3, 4, 5], [1, 2, 3, 4, 5], [1, 2, 3, 4, 5]])
+    scores = keys.float()
+    scores[2, 0], scores[3, 4] = 9, torch.nan
+
+    found = tasks.task_of(settings(task="mnist_digits", n=5)).measure(scores, keys, "test")
+
+    assert found["test_em"] == 50
+    assert found["test_shuffled_em"] == pytest.approx(100 * (1 / (2 * 6) + 1) / 4, abs=1e-4)
+
+
 def test_long_sequences_are_measured_in_parts_to_the_same_score():
     keys = torch.arange(512).expand(2_500, -1)
     scores = torch.cat([keys[:500], -keys[500:]]).float()

@@ -14,7 +14,9 @@ from sortsweep.parts.scorers import make_scorer
 
 SPLITS = ("train", "valid", "test")
 CASES = [
-    (name, n) for name, spec in tasks.TASKS.items() for n in ((4, 9, 100) if spec.lengths else [3])
+    (name, n)
+    for name, spec in tasks.TASKS.items()
+    for n in ((4, 9, 100) if spec.family == "fragments" else [3])
 ]
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from sortsweep.errors import Invalid
+from sortsweep.parts.tasks.lengths import other_lengths
 from sortsweep.parts.tasks.metrics import Metric
 from sortsweep.parts.tasks.task import Task
 from sortsweep.settings import setting, values
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 WHOLE_SEQUENCES, POSITIONS = Metric("em", "acc_em"), Metric("ew", "acc_ew")
+TIES_SHUFFLED = "test_shuffled_em"
 _RELEASED_ITEMS = 5  # the release selects by the order of each sequence's first five items
 _KEYS_AT_ONCE = 2**19
 
@@ -65,6 +67,13 @@ class FourDigits(Ordering):
     def training_defaults(self) -> Settings:
         return {"steps": 200_000, "halve_lr_every": 50_000}
 
+    def measure(self, scores: Tensor, keys: Tensor, split: str) -> dict[str, float]:
+        found = super().measure(scores, keys, split)
+        if split == "test":
+            chances = map(_chance_with_ties_shuffled, _parts(scores), _parts(keys))
+            found[TIES_SHUFFLED] = round(100 * sum(chances) / len(keys), 4)
+        return found
+
 
 class HouseNumbers(Ordering):
     title = "SVHN"
@@ -84,6 +93,19 @@ def _grids(side: int) -> tuple[int, ...]:
 class Fragments(Ordering):
     source = "fragments:Fragments"
     family = "fragments"
+    lengths: ClassVar[tuple[int, ...]]
+
+    @classmethod
+    def choose(cls, given: Settings) -> Settings:
+        chosen = super().choose(given)
+        name, n = chosen["task"], chosen["n"]
+        if n not in cls.lengths:
+            squares = f"a square number from {cls.lengths[0]} to {cls.lengths[-1]}"
+            raise Invalid(f"must be {squares} on {name}, but is {n}.", "n")
+        if other_lengths(chosen):
+            message = f"cannot be used on {name}, whose tiles change their size with n."
+            raise Invalid(message, "also_test_n")
+        return chosen
 
     def training_defaults(self) -> Settings:
         return {"steps": 50_000 if self.n == 4 else 100_000, "halve_lr_every": 20_000}
@@ -130,6 +152,19 @@ class OwnItems(Ordering):
 def _parts(lists: Tensor) -> tuple[Tensor, ...]:
     """A few lists at a time: sorting 10,000 long ones at once would take gigabytes."""
     return tuple(lists.split(max(1, _KEYS_AT_ONCE // lists.shape[1])))
+
+
+def _chance_with_ties_shuffled(scores: Tensor, keys: Tensor) -> float:
+    """How many lists are right on average, if equal keys must stand in a random order."""
+    import torch
+
+    ordered = keys.sort().values
+    is_right = keys.gather(1, scores.argsort(stable=True)).eq(ordered).all(1) & ~scores.isnan().any(
+        1
+    )
+    # Counting 1, 2, ... m through each m equal keys multiplies to their m! orders.
+    counts = torch.ones_like(keys).cumsum(1) - torch.searchsorted(ordered, ordered)
+    return float((is_right / counts.double().prod(1)).sum())
 
 
 def _accuracies(scores: Tensor, keys: Tensor, *, strict: bool) -> dict[str, float]:

@@ -28,7 +28,6 @@ class Task(HasSettings):
         metrics: What it is scored by. The first selects, unless `selection` has a default.
         source: Its subclass of `Sequences`, as "file:Class" in sequences/.
         family: Which scorers fit it, and which of the paper's architectures they have.
-        lengths: For a grid of tiles, the allowed n.
         whole_items: A sequence is n different items of the data set.
     """
 
@@ -36,7 +35,6 @@ class Task(HasSettings):
     metrics: ClassVar[tuple[Metric, ...]]
     source: ClassVar[str]
     family: ClassVar[str]
-    lengths: ClassVar[tuple[int, ...] | None] = None
     whole_items: ClassVar[bool] = False
 
     task: str = setting(values.name, searchable=False)
@@ -74,15 +72,7 @@ class Task(HasSettings):
 
     @classmethod
     def choose(cls, given: Settings) -> Settings:
-        chosen = super().choose(given | {"selection": cls.checked_selection(given)})
-        name, n = chosen["task"], chosen["n"]
-        if cls.lengths and n not in cls.lengths:
-            squares = f"a square number from {cls.lengths[0]} to {cls.lengths[-1]}"
-            raise Invalid(f"must be {squares} on {name}, but is {n}.", "n")
-        if cls.lengths and other_lengths(chosen):
-            message = f"cannot be used on {name}, whose tiles change their size with n."
-            raise Invalid(message, "also_test_n")
-        return chosen
+        return super().choose(given | {"selection": cls.checked_selection(given)})
 
     @property
     def dataset(self) -> str:

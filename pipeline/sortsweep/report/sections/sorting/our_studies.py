@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sortsweep.parts.tasks.lengths import at_length, other_lengths
+from sortsweep.parts.tasks.ordering import TIES_SHUFFLED
 from sortsweep.report.evidence import own_claims
 from sortsweep.report.evidence.comparing import Contest, contests
 from sortsweep.report.evidence.published import published_for
@@ -162,10 +163,15 @@ def _beyond(scorers: Sequence[StudyResults], ablations: Sequence[StudyResults]) 
             "Our scorers",
             contests(together),
             "The paper's best is the highest acc_em of any row of its Tables 1 to 3, which we did "
-            "not measure.",
+            "not measure. “Ties shuffled” is acc_em if equal numbers must stand in a random order, "
+            "which no model can know.",
             with_gaps=False,
             label_of=_scorer,
-            columns={"The paper's best": lambda r: f"{_best(r) or '–'}", **_COSTS},
+            columns={
+                "Ties shuffled": lambda result: result.text(TIES_SHUFFLED),
+                "The paper's best": lambda result: f"{_best(result) or DASH}",
+                **_COSTS,
+            },
         )
         trained = [result for study in scorers for result in study.results]
         title, panels = "Learning curves of our scorers", ["task", "n"]
