@@ -11,9 +11,9 @@ trial:
   downscale: 1
   method: diffsort_cauchy
   steepness: 20
-  steps: 8000
-  batch_size: 6
-  shift: 2
+  steps: 32000
+  batch_size: 8
+  warp: 1.5
   optimizer: muon
   schedule: one_cycle
   lr: 5e-3
@@ -26,4 +26,4 @@ seeds: [42, 84, 126]
 
 profiles:
   quick:
-    skip: {reason: it needs all of MNIST and minutes for each run}
+    skip: {reason: it needs all of MNIST and 20 minutes for each run}
