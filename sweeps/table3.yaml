@@ -37,7 +37,8 @@ profiles:
     seeds: [42, 84, 126]
     search: false
     skip:
-      - where: {scorer: cnn, n: 4, task: cifar10_fragments}
-        reason: table3_full has these cells
-      - where: {scorer: cnn, n: 4, method: [diffsort_optimal, error_free]}
-        reason: table3_full has these cells
+      where:
+        task: cifar10_fragments
+        n: 4
+        method: [diffsort_logistic, diffsort_logistic_art, diffsort_reciprocal, diffsort_cauchy]
+      reason: table3_full has these cells

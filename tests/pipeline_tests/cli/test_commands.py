@@ -142,7 +142,7 @@ def test_the_wheel_holds_the_project_that_init_writes(project, tmp_path):
     ("trial", "expected"),
     [
         ("task: mnist_digits, n: 3, scorer: digit_cells, downscale: 3", "must divide a digit's 28"),
-        ("task: mnist_fragments, n: 9, scorer: jigsaw, downscale: 5", "fewer than 2 pixels"),
+        ("task: mnist_fragments, n: 9, scorer: jigsaw, downscale: 5", "9 tiles under 2 pixels"),
     ],
 )
 def test_images_too_coarse_for_our_scorers_are_refused_before_training(

@@ -32,10 +32,11 @@ def played(folder, error_free, lapsum, control_steepness=None):
     ]
     store.study("mine", cells, table="match")
     if control_steepness:
-        plain = fixed | {"hard_weight": 0}
+        plain = fixed | {"hard_weight": 0, "warp": 0.0}  # a setting that the match predates
         control = store.cell(moved(4), fixed=plain, steepness=control_steepness, valid=(70, 90))
         store.study("control", [control], table="match_control")
     part = our_studies.contribute(store.results().studies, [])
+    assert all(claim.reduced for claim in part.claims if claim.samples)
     return [claim.verdict for claim in part.claims], part.sections[0].contents
 
 

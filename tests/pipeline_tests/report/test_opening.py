@@ -46,7 +46,9 @@ def test_it_counts_what_is_judged_and_what_is_not(store):
     found, texts = first_screen(store)
 
     assert numbers(found.answer) == ["2", "339", "1"]  # rerun in full, published, and the same
-    assert texts[DIFFER] == "Of 2, 1 came out lower, by 12.50 points."  # in acc_ew
+    assert texts[DIFFER] == "Of 2, 1 came out lower, by 12.50 points of the items placed right."
+    assert "on handwritten numbers," in found.answer
+    assert "all on house numbers and image puzzles" in texts["What is untested?"]
     assert numbers(texts["What is untested?"]) == ["337"]
     assert [key.text for key in found.figure.keys] == [
         *("not judged (1)", "not learned (1)", "reproduced (1)", "lower (1)")
@@ -66,9 +68,13 @@ def test_it_shows_why_a_cell_whose_acc_em_agrees_is_lower(store):
 @pytest.mark.parametrize(
     ("ours", "departures", "answer"),
     [
-        ([51, 52, 51], SHORT, "Not in small runs. On 15 numbers it is +1.0 points"),
-        ([67, 68, 67], (), "Yes. On 15 numbers it is +17.0 points"),
-        ([50, 70, 58], SHORT, "Small runs cannot tell. On 15 numbers it is +9.0 points"),
+        ([51, 52, 51], SHORT, "Not in small runs. On sequences of 15 numbers it is +1.0 points"),
+        ([67, 68, 67], (), "Yes. On sequences of 15 numbers it is +17.0 points"),
+        (
+            [50, 70, 58],
+            SHORT,
+            "Small runs cannot tell. On sequences of 15 numbers it is +9.0 points",
+        ),
     ],
 )
 def test_the_largest_claim_is_answered_with_its_lead(store, ours, departures, answer):
@@ -80,6 +86,21 @@ def test_the_largest_claim_is_answered_with_its_lead(store, ours, departures, an
 
     [text] = [text for question, text in texts.items() if "large lead" in question]
     assert text.startswith(answer)
+
+
+def test_a_length_too_hard_for_the_claimed_lead_to_show_does_not_decide(store):
+    both = {"scorer": "transformer_s", "attention": "released", "departures": SHORT}
+    cells = [
+        store.cell([score + lead] * 3, n=n, method=method, valid=(score, 66), **both)
+        for n, score, gap in [(15, 35, 1), (32, 2, 0)]
+        for method, lead in [("error_free", gap), ("diffsort_optimal", 0)]
+    ]
+    store.study("table1", cells)
+
+    largest, *_ = paper_claims(reproductions(store.results()))
+
+    assert [sample.verdict for sample in largest.samples] == ["does not hold", None]
+    assert largest.deciding.label == "15 numbers"
 
 
 def test_the_shipped_answers_and_verdicts_stand_beside_a_runs_own(store):

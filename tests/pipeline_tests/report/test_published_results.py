@@ -35,11 +35,12 @@ def test_one_command_rebuilds_what_is_shipped(rebuilt):
         return {path.name: path.read_text(encoding="utf-8") for path in paths}
 
     assert texts(rebuilt) == texts(PUBLISHED), REFRESH
+    assert "TableEntry(" not in (rebuilt / "index.html").read_text(encoding="utf-8")
 
 
 def test_each_answer_in_the_readme_has_the_numbers_of_the_shipped_one():
     def numbers(text):
-        return set(re.findall(r"\d+(?:\.\d+)?", text))
+        return re.findall(r"\d+(?:\.\d+)?", text)
 
     shipped, readme = read_conclusions(PUBLISHED), (REPOSITORY / "README.md").read_text("utf-8")
     rows = re.findall(r"\| \[.*\?\]\(reports/published/tables/(\w+)\.md\) \| (.*) \|", readme)
@@ -48,7 +49,11 @@ def test_each_answer_in_the_readme_has_the_numbers_of_the_shipped_one():
 
     assert len(rows) >= 6
     for table, answer in rows:
-        assert set() < numbers(answer) <= numbers(theirs[table]), table
+        in_order = iter(numbers(theirs[table]))
+        assert numbers(answer), table
+        assert all(number in in_order for number in numbers(answer)), table
+        if table.startswith("claim_"):  # it opens with its verdict
+            assert answer.split(". ")[0] == theirs[table].split(". ")[0]
 
 
 def test_no_cell_of_the_papers_tables_comes_from_a_run_of_seconds():

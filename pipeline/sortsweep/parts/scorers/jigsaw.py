@@ -37,5 +37,5 @@ class Jigsaw(ScorerWithWidth):
 
     def check_data(self, task: Task, facts: Mapping[str, Any]) -> None:
         if facts["item_shape"][-1] // math.isqrt(task.n) < 2 * task.downscale:
-            message = f"is {task.downscale}, which leaves a tile fewer than 2 pixels a side."
+            message = f"is {task.downscale}, which leaves {task.n} tiles under 2 pixels a side."
             raise Invalid(message, "downscale")

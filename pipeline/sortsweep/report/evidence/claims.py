@@ -28,6 +28,7 @@ class Hypothesis:
         scope: Of how many comparisons it speaks. For "some", one is enough, and for "each", one
             exception refutes it. A "general" claim is mixed if another comparison favours it by
             more than an exception tells against it.
+        small: Its runs are short by design, so they count as reduced whatever their settings.
         question, answer: For the opening. The answer may name the deciding `gap` and its `case`.
     """
 
@@ -38,6 +39,7 @@ class Hypothesis:
     measure: Measure = ACCURACY
     threshold: float = 0.0
     scope: Literal["some", "general", "each"] = "general"
+    small: bool = False
     question: str = ""
     answer: str = ""
 
@@ -116,7 +118,7 @@ class Claim:
 
 def judge(test: Hypothesis, comparisons: Sequence[Comparison]) -> Claim:
     claim = partial(Claim, test.name, test.statement, test.source, hypothesis=test)
-    tried = [_sample(each, test.measure) for each in comparisons if any(each.contrasts.values())]
+    tried = [_sample(each, test) for each in comparisons if any(each.contrasts.values())]
     among = sum(bool(sample.used or sample.failed) for sample in tried)
     tried = [replace(sample, verdict=_verdict(test, sample, among)) for sample in tried]
     samples = [sample for sample in tried if sample.verdict]
@@ -127,7 +129,7 @@ def judge(test: Hypothesis, comparisons: Sequence[Comparison]) -> Claim:
 
     deciding = _deciding(test, samples)
     verdict = _overall(test, samples, deciding)
-    reduced = any(sample.departures for sample in samples)
+    reduced = test.small or any(sample.departures for sample in samples)
     used = sum(len(sample.used) for sample in samples)
     wanted = sum(len(comparison.contrasts) for comparison in comparisons)
     counts = [len(sample.values) for sample in samples if sample.used]
@@ -144,13 +146,13 @@ def judge(test: Hypothesis, comparisons: Sequence[Comparison]) -> Claim:
     )
 
 
-def _sample(comparison: Comparison, measure: Measure) -> Sample:
+def _sample(comparison: Comparison, test: Hypothesis) -> Sample:
     ran = {name: contrast for name, contrast in comparison.contrasts.items() if contrast}
     diverged = {r.run for c in ran.values() for _, cell in c for r in cell.diverged.values()}
-    by_seed = {name: measure.differences(contrast) for name, contrast in ran.items()}
+    by_seed = {name: test.measure.differences(contrast) for name, contrast in ran.items()}
     # A length that has one seed must not cut the others down to one.
     by_seed = {name: found for name, found in by_seed.items() if len(found) > 1} or by_seed
-    left_out = {name: why for name in by_seed if (why := _why_no_evidence(ran[name], measure))}
+    left_out = {name: why for name in by_seed if (why := _why_no_evidence(ran[name], test))}
     failed = any(_fails_alone(ran[name]) for name in left_out)
     usable = [name for name in by_seed if name not in left_out]
     reduced = [name for name in usable if any(r.cell.departures for _, r in ran[name])]
@@ -164,11 +166,12 @@ def _sample(comparison: Comparison, measure: Measure) -> Sample:
     return Sample(comparison.label, used, values, len(diverged), left_out, failed)
 
 
-def _why_no_evidence(contrast: Contrast, measure: Measure) -> str:
+def _why_no_evidence(contrast: Contrast, test: Hypothesis) -> str:
     results = [result for _, result in contrast]
     if False in map(has_learned, results):
         return NOT_LEARNED
-    return "acc_em near 0" if measure == ACCURACY and at_the_floor(results) else ""
+    is_low = test.measure == ACCURACY and at_the_floor(results, test.threshold)
+    return "acc_em near 0" if is_low else ""
 
 
 def _fails_alone(contrast: Contrast) -> bool:

@@ -17,7 +17,7 @@ RULE = (
 )
 FLOOR_RULE = (
     f"A difference in acc_em is left out if none of its cells reaches {_FLOOR:g} on validation, "
-    "since cells that all fail are bound to look alike."
+    "or the lead that is claimed, since cells that all fail are bound to look alike."
 )
 
 
@@ -33,6 +33,6 @@ def has_learned(result: CellResult) -> bool | None:
     return bool(statistics.fmean(result.values("valid_ew").values()) - chance >= needed)
 
 
-def at_the_floor(results: Iterable[CellResult]) -> bool:
-    """Whether all of them get next to no sequence entirely right."""
-    return all(result.means.get("valid_em", math.inf) < _FLOOR for result in results)
+def at_the_floor(results: Iterable[CellResult], lead: float) -> bool:
+    """Whether all of them get so few sequences entirely right that no such lead could show."""
+    return all(result.means.get("valid_em", math.inf) < max(_FLOOR, lead) for result in results)

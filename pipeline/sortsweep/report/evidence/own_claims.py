@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from sortsweep.experiments.sorting.kind import Sorting
 from sortsweep.report.evidence.claims import OURS, Claim, Hypothesis, judge
 from sortsweep.report.evidence.comparing import Contest, changes, counterpart
 from sortsweep.report.evidence.reproduction import MARGIN
 from sortsweep.report.names import label
 from sortsweep.report.results import has_ended
+from sortsweep.settings.values import Settings
 from sortsweep.store.results import CellResult
 
 _AS_GOOD = Hypothesis(
@@ -16,8 +18,9 @@ _AS_GOOD = Hypothesis(
     "Test acc_em of the error-free network, with the paper's sigmoid, less that of the other",
     threshold=-MARGIN,
     scope="each",
+    small=True,
     question="With equal tuning, is the error-free network as good as every other sorter?",
-    answer="Its gap to the strongest rival is {gap} points.",
+    answer="Its score less the strongest rival's is {gap} points.",
 )
 # Two searches end on different steepnesses, so only this one isolates the hard loss.
 _ADDS = Hypothesis(
@@ -26,6 +29,7 @@ _ADDS = Hypothesis(
     OURS,
     "Test acc_em of a tuned error-free network less that of the same settings with λ = 0",
     scope="some",
+    small=True,
     question="Does the hard loss help?",
     answer="With all else equal, the largest gain that we saw is {gap} points.",
 )
@@ -41,6 +45,7 @@ _ADDS_TO_OURS = Hypothesis(
     OURS,
     "Test acc_em with the hard loss less that without it, in the ablation of our scorers",
     scope="some",
+    small=True,
 )
 
 
@@ -69,9 +74,14 @@ def control_claim(tuned: Sequence[Contest], controls: Sequence[Contest]) -> Clai
         for ours in contest.results
         if ours.cell.settings.get("hard_weight")
         for control in (result for each in filter(is_over, controls) for result in each.results)
-        if control.cell.settings == ours.cell.settings | {"hard_weight": 0}
+        if _all_settings(control) == _all_settings(ours) | {"hard_weight": 0}
     ]
     return judge(_ADDS, comparisons)
+
+
+def _all_settings(result: CellResult) -> Settings:
+    """A manifest lacks the settings that came after it, and these had their defaults."""
+    return {key: each.default for key, each in Sorting.settings.items()} | result.cell.settings
 
 
 def _method(result: CellResult) -> str:

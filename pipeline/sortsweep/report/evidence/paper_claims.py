@@ -130,7 +130,7 @@ _LARGEST = Hypothesis(
     threshold=8.5,
     scope="each",
     question="Does the paper's large lead over Diffsort on long sequences appear?",
-    answer="On {case} it is {gap} points, where the paper has 17 or more.",
+    answer="On sequences of {case} it is {gap} points, where the paper has 17 or more.",
 )
 # Each with the tables that it is judged from, and the difference that it takes.
 _CLAIMS = {

@@ -1,7 +1,7 @@
 """The first screen: a few questions about the papers, with plain answers from the records."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sortsweep.report.evidence.claims import SLIDES, Claim
 from sortsweep.report.evidence.intervals import signed
@@ -20,6 +20,12 @@ _WORDS = {
     "mixed": ("It depends on the task.",) * 2,
     "cannot tell": ("The runs cannot tell.", "Small runs cannot tell."),
     "not run": (_UNTESTED,) * 2,
+}
+_SUBJECTS = {
+    "mnist_digits": "handwritten numbers",
+    "svhn": "house numbers",
+    "mnist_fragments": "image puzzles",
+    "cifar10_fragments": "image puzzles",
 }
 _OTHERWISE = {
     "does not hold": "refuted",
@@ -49,13 +55,17 @@ def opening(
 
 
 def _headline(cells: Sequence[PaperCell]) -> str:
-    counts = Counter(cell.agreement() for cell in cells if cell.judged)
-    if not counts:
+    judged = [cell for cell in cells if cell.judged]
+    if not (counts := Counter(cell.agreement() for cell in judged)):
         return f"None of the paper's {len(cells)} results has been rerun in full."
     return (
-        f"We reran {counts.total()} of the paper's {len(cells)} results in full, and "
-        f"{counts['reproduced'] or 'none'} came out the same."
+        f"We reran {counts.total()} of the paper's {len(cells)} results in full, on "
+        f"{joined(_subjects(judged))}, and {counts['reproduced'] or 'none'} came out the same."
     )
+
+
+def _subjects(cells: Iterable[PaperCell]) -> list[str]:
+    return list(dict.fromkeys(_SUBJECTS[cell.settings["task"]] for cell in cells))
 
 
 def _reproduction(cells: Sequence[PaperCell]) -> Finding:
@@ -64,9 +74,10 @@ def _reproduction(cells: Sequence[PaperCell]) -> Finding:
     text = f"None of {len(judged)}." if judged else _UNTESTED
     if others:
         counts = Counter(cell.agreement() for cell in others)
-        widest = max(abs(cell.gap(accuracy)) for cell in others for accuracy in ("em", "ew"))
+        widest, accuracy = max((abs(cell.gap(key)), key) for cell in others for key in ("em", "ew"))
+        unit = "points" if accuracy == "em" else "points of the items placed right"
         sides = joined(f"{count} came out {side}" for side, count in counts.items())
-        text = f"Of {len(judged)}, {sides}, by {'up to ' * (len(others) > 1)}{widest:.2f} points."
+        text = f"Of {len(judged)}, {sides}, by {'up to ' * (len(others) > 1)}{widest:.2f} {unit}."
     link = f"table{(others or judged)[0].table.number}" if judged else "coverage"
     return Finding("Which full reruns differ from the paper?", text, link)
 
@@ -75,7 +86,10 @@ def _untested(cells: Sequence[PaperCell]) -> Finding:
     waiting = [cell for cell in cells if not cell.judged]
     text = "Nothing."
     if waiting:
-        text = f"{len(waiting)} of the paper's results. Full runs of most need GPUs."
+        tested = _subjects(cell for cell in cells if cell.judged)
+        wholly = [subject for subject in _subjects(waiting) if subject not in tested]
+        among = f", among them all on {joined(wholly)}" if tested and wholly else ""
+        text = f"{len(waiting)} of the paper's results{among}. Full runs of most need GPUs."
     if any(cell.result.started for cell in waiting):
         text += " Small runs of some are shown, but cannot confirm or refute them."
     return Finding("What is untested?", text, "coverage")

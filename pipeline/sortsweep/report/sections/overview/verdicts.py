@@ -97,11 +97,12 @@ def _evidence_row(test: Hypothesis, sample: Sample) -> Row:
     reasons = grouped(sample.left_out, sample.left_out.get)
     without = [f"without {', '.join(names)} ({reason})" for reason, names in reasons.items()]
     departures = listed(in_words(sample.departures))
+    protocol = "reduced" if departures or test.small else "full"
     diverged = [f"{plural(sample.diverged, 'run')} diverged"] if sample.diverged else []
     return row(
         sample.label,
         TableEntry(", ".join(sample.used), without),
-        TableEntry("reduced" if departures else "full", note=departures) if sample.used else "–",
+        TableEntry(protocol, note=departures) if sample.used else "–",
         TableEntry(str(len(sample.values)), diverged),
         sample.estimate(test.measure),
         TableEntry(verdict=sample.verdict or "left out"),

@@ -39,6 +39,13 @@ _BEYOND = (
     "multiply-adds of matrix products and convolutions for one sequence. CPU-minutes are for one "
     "run, with its validation and tests."
 )
+_PUBLISHED = (
+    "“Ties shuffled” is acc_em if equal numbers must stand in a random order, which no model can "
+    "know. The paper's best is the highest acc_em of any row of its Tables 1 to 3. The highest "
+    "published scores that we know, at second hand, are Soft-Rank Diffusion's (He et al., 2026): "
+    "71.5 on 32 numbers, seemingly with ties shuffled, and 87.5 and 27.0 on CIFAR-10 4×4 and 8×8. "
+    "We measured none of the published ones."
+)
 _ONE_CHANGE = "Each row changes what it names, and nothing is tuned again."
 _KNOWLEDGE = {
     "digit_cells": "It is told where the four digits lie, and that they form a positional numeral. "
@@ -162,14 +169,12 @@ def _beyond(scorers: Sequence[StudyResults], ablations: Sequence[StudyResults]) 
             "beyond",
             "Our scorers",
             contests(together),
-            "The paper's best is the highest acc_em of any row of its Tables 1 to 3, which we did "
-            "not measure. “Ties shuffled” is acc_em if equal numbers must stand in a random order, "
-            "which no model can know.",
+            _PUBLISHED,
             with_gaps=False,
             label_of=_scorer,
             columns={
                 "Ties shuffled": lambda result: result.text(TIES_SHUFFLED),
-                "The paper's best": lambda result: f"{_best(result) or DASH}",
+                "The paper's best": lambda result: f"{_best(result) or '–'}",
                 **_COSTS,
             },
         )

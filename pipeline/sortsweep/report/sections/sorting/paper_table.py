@@ -89,7 +89,7 @@ def _comparable(started: Sequence[CellResult]) -> str:
 def _model(cells: Sequence[PaperCell], models: Mapping[tuple[str, str], Record]) -> str:
     """The heading of one scorer's rows."""
     scorer = cells[0].settings["scorer"]
-    planned = [cell for cell in cells if not cell.result.cell.skipped] or cells
+    planned = [cell for cell in cells if not cell.result.cell.skipped]
     shown = [cell for cell in planned if cell.result.started] or planned
     attention = listed(filter(None, (label(c.settings, ["attention"]) for c in shown)), " or ")
     name = ", ".join(filter(None, [value_name("scorer", scorer), attention]))
