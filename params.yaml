@@ -29,9 +29,7 @@ studies:
   - ablation_digits
   - ablation_jigsaw
   - match_jigsaw
-  - match_digits
   - control_jigsaw
-  - control_digits
   - figures
   - robust_regression
   - label_ranking

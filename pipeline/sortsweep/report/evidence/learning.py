@@ -33,6 +33,6 @@ def has_learned(result: CellResult) -> bool | None:
     return bool(statistics.fmean(result.values("valid_ew").values()) - chance >= needed)
 
 
-def at_the_floor(results: Iterable[CellResult], lead: float) -> bool:
+def at_the_floor(results: Iterable[CellResult], lead: float = 0.0) -> bool:
     """Whether all of them get so few sequences entirely right that no such lead could show."""
     return all(result.means.get("valid_em", math.inf) < max(_FLOOR, lead) for result in results)
