@@ -8,11 +8,12 @@ trial:
   also_test_n: [5, 32]
   scorer: digit_cells
   width: 1
+  depth: 2
   downscale: 1
   method: diffsort_cauchy
   steepness: 20
-  steps: 32000
-  batch_size: 8
+  steps: 18000
+  batch_size: 10
   warp: 1.5
   optimizer: muon
   schedule: one_cycle
@@ -20,10 +21,10 @@ trial:
   weight_decay: 0.05
   clip: 1
   precision: mixed
-  evaluations: 4
+  evaluations: 2 # with more, noise in validation can choose a model whose rate has not yet fallen
   valid_sequences: 1000
 seeds: [42, 84, 126]
 
 profiles:
   quick:
-    skip: {reason: it needs all of MNIST and 20 minutes for each run}
+    skip: {reason: it needs all of MNIST and half an hour for each run}

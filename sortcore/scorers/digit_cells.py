@@ -31,6 +31,7 @@ class DigitCellScorer(nn.Module):
             images of one digit can get the same. With 0 it is a linear output.
         snap: In evaluation mode, take the likeliest level, since an average of two is never
             right, and enlarge the base, so that the cells compare one after the other.
+        depth: The number of convolutions at each of the two smaller sizes of a cell.
         width: Multiplies the channels and the hidden layer.
     """
 
@@ -41,6 +42,7 @@ class DigitCellScorer(nn.Module):
         cells: int = 4,
         levels: int = 32,
         snap: bool = True,
+        depth: int = 1,
         width: float = 1.0,
     ) -> None:
         super().__init__()
@@ -58,8 +60,9 @@ class DigitCellScorer(nn.Module):
         # Normalising the first and largest maps would cost more than computing them.
         layers: list[nn.Module] = [PatchConv2d(item_shape[0], channels[0], 5, 2), nn.ReLU()]
         for inputs, outputs in itertools.pairwise(channels):
-            convolution = PatchConv2d(inputs, outputs, 3, 2, bias=False)
-            layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
+            for given, stride in [(inputs, 2)] + [(outputs, 1)] * (whole("depth", depth, 1) - 1):
+                convolution = PatchConv2d(given, outputs, 3, stride, bias=False)
+                layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
         sides = (item_shape[1], item_shape[2] // cells)
         pixels = math.prod(math.ceil(side / 2 ** len(channels)) for side in sides)
         self.network = nn.Sequential(

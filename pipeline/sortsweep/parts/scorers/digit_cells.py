@@ -31,12 +31,15 @@ class DigitCells(ScorerWithWidth):
     own_recipe = True
 
     levels: int = setting(_levels, 32)
+    depth: int = setting(values.count(16), 1)
     snap: bool = setting(values.flag, True)
 
     def build(self, task: Task, item_shape: Sequence[int], arrays: Arrays | None) -> nn.Module:
         from sortcore.scorers import DigitCellScorer
 
-        return DigitCellScorer(item_shape, width=self.width, levels=self.levels, snap=self.snap)
+        return DigitCellScorer(
+            item_shape, levels=self.levels, snap=self.snap, depth=self.depth, width=self.width
+        )
 
     def check_data(self, task: Task, facts: Mapping[str, Any]) -> None:
         if (side := facts["item_shape"][-1]) % task.downscale:
