@@ -10,6 +10,7 @@ from sortcore.scorers import DigitCellScorer, JigsawScorer
 NUMBER, TILE = (1, 28, 112), (3, 10, 10)
 CASES = {
     "digits": (lambda **given: DigitCellScorer(NUMBER, width=0.25, **given), NUMBER),
+    "deep": (lambda **given: DigitCellScorer(NUMBER, depth=2, width=0.25, **given), NUMBER),
     "jigsaw": (lambda **given: JigsawScorer(TILE, 9, width=0.25, **given), TILE),
 }
 
@@ -106,6 +107,7 @@ def test_a_number_is_its_cells_values_in_a_learned_base():
     [
         (lambda: DigitCellScorer((1, 28, 110)), "a multiple of 4"),
         (lambda: DigitCellScorer(NUMBER, levels=1), "levels"),
+        (lambda: DigitCellScorer(NUMBER, depth=0), "depth"),
         (lambda: JigsawScorer(TILE, 8), "square number"),
         (lambda: JigsawScorer((3, 10, 12), 9), "side, side"),
         (lambda: JigsawScorer(TILE, 9)(torch.rand(1, 4, *TILE)), "orders 9 tiles"),

@@ -12,6 +12,7 @@ from sortsweep.settings import Group, HasSettings, Setting
 from sortsweep.settings.values import Settings
 from sortsweep.store.departures import Departure, departures_from
 from sortsweep.store.naming import ALWAYS_NAMED, run_name
+from sortsweep.training.recipe import WARP
 
 Part = type[HasSettings] | Group | plugins.Plugin
 Tables = Mapping[plugins.Role, Mapping[str, type[HasSettings]]]
@@ -57,7 +58,9 @@ class Kind:
                 found[name if role == "metrics" else role] = plugins.describe(name, role)
         # A plug-in's argument of one of these names stays the plug-in's.
         free = (self.settings.keys() & cell.keys()) - plugins.arguments(cell).keys()
-        found["additions"] = Group({k: v for k, v in (ANNEAL | METRICS).items() if k in free})
+        found["additions"] = Group(
+            {k: v for k, v in (ANNEAL | METRICS | WARP).items() if k in free}
+        )
         return found
 
     def adapt(self, cell: Settings, given: Settings) -> Settings:

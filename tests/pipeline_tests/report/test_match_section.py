@@ -32,7 +32,7 @@ def played(folder, error_free, lapsum, control_steepness=None):
     ]
     store.study("mine", cells, table="match")
     if control_steepness:
-        plain = fixed | {"hard_weight": 0, "warp": 0.0}  # a setting that the match predates
+        plain = fixed | {"hard_weight": 0, "clip": 0.0}  # a setting that the match predates
         control = store.cell(moved(4), fixed=plain, steepness=control_steepness, valid=(70, 90))
         store.study("control", [control], table="match_control")
     part = our_studies.contribute(store.results().studies, [])

@@ -53,6 +53,14 @@ MINE = """
         def __init__(self, anneal=0.5):
             super().__init__(anneal)
 
+    class Warps(torch.nn.Linear):
+        def __init__(self, item_shape, warp=3, depth=1):
+            super().__init__(196, 1)
+
+        def forward(self, items):
+            assert (255 * items - (255 * items).round()).abs().max() < 1e-3, "they are bent"
+            return super().forward(items.flatten(2))[..., 0]
+
     class Scorer(torch.nn.Linear):
         def __init__(self, item_shape):
             super().__init__(196, 1)
@@ -168,6 +176,13 @@ def test_a_plug_ins_own_argument_called_anneal_stays_its_own(mine):
 
     assert job.settings["anneal"] == 0.9
     assert mine.records()[job.run]["details"]["loss"] == "item CE"
+
+
+def test_a_plug_ins_own_arguments_called_warp_and_depth_stay_its_own(mine):
+    _, [job] = mine.train(mine.study(f"trial: {{{THREE_STEPS}, scorer: mine:Warps}}"))
+
+    assert (job.settings["warp"], job.settings["depth"]) == (3, 1)
+    assert mine.records()[job.run]["outcome"] == "finished"
 
 
 def test_a_setting_that_the_constructor_has_used_up_is_not_annealed_in_vain(mine):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from training_support import settings
+from training_support import SORTING, settings
 
 from sortsweep.experiments.sorting.trial import Learner, train
 from sortsweep.parts.methods import METHODS
@@ -94,6 +94,13 @@ def test_a_warp_moves_each_image_in_its_own_way_by_about_its_pixels():
     assert 1 < inner.std(dim=(0, 1)).min() < inner.std(dim=(0, 1)).max() < 2.3
     assert inner.diff().abs().mean() < 0.2  # neighbours move alike
     assert torch.allclose(warped(items, 0, torch.Generator()), items, atol=1e-4)
+
+
+def test_a_warp_changes_training_and_departs_from_the_paper(digits):
+    plain, bent = (settings(seed=1, warp=pixels) for pixels in (0, 1))
+
+    assert Learner(plain, digits, "cpu").step(1) != Learner(bent, digits, "cpu").step(1)
+    assert (SORTING.protocol(bent)["warp"], "warp" in SORTING.named(plain)) == (0, False)
 
 
 def test_each_image_gets_a_shift_of_its_own():

@@ -38,9 +38,7 @@ _OWN = {
     ),
 }
 _RECIPE = {
-    key: each
-    for key, each in Recipe.settings().items()
-    if key not in ("shift", "warp", "precision")
+    key: each for key, each in Recipe.settings().items() if key not in ("shift", "precision")
 }
 _THROUGH_A_SORTER = {
     "loss": Setting(values.choice("a loss", ["order", "ndcg", "spearman"]), "order"),

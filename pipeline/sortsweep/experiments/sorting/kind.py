@@ -16,7 +16,7 @@ from sortsweep.parts.tasks.lengths import other_lengths
 from sortsweep.parts.tasks.metrics import METRICS
 from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
-from sortsweep.training.recipe import Recipe
+from sortsweep.training.recipe import WARP, Recipe, warp_of
 
 _PARTS = {
     "method": plugins.name_or_plugin("method", METHODS, "error_free"),
@@ -29,7 +29,6 @@ _PAPERS_TRAINING = {
     "network": "odd_even",
     "downscale": 1,
     "shift": 0,
-    "warp": 0,
     "optimizer": "adamw",
     "schedule": "halving",
     "weight_decay": 0.01,
@@ -59,6 +58,7 @@ class Sorting(Kind):
         | settings_of_all(SCORERS)
         | ANNEAL
         | METRICS
+        | WARP
     )
 
     def parts(self, cell: Settings) -> dict[str, Part]:
@@ -98,8 +98,8 @@ class Sorting(Kind):
     def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
         task = task_of(settings)
         task.check_data(facts)
-        for key in ("shift", "warp"):
-            if settings[key] and len(facts["item_shape"]) != 3:
+        for key, pixels in (("shift", settings["shift"]), ("warp", warp_of(settings))):
+            if pixels and len(facts["item_shape"]) != 3:
                 raise Invalid(f"needs images, but {settings['task']} has feature vectors.", key)
         scorer_of(settings).check_data(task, facts)
 
@@ -112,7 +112,8 @@ class Sorting(Kind):
             return tested
         # A plug-in's argument may be called `width` too.
         width = {"width": 1} if settings["scorer"] in SCORERS else {}
-        return task_of(settings).training_defaults() | width | _PAPERS_TRAINING | tested
+        warp = {"warp": 0} if warp_of(settings) else {}
+        return task_of(settings).training_defaults() | width | warp | _PAPERS_TRAINING | tested
 
     def work(self, settings: Settings) -> float:
         """In training steps. Scoring a batch costs about a third of training on it."""

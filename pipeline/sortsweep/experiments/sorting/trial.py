@@ -21,6 +21,7 @@ from sortsweep.training.images import Downscaled
 from sortsweep.training.learner import BaseLearner
 from sortsweep.training.precision import products_in
 from sortsweep.training.probe import time_step
+from sortsweep.training.recipe import warp_of
 from sortsweep.training.trainer import fit
 from sortsweep.trial import Arrays, Context, Result
 
@@ -39,7 +40,7 @@ class Learner(BaseLearner):
     sorter: sortcore.Sorter
 
     def build(self, arrays: Arrays) -> tuple[Sequences, nn.Module, nn.Module]:
-        self.task = task_of(self.settings)
+        self.task, self.warp = task_of(self.settings), warp_of(self.settings)
         self.method = method_of(self.settings, Sorting.extras(self.settings))
         self._sequences_of = partial(self.task.sequences_type(), arrays, device=self.device)
         sequences = self._sequences_of(self.task.n)
