@@ -64,6 +64,15 @@ def test_no_cell_of_the_papers_tables_comes_from_a_run_of_seconds():
     assert min(record.settings["steps"] for record in runs) >= 3000
 
 
+def test_every_shipped_record_names_a_clean_commit():
+    store = Store(PUBLISHED / "runs")
+    runs = (store.record(run) for each in store.manifests("cpu") for run in each.run_names())
+    commits = {str(record.commit) for record in runs if record}
+
+    assert commits
+    assert [commit for commit in commits if not re.fullmatch("[0-9a-f]{40}", commit)] == []
+
+
 def test_the_docs_link_only_to_files_that_are_committed():
     pages = [REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")]
     texts = " ".join(page.read_text(encoding="utf-8") for page in pages)
