@@ -58,9 +58,8 @@ class Kind:
                 found[name if role == "metrics" else role] = plugins.describe(name, role)
         # A plug-in's argument of one of these names stays the plug-in's.
         free = (self.settings.keys() & cell.keys()) - plugins.arguments(cell).keys()
-        found["additions"] = Group(
-            {k: v for k, v in (ANNEAL | METRICS | WARP).items() if k in free}
-        )
+        additions = ANNEAL | METRICS | WARP
+        found["additions"] = Group({k: v for k, v in additions.items() if k in free})
         return found
 
     def adapt(self, cell: Settings, given: Settings) -> Settings:

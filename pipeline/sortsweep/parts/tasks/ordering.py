@@ -159,9 +159,8 @@ def _chance_with_ties_shuffled(scores: Tensor, keys: Tensor) -> float:
     import torch
 
     ordered = keys.sort().values
-    is_right = keys.gather(1, scores.argsort(stable=True)).eq(ordered).all(1) & ~scores.isnan().any(
-        1
-    )
+    predicted = keys.gather(1, scores.argsort(stable=True))
+    is_right = predicted.eq(ordered).all(1) & ~scores.isnan().any(1)
     # Counting 1, 2, ... m through each m equal keys multiplies to their m! orders.
     counts = torch.ones_like(keys).cumsum(1) - torch.searchsorted(ordered, ordered)
     return float((is_right / counts.double().prod(1)).sum())

@@ -209,11 +209,8 @@ def _deciding(test: Hypothesis, samples: Sequence[Sample]) -> Sample:
     def weight(sample: Sample) -> tuple[bool, int, float]:
         # One seed's difference is mostly noise, and the most extreme of many even more so.
         seeds = min(len(sample.values), 2)
-        return (
-            sample.verdict == test.decisive,
-            seeds,
-            sample.mean * (1 if test.scope == "some" else -1),
-        )
+        sign = 1 if test.scope == "some" else -1
+        return sample.verdict == test.decisive, seeds, sample.mean * sign
 
     return max(samples, key=weight)
 
