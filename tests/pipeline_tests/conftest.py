@@ -6,7 +6,6 @@ import shutil
 import sys
 
 import pytest
-import torch
 from project_support import Folder
 from training_support import SORTING
 
@@ -42,14 +41,6 @@ def project(_prepared_project, tmp_path, monkeypatch):
     for name, module in list(sys.modules.items()):
         if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(root)):
             del sys.modules[name]
-
-
-@pytest.fixture(scope="module")
-def one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="module")

@@ -199,6 +199,7 @@ def test_4096_items_are_sorted_and_ranked_in_far_less_than_a_matrix(network):
     assert_close(x.grad.sum(), torch.tensor(1.0), rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("name", SORTERS)
 def test_calls_in_a_loop_leave_nothing_behind(name):
     sorter, x = SORTERS[name](), torch.randn(2, 4, requires_grad=True)
