@@ -91,6 +91,14 @@ def test_only_with_snapping_does_a_small_first_digit_outweigh_a_large_second(sna
     assert (larger > smaller) is snap
 
 
+def test_depth_adds_a_convolution_at_each_of_the_smaller_sizes():
+    layers = DigitCellScorer(NUMBER, depth=2).network
+
+    strides = [layer.stride[0] for layer in layers if isinstance(layer, torch.nn.Conv2d)]
+
+    assert strides == [2, 2, 1, 2, 1]
+
+
 def test_a_number_is_its_cells_values_in_a_learned_base():
     scorer = DigitCellScorer(NUMBER, snap=False).double().eval()
     torch.nn.init.constant_(scorer.log_base, 0.4)

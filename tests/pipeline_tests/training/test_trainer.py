@@ -28,9 +28,8 @@ def test_a_seed_gives_the_same_scores_and_another_seed_others(digits):
 
 
 def test_a_run_that_is_stopped_at_every_step_ends_as_one_that_never_was(digits):
-    chosen = settings(
-        scorer="transformer", shift=1, warp=0.5, steps=12, halve_lr_every=5
-    )  # has dropout
+    # The Transformer has dropout.
+    chosen = settings(scorer="transformer", shift=1, warp=0.5, steps=12, halve_lr_every=5)
     saved = [None]
     context = {"load": lambda: saved[-1], "save": saved.append}
     for _ in range(7):
