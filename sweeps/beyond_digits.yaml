@@ -9,6 +9,7 @@ trial:
   scorer: digit_cells
   width: 1
   depth: 2
+  level_weight: 2
   downscale: 1
   method: diffsort_cauchy
   steepness: 20

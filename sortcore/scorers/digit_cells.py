@@ -17,6 +17,9 @@ _HIDDEN = 128
 _PLACE_PACE = 5.0
 # Training leaves the base near 10, where uneven levels let a digit outweigh the one before it.
 _SNAPPED_BASE = 1.5  # a power of the learned one
+# How `scores_and_loss` judges a pair. Sharper, or in every cell, it made digits share a level.
+_SHARPNESS = 30.0  # for each standard deviation of the scores
+_DOUBT = 0.01  # the chance that the other item is the one misread
 
 
 class DigitCellScorer(nn.Module):
@@ -83,16 +86,47 @@ class DigitCellScorer(nn.Module):
 
     def forward(self, items: Tensor) -> Tensor:
         """Score (batch, n, *item_shape) as (batch, n)."""
+        output, weights = self._read(items), self.place_values()
+        if self.levels is None:
+            values = output[..., 0]
+        elif self.snap and not self.training:
+            # The second term keeps a NaN, which the choice would hide.
+            values = self.levels[output.argmax(dim=3)] + 0 * output.sum(dim=3)
+            weights = weights**_SNAPPED_BASE
+        else:
+            values = (output.softmax(dim=3) * self.levels).sum(dim=3)
+        return (values * weights).sum(dim=2)
+
+    def scores_and_loss(self, items: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores for training, and a loss to add to a sorter's.
+
+        A digit that is misread with confidence gets no gradient through its score, because the
+        softmax is flat there. So this tries every level in each item's weightiest cell, and takes
+        the negative log probability of those that would put the item in order with the others.
+
+        Args:
+            keys: (batch, n). Only their order is used.
+        """
+        if self.levels is None:
+            raise ValueError("scores_and_loss needs levels, but this scorer has a linear output.")
+        output, weights = self._read(items), self.place_values()
+        values = (output.softmax(dim=3) * self.levels).sum(dim=3)
+        scores = (values * weights).sum(dim=2)
+        with torch.no_grad():
+            weight, cell = weights.max(dim=0, keepdim=True)
+            tried = scores[..., None] + weight * (self.levels - values.index_select(2, cell))
+            leads = tried[:, :, None] - scores[:, None, :, None]  # (batch, item, other, level)
+            leads *= _SHARPNESS / scores.std(correction=0).clamp(min=1e-6)
+            own, other = keys[:, :, None, None], keys[:, None, :, None]
+            in_order = _DOUBT + (1 - 2 * _DOUBT) * leads.where(own > other, -leads).sigmoid()
+            fits = in_order.log().where(own != other, 0).sum(dim=2)
+            fits -= fits.amax(dim=2, keepdim=True)
+        chances = output.index_select(2, cell)[:, :, 0].log_softmax(dim=2)
+        return scores, -(chances + fits).logsumexp(dim=2).mean()
+
+    def _read(self, items: Tensor) -> Tensor:
+        """The network's output, as (batch, n, cell, level)."""
         images = single_items(items, self.item_shape)
         cells = images.unflatten(3, (self.cells, -1)).movedim(3, 1).flatten(0, 1)
         output: Tensor = self.network(cells)
-        weights = self.place_values()
-        if self.levels is None:
-            values = output
-        elif self.snap and not self.training:
-            # The second term keeps a NaN, which the choice would hide.
-            values = self.levels[output.argmax(dim=1)] + 0 * output.sum(dim=1)
-            weights = weights**_SNAPPED_BASE
-        else:
-            values = (output.softmax(dim=1) * self.levels).sum(dim=1)
-        return (values.view(*items.shape[:2], self.cells) * weights).sum(dim=2)
+        return output.unflatten(0, (*items.shape[:2], self.cells))

@@ -99,6 +99,28 @@ def test_depth_adds_a_convolution_at_each_of_the_smaller_sizes():
     assert strides == [2, 2, 1, 2, 1]
 
 
+@pytest.mark.parametrize("leading", [0, 3])
+def test_the_scorers_own_loss_corrects_a_digit_that_is_misread_with_confidence(leading):
+    scorer = DigitCellScorer(NUMBER, levels=5)
+    torch.nn.init.constant_(scorer.log_base, -0.5 if leading else 0.5)
+    seen = torch.zeros(5, 4, 5)
+    seen[:, leading] = 10 * torch.eye(5)[[4, 1, 2, 3, 4]]  # the first is a 0
+    scorer.network.register_forward_hook(lambda *_: seen.flatten(0, 1))
+    seen.requires_grad_()
+    items = torch.rand(1, 5, *NUMBER)
+
+    scores, loss = scorer.scores_and_loss(items, torch.tensor([[0, 1, 2, 3, 4]]))
+    through_score, through_loss = (
+        torch.autograd.grad(each, seen, retain_graph=True)[0][0, leading]
+        for each in (scores[0, 0], 5 * loss)
+    )
+
+    assert scores.equal(scorer(items))
+    assert through_score.abs().max() < 0.001
+    assert through_loss[0] < -0.5 < 0.9 < through_loss[4]
+    assert scorer.scores_and_loss(items, torch.tensor([[4, 1, 2, 3, 4]]))[1] < 0.01
+
+
 def test_a_number_is_its_cells_values_in_a_learned_base():
     scorer = DigitCellScorer(NUMBER, snap=False).double().eval()
     torch.nn.init.constant_(scorer.log_base, 0.4)
@@ -116,6 +138,7 @@ def test_a_number_is_its_cells_values_in_a_learned_base():
         (lambda: DigitCellScorer((1, 28, 110)), "a multiple of 4"),
         (lambda: DigitCellScorer(NUMBER, levels=1), "levels"),
         (lambda: DigitCellScorer(NUMBER, depth=0), "depth"),
+        (lambda: DigitCellScorer(NUMBER, levels=0).scores_and_loss(None, None), "needs levels"),
         (lambda: JigsawScorer(TILE, 8), "square number"),
         (lambda: JigsawScorer((3, 10, 12), 9), "side, side"),
         (lambda: JigsawScorer(TILE, 9)(torch.rand(1, 4, *TILE)), "orders 9 tiles"),

@@ -43,6 +43,12 @@ class Downscaled(nn.Module):
         self.scorer, self.factor = scorer, factor
 
     def forward(self, items: Tensor) -> Tensor:
-        small = functional.avg_pool2d(items.flatten(0, 1), self.factor)
-        scores: Tensor = self.scorer(small.unflatten(0, items.shape[:2]))
+        scores: Tensor = self.scorer(self._small(items))
         return scores
+
+    def scores_and_loss(self, items: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+        both: tuple[Tensor, Tensor] = self.scorer.scores_and_loss(self._small(items), keys)
+        return both
+
+    def _small(self, items: Tensor) -> Tensor:
+        return functional.avg_pool2d(items.flatten(0, 1), self.factor).unflatten(0, items.shape[:2])

@@ -8,7 +8,7 @@ import sortcore
 from sortsweep.experiments.sorting.kind import Sorting
 from sortsweep.parts import plugins
 from sortsweep.parts.methods import method_of
-from sortsweep.parts.scorers import make_scorer
+from sortsweep.parts.scorers import make_scorer, scorer_of
 from sortsweep.parts.tasks import task_of
 from sortsweep.parts.tasks.lengths import at_length, other_lengths
 from sortsweep.parts.tasks.metrics import measure_own
@@ -42,6 +42,7 @@ class Learner(BaseLearner):
     def build(self, arrays: Arrays) -> tuple[Sequences, nn.Module, nn.Module]:
         self.task, self.warp = task_of(self.settings), warp_of(self.settings)
         self.method = method_of(self.settings, Sorting.extras(self.settings))
+        self._own_weight = scorer_of(self.settings).own_loss_weight
         self._sequences_of = partial(self.task.sequences_type(), arrays, device=self.device)
         sequences = self._sequences_of(self.task.n)
         scorer = build_scorer(self.settings, sequences.item_shape, arrays)
@@ -53,6 +54,10 @@ class Learner(BaseLearner):
         )
 
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
+        if self._own_weight:
+            with products_in(self.recipe.precision, self.device):
+                scores, own = self.scorer.scores_and_loss(items, keys)
+            return self.objective(scores, keys, items) + self._own_weight * own
         with products_in(self.recipe.precision, self.device):
             scores = self.scorer(items)
         if scores.shape != keys.shape:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from sortsweep.errors import Invalid
@@ -33,6 +34,11 @@ class DigitCells(ScorerWithWidth):
     levels: int = setting(_levels, 32)
     depth: int = setting(values.count(16), 1)
     snap: bool = setting(values.flag, True)
+    level_weight: float = setting(values.number(at_least=0), 0.0, only_if=itemgetter("levels"))
+
+    @property
+    def own_loss_weight(self) -> float:
+        return self.level_weight
 
     def build(self, task: Task, item_shape: Sequence[int], arrays: Arrays | None) -> nn.Module:
         from sortcore.scorers import DigitCellScorer

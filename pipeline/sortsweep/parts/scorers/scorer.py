@@ -53,6 +53,11 @@ class Scorer(HasSettings):
         """Whether an item's score depends on the other sequences of its batch."""
         return False
 
+    @property
+    def own_loss_weight(self) -> float:
+        """Above 0, training calls the model's `scores_and_loss`, and adds so much of that loss."""
+        return 0.0
+
     def check_data(self, task: Task, facts: Mapping[str, Any]) -> None:
         """Raise Invalid if it cannot read the items that `facts` describe."""
 
