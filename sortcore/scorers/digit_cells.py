@@ -129,4 +129,4 @@ class DigitCellScorer(nn.Module):
         images = single_items(items, self.item_shape)
         cells = images.unflatten(3, (self.cells, -1)).movedim(3, 1).flatten(0, 1)
         output: Tensor = self.network(cells)
-        return output.unflatten(0, (*items.shape[:2], self.cells))
+        return output.view(*items.shape[:2], self.cells, output.shape[1])

@@ -65,7 +65,7 @@ def test_a_resumed_run_learns_and_ends_as_one_that_was_never_stopped(arrays, sco
     [
         *({"method": method} for method in METHODS),
         RECIPE | {"scorer": "jigsaw"},
-        RECIPE | {"scorer": "digit_cells", "task": "mnist_digits"},
+        RECIPE | {"scorer": "digit_cells", "task": "mnist_digits", "level_weight": 1},
     ],
     ids=lambda given: given.get("method") or given["scorer"],
 )

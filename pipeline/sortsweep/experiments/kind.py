@@ -56,8 +56,7 @@ class Kind:
         for name, role in plugins.names_in(cell, ["optimizer", "schedule", "metrics"]):
             if role in self.settings:
                 found[name if role == "metrics" else role] = plugins.describe(name, role)
-        # A plug-in's argument of one of these names stays the plug-in's.
-        free = (self.settings.keys() & cell.keys()) - plugins.arguments(cell).keys()
+        free = self.settings.keys() & plugins.without_arguments(cell).keys()
         additions = ANNEAL | METRICS | WARP
         found["additions"] = Group({k: v for k, v in additions.items() if k in free})
         return found
@@ -164,7 +163,12 @@ class Kind:
             return []
         need = self.data(settings)
         sizes = size_departures(need.name, facts) if need else []
-        return [*departures_from(protocol, settings), *sizes]
+        # A plug-in's own `width` or `network` is not the paper's.
+        theirs = plugins.arguments(settings).keys() - self._shared(self.parts(settings)).keys()
+        return [
+            *(d for d in departures_from(protocol, settings) if d.setting not in theirs),
+            *sizes,
+        ]
 
     def work(self, settings: Settings) -> float:
         """The size of a run, in units that cost the same within a `cost_group`."""

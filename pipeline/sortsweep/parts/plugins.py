@@ -135,6 +135,12 @@ def arguments(settings: Settings) -> dict[str, Setting]:
     return {key: each for plugin in named_by(settings) for key, each in plugin.settings().items()}
 
 
+def without_arguments(settings: Settings) -> Settings:
+    """For settings such as `warp`, whose name a plug-in may have taken for a thing of its own."""
+    taken = arguments(settings)
+    return {key: value for key, value in settings.items() if key not in taken}
+
+
 def choose(settings: Settings, given: Settings, shared: Container[str]) -> Settings:
     """The values of the plug-ins' arguments. One that is named as a `shared` setting gets that."""
     own = {key: each for key, each in arguments(settings).items() if key not in shared}

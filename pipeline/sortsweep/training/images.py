@@ -1,8 +1,12 @@
 """Changes to images on their way to a scorer."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from sortsweep.parts.scorers.scorer import HasOwnLoss
 
 _WARP_GAPS = 2  # between the points that move freely, along an image's shorter side
 
@@ -47,8 +51,8 @@ class Downscaled(nn.Module):
         return scores
 
     def scores_and_loss(self, items: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
-        both: tuple[Tensor, Tensor] = self.scorer.scores_and_loss(self._small(items), keys)
-        return both
+        return cast(HasOwnLoss, self.scorer).scores_and_loss(self._small(items), keys)
 
     def _small(self, items: Tensor) -> Tensor:
-        return functional.avg_pool2d(items.flatten(0, 1), self.factor).unflatten(0, items.shape[:2])
+        small = functional.avg_pool2d(items.flatten(0, 1), self.factor)
+        return small.view(*items.shape[:2], *small.shape[1:])

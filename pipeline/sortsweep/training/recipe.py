@@ -16,7 +16,7 @@ WARP = {"warp": Setting(values.number(at_least=0, at_most=64), 0.0)}
 
 def warp_of(settings: Settings) -> float:
     """By how many pixels a sorting run bends its training images."""
-    return 0.0 if "warp" in plugins.arguments(settings) else settings.get("warp", 0.0)
+    return float(plugins.without_arguments(settings).get("warp", 0))
 
 
 def _choice_or_plugin(role: plugins.Role, *names: str) -> Any:

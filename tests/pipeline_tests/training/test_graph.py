@@ -92,7 +92,7 @@ def trained(arrays, *, graphed, change=lambda _learner: None, **given):
         ),
         {"scorer": "transformer", "attention": "released", "halve_lr_every": 8},
         RECIPE | {"scorer": "jigsaw", "rounds": 2},
-        RECIPE | {"scorer": "digit_cells", "task": "mnist_digits", "shift": 1},
+        RECIPE | {"scorer": "digit_cells", "task": "mnist_digits", "shift": 1, "level_weight": 1},
     ],
     ids=lambda given: given.get("method") or given["scorer"],
 )

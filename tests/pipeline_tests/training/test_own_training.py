@@ -6,6 +6,7 @@ import torch
 from project_support import TINY
 from ranking_support import clicks
 from scipy.stats import kendalltau
+from training_support import SORTING
 
 from sortsweep.errors import UserError
 from sortsweep.parts.tasks.metrics import measure_own
@@ -77,6 +78,10 @@ def mine(project):
     project.write("mine.py", MINE)
     project.load(f"trial: {{{TINY}}}")
     return project
+
+
+def departures(job):
+    return {each.setting for each in SORTING.departures(job.settings, {})}
 
 
 def with_lists(project):
@@ -175,6 +180,7 @@ def test_a_plug_ins_own_argument_called_anneal_stays_its_own(mine):
     _, [job] = mine.train(study)
 
     assert job.settings["anneal"] == 0.9
+    assert "anneal" not in departures(job)
     assert mine.records()[job.run]["details"]["loss"] == "item CE"
 
 
@@ -182,6 +188,8 @@ def test_a_plug_ins_own_arguments_called_warp_and_depth_stay_its_own(mine):
     _, [job] = mine.train(mine.study(f"trial: {{{THREE_STEPS}, scorer: mine:Warps}}"))
 
     assert (job.settings["warp"], job.settings["depth"]) == (3, 1)
+    assert "warp" not in departures(job)
+    assert "steps" in departures(job)
     assert mine.records()[job.run]["outcome"] == "finished"
 
 

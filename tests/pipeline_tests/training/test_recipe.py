@@ -22,6 +22,17 @@ RECIPE |= {"precision": "mixed", "method": "diffsort_cauchy"}
 NUMBERS = {"task": "mnist_digits", "scorer": "digit_cells", "n": 8, "batch_size": 4}
 
 
+def test_a_study_deepens_the_digit_cells_and_adds_their_own_loss(digits):
+    def learner(**given):
+        return Learner(settings(**NUMBERS, downscale=2, **given), digits, "cpu")
+
+    plain, once, twice = (float(learner(level_weight=weight).step(1)) for weight in (0, 1, 2))
+
+    assert once > plain
+    assert twice - plain == pytest.approx(2 * (once - plain), rel=1e-4)
+    assert len(learner(depth=2).scorer.state_dict()) > len(learner().scorer.state_dict())
+
+
 def test_one_cycle_rises_and_falls_and_the_steepness_grows_geometrically(digits):
     chosen = settings(**RECIPE, steps=101, steepness=2.0)
     rates = [Recipe.of(chosen).learning_rate(step) / chosen["lr"] for step in range(1, 102)]

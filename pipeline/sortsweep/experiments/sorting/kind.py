@@ -25,6 +25,8 @@ _PARTS = {
 # What `protocol: released` stands for.
 _RELEASED = {"sigmoid": "cauchy", "attention": "released", "selection": "released"}
 _PAPERS_TRAINING = {
+    "width": 1,
+    "warp": 0,
     "batch_size": 100,
     "network": "odd_even",
     "downscale": 1,
@@ -110,10 +112,7 @@ class Sorting(Kind):
         tested = {"test_sequences": max(10_000, settings["test_sequences"])}
         if scorer_of(settings).own_recipe:
             return tested
-        # A plug-in's argument may be called `width` too.
-        width = {"width": 1} if settings["scorer"] in SCORERS else {}
-        warp = {"warp": 0} if warp_of(settings) else {}
-        return task_of(settings).training_defaults() | width | warp | _PAPERS_TRAINING | tested
+        return task_of(settings).training_defaults() | _PAPERS_TRAINING | tested
 
     def work(self, settings: Settings) -> float:
         """In training steps. Scoring a batch costs about a third of training on it."""

@@ -1,6 +1,7 @@
 """A scorer and a sorter that learn to order items, built from a run's settings."""
 
 from functools import partial
+from typing import cast
 
 from torch import Tensor, nn
 
@@ -9,6 +10,7 @@ from sortsweep.experiments.sorting.kind import Sorting
 from sortsweep.parts import plugins
 from sortsweep.parts.methods import method_of
 from sortsweep.parts.scorers import make_scorer, scorer_of
+from sortsweep.parts.scorers.scorer import HasOwnLoss
 from sortsweep.parts.tasks import task_of
 from sortsweep.parts.tasks.lengths import at_length, other_lengths
 from sortsweep.parts.tasks.metrics import measure_own
@@ -56,7 +58,7 @@ class Learner(BaseLearner):
     def loss(self, items: Tensor, keys: Tensor) -> Tensor:
         if self._own_weight:
             with products_in(self.recipe.precision, self.device):
-                scores, own = self.scorer.scores_and_loss(items, keys)
+                scores, own = cast(HasOwnLoss, self.scorer).scores_and_loss(items, keys)
             return self.objective(scores, keys, items) + self._own_weight * own
         with products_in(self.recipe.precision, self.device):
             scores = self.scorer(items)

@@ -39,8 +39,7 @@ def factors_in(text: str) -> dict[str, float]:
 
 def annealed(settings: Settings) -> dict[str, float]:
     """For each setting of the run's method that changes, its last value over its first."""
-    text = "" if "anneal" in plugins.arguments(settings) else settings.get("anneal", "")
-    factors, own = factors_in(text), _BUILT_IN
+    factors, own = factors_in(plugins.without_arguments(settings).get("anneal", "")), _BUILT_IN
     if plugins.is_plugin(settings["method"]):
         own = (*plugins.describe(settings["method"], "method").settings(),)
     elif settings.get("steepening", 1) != 1:
@@ -60,7 +59,7 @@ def why_idle(written: object, cells: Iterable[Settings]) -> str | None:
 
 def with_own_annealing(settings: Settings) -> Settings:
     """Without the factors for other methods' settings, which a cell ignores."""
-    if "anneal" not in settings or "anneal" in plugins.arguments(settings):
+    if "anneal" not in plugins.without_arguments(settings):
         return settings
     own = annealed(settings).keys()
     text = _text({key: x for key, x in factors_in(settings["anneal"]).items() if key in own})

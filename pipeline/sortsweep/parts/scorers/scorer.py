@@ -5,14 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from sortsweep.parts.tasks.task import Task
 from sortsweep.settings import HasSettings, setting, values
 from sortsweep.trial import Arrays
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
+
+
+class HasOwnLoss(Protocol):
+    def scores_and_loss(self, items: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Scorer(HasSettings):
 
     @property
     def own_loss_weight(self) -> float:
-        """Above 0, training calls the model's `scores_and_loss`, and adds so much of that loss."""
+        """If above 0, the model is a `HasOwnLoss`, and training adds so much of that loss."""
         return 0.0
 
     def check_data(self, task: Task, facts: Mapping[str, Any]) -> None:

@@ -57,6 +57,7 @@ class Sample:
         used: The contrasts that are evidence, and `values` each seed's mean over them.
         left_out: For each contrast that has results but is no evidence, the reason.
         failed: A cell that the claim favours has not learned where one of its rivals has.
+        reduced: Its runs depart from the paper's protocol, or are short by design.
         verdict: None if the comparison does not count.
     """
 
@@ -66,6 +67,7 @@ class Sample:
     diverged: int
     left_out: dict[str, str]
     failed: bool
+    reduced: bool
     verdict: Verdict | None = None
 
     @property
@@ -129,7 +131,7 @@ def judge(test: Hypothesis, comparisons: Sequence[Comparison]) -> Claim:
 
     deciding = _deciding(test, samples)
     verdict = _overall(test, samples, deciding)
-    reduced = test.small or any(sample.departures for sample in samples)
+    reduced = any(sample.reduced for sample in samples)
     used = sum(len(sample.used) for sample in samples)
     wanted = sum(len(comparison.contrasts) for comparison in comparisons)
     counts = [len(sample.values) for sample in samples if sample.used]
@@ -163,7 +165,8 @@ def _sample(comparison: Comparison, test: Hypothesis) -> Sample:
     seeds = sorted(set.intersection(*map(set, by_seed.values()))) if by_seed else []
     values = [statistics.fmean(found[seed] for found in by_seed.values()) for seed in seeds]
     used = {name: ran[name] for name in by_seed}
-    return Sample(comparison.label, used, values, len(diverged), left_out, failed)
+    is_reduced = test.small or any(name in used for name in reduced)
+    return Sample(comparison.label, used, values, len(diverged), left_out, failed, is_reduced)
 
 
 def _why_no_evidence(contrast: Contrast, test: Hypothesis) -> str:

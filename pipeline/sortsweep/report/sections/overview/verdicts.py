@@ -97,7 +97,7 @@ def _evidence_row(test: Hypothesis, sample: Sample) -> Row:
     reasons = grouped(sample.left_out, sample.left_out.get)
     without = [f"without {', '.join(names)} ({reason})" for reason, names in reasons.items()]
     departures = listed(in_words(sample.departures))
-    protocol = "reduced" if departures or test.small else "full"
+    protocol = "reduced" if sample.reduced else "full"
     diverged = [f"{plural(sample.diverged, 'run')} diverged"] if sample.diverged else []
     return row(
         sample.label,
