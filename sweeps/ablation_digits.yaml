@@ -1,4 +1,4 @@
-# beyond_digits' recipe with one change a row. The first row changes nothing.
+# A short, plain recipe for the digit cells, with one change a row. The first row changes nothing.
 name: ablation_digits
 table: beyond_ablation
 title: What the digit cells' gain comes from, at half width and after 1,000 steps
@@ -26,6 +26,7 @@ rows:
   - {label: The whole recipe}
   - {label: No levels, levels: 0}
   - {label: No snapping, snap: false}
+  - {label: With the scorer's own loss, level_weight: 2}
   - {label: AdamW, optimizer: adamw}
   - {label: A halving rate, schedule: halving, halve_lr_every: 250}
   - {label: Steepening, steepening: 15}
