@@ -23,7 +23,7 @@ trial:
   valid_sequences: 500
   test_sequences: 2000
 rows:
-  - {label: The whole recipe}
+  - {label: The plain recipe}
   - {label: No levels, levels: 0}
   - {label: No snapping, snap: false}
   - {label: With the scorer's own loss, level_weight: 2}
@@ -34,7 +34,7 @@ rows:
   - {label: Hard loss at 0.1, method: error_free, sigmoid: cauchy, hard_weight: 0.1}
   - {label: Hard loss at 1, method: error_free, sigmoid: cauchy, hard_weight: 1}
   - {label: NeuralSort, method: neuralsort, temperature: 0.944} # the best in the match
-compare: {against: The whole recipe}
+compare: {against: The plain recipe}
 seeds: [42, 84, 126]
 
 profiles:

@@ -8,14 +8,14 @@ trial:
   also_test_n: [5, 32]
   scorer: digit_cells
   width: 1
-  depth: 2
+  cell_depth: 2
   level_weight: 2
   downscale: 1
   method: diffsort_cauchy
   steepness: 20
   steps: 18000
   batch_size: 10
-  warp: 1.5
+  image_warp: 1.5
   optimizer: muon
   schedule: one_cycle
   lr: 5e-3

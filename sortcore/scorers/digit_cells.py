@@ -94,7 +94,7 @@ class DigitCellScorer(nn.Module):
             values = self.levels[output.argmax(dim=3)] + 0 * output.sum(dim=3)
             weights = weights**_SNAPPED_BASE
         else:
-            values = (output.softmax(dim=3) * self.levels).sum(dim=3)
+            values = _soft_values(output, self.levels)
         return (values * weights).sum(dim=2)
 
     def scores_and_loss(self, items: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -109,8 +109,10 @@ class DigitCellScorer(nn.Module):
         """
         if self.levels is None:
             raise ValueError("scores_and_loss needs levels, but this scorer has a linear output.")
+        if keys.shape != items.shape[:2]:
+            raise ValueError(f"keys must be {tuple(items.shape[:2])}, but are {tuple(keys.shape)}.")
         output, weights = self._read(items), self.place_values()
-        values = (output.softmax(dim=3) * self.levels).sum(dim=3)
+        values = _soft_values(output, self.levels)
         scores = (values * weights).sum(dim=2)
         with torch.no_grad():
             weight, cell = weights.max(dim=0, keepdim=True)
@@ -130,3 +132,8 @@ class DigitCellScorer(nn.Module):
         cells = images.unflatten(3, (self.cells, -1)).movedim(3, 1).flatten(0, 1)
         output: Tensor = self.network(cells)
         return output.view(*items.shape[:2], self.cells, output.shape[1])
+
+
+def _soft_values(output: Tensor, levels: Tensor) -> Tensor:
+    # A matrix product would be rounded by autocast.
+    return (output.softmax(dim=3) * levels).sum(dim=3)

@@ -121,6 +121,17 @@ def test_the_scorers_own_loss_corrects_a_digit_that_is_misread_with_confidence(l
     assert scorer.scores_and_loss(items, torch.tensor([[4, 1, 2, 3, 4]]))[1] < 0.01
 
 
+def test_the_scorers_own_loss_depends_on_neither_the_keys_values_nor_the_scores_scale():
+    scorer, items, keys = DigitCellScorer(NUMBER), torch.rand(2, 6, *NUMBER), torch.rand(2, 6)
+    loss = scorer.scores_and_loss(items, keys)[1]
+
+    assert scorer.scores_and_loss(items, (9 * keys).exp())[1] == loss > 0
+    scorer.levels.data *= 8
+    torch.testing.assert_close(scorer.scores_and_loss(items, keys)[1], loss)
+    with pytest.raises(ValueError, match=r"keys must be \(2, 6\)"):
+        scorer.scores_and_loss(items, keys[:1])
+
+
 def test_a_number_is_its_cells_values_in_a_learned_base():
     scorer = DigitCellScorer(NUMBER, snap=False).double().eval()
     torch.nn.init.constant_(scorer.log_base, 0.4)

@@ -12,7 +12,6 @@ from sortsweep.settings import Group, HasSettings, Setting
 from sortsweep.settings.values import Settings
 from sortsweep.store.departures import Departure, departures_from
 from sortsweep.store.naming import ALWAYS_NAMED, run_name
-from sortsweep.training.recipe import WARP
 
 Part = type[HasSettings] | Group | plugins.Plugin
 Tables = Mapping[plugins.Role, Mapping[str, type[HasSettings]]]
@@ -57,8 +56,7 @@ class Kind:
             if role in self.settings:
                 found[name if role == "metrics" else role] = plugins.describe(name, role)
         free = self.settings.keys() & plugins.without_arguments(cell).keys()
-        additions = ANNEAL | METRICS | WARP
-        found["additions"] = Group({k: v for k, v in additions.items() if k in free})
+        found["additions"] = Group({k: v for k, v in (ANNEAL | METRICS).items() if k in free})
         return found
 
     def adapt(self, cell: Settings, given: Settings) -> Settings:

@@ -136,7 +136,7 @@ def arguments(settings: Settings) -> dict[str, Setting]:
 
 
 def without_arguments(settings: Settings) -> Settings:
-    """For settings such as `warp`, whose name a plug-in may have taken for a thing of its own."""
+    """For settings such as `anneal`, whose name a plug-in may have taken for a thing of its own."""
     taken = arguments(settings)
     return {key: value for key, value in settings.items() if key not in taken}
 

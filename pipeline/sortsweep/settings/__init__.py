@@ -16,7 +16,8 @@ class Setting:
     Attributes:
         default: None if a study has to give the value, or if the kind works it out. A new setting
             is left out of a run's name while it has its default, so adding one renames no run.
-            That default must therefore give the old behaviour.
+            That default must therefore give the old behaviour. A new key must be one that no
+            plug-in is likely to use, since a loss's **settings would lose it.
         counts_steps: A search that trains for a share of the steps scales this value too.
         searchable: False if it changes what is measured, so that trials would not compare.
         only_if: Whether a cell with these values uses it. The key `kind` is among them.

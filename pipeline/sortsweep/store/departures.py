@@ -14,7 +14,7 @@ _WORDING = {
     "width": "{ours} times the scorer's width",
     "downscale": "images downscaled by {ours}",
     "shift": "random shifts of {ours} px in training",
-    "warp": "random warps of {ours} px in training",
+    "image_warp": "random warps of {ours} px in training",
     "network": "the {ours} network",
     "attention": "attention set to {ours}, not {papers}",
     "steepness": "a steepness of {ours}, not {papers}",

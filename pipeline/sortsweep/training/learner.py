@@ -25,7 +25,6 @@ class BaseLearner(ABC):
     """Sequences, a scorer, a sorter and their optimiser. A subclass says what is learnt."""
 
     method = Method()  # `build` sets it. During a step it has that step's annealed settings.
-    warp = 0.0  # `build` may set it
 
     def __init__(
         self, settings: Settings, arrays: Arrays, device: str, recorder: CudaRecorder | None = None
@@ -89,8 +88,8 @@ class BaseLearner(ABC):
         items, keys = self.sequences.train_batch(self.recipe.batch_size, self._batches)
         if self.recipe.shift:
             items = shifted(items, self.recipe.shift, self._batches)
-        if self.warp:
-            items = warped(items, self.warp, self._batches)
+        if self.recipe.image_warp:
+            items = warped(items, self.recipe.image_warp, self._batches)
         self._optimizer.schedule(number)
         with self._course.at(self.recipe.share_done(number)) as self.method:
             return self._graph(self, items, keys) if self._graph else self.learn(items, keys)

@@ -5,18 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from sortsweep.parts import plugins
-from sortsweep.settings import HasSettings, Setting, setting, values
+from sortsweep.settings import HasSettings, setting, values
 from sortsweep.settings.values import Settings
 
 _WARM_UP = 0.15  # of a one-cycle schedule
 _STEPS = values.count(100_000_000)
-# It is no field of `Recipe`, which would take the place of a plug-in's argument of that name.
-WARP = {"warp": Setting(values.number(at_least=0, at_most=64), 0.0)}
-
-
-def warp_of(settings: Settings) -> float:
-    """By how many pixels a sorting run bends its training images."""
-    return float(plugins.without_arguments(settings).get("warp", 0))
 
 
 def _choice_or_plugin(role: plugins.Role, *names: str) -> Any:
@@ -46,6 +39,7 @@ class Recipe(HasSettings):
     clip: float = setting(values.number(at_least=0), 0.0)
     weight_decay: float = setting(values.number(at_least=0), 0.01, only_if=_decays)
     shift: int = setting(values.integer(at_least=0, at_most=64), 0)
+    image_warp: float = setting(values.number(at_least=0, at_most=64), 0.0)
     precision: str = setting(values.choice("a precision", ["float32", "mixed"]), "float32")
     deterministic_algorithms: bool = setting(values.flag, False, searchable=False)
     evaluations: int = setting(values.count(10_000), 100, searchable=False)

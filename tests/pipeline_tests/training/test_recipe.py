@@ -26,11 +26,16 @@ def test_a_study_deepens_the_digit_cells_and_adds_their_own_loss(digits):
     def learner(**given):
         return Learner(settings(**NUMBERS, downscale=2, **given), digits, "cpu")
 
-    plain, once, twice = (float(learner(level_weight=weight).step(1)) for weight in (0, 1, 2))
+    def gradient(weight):
+        one = learner(level_weight=weight)
+        batch = one.sequences.train_batch(4, torch.Generator().manual_seed(0))
+        return torch.autograd.grad(one.loss(*batch), [*one.scorer.parameters()][-1])[0]
 
-    assert once > plain
-    assert twice - plain == pytest.approx(2 * (once - plain), rel=1e-4)
-    assert len(learner(depth=2).scorer.state_dict()) > len(learner().scorer.state_dict())
+    plain, once, twice = map(gradient, (0, 1, 2))
+
+    assert (once - plain).norm() > 0.1 * plain.norm()
+    assert (twice - 2 * once + plain).norm() < 1e-3 * once.norm()
+    assert len(learner(cell_depth=2).scorer.state_dict()) > len(learner().scorer.state_dict())
 
 
 def test_one_cycle_rises_and_falls_and_the_steepness_grows_geometrically(digits):

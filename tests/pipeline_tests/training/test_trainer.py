@@ -29,7 +29,7 @@ def test_a_seed_gives_the_same_scores_and_another_seed_others(digits):
 
 def test_a_run_that_is_stopped_at_every_step_ends_as_one_that_never_was(digits):
     # The Transformer has dropout.
-    chosen = settings(scorer="transformer", shift=1, warp=0.5, steps=12, halve_lr_every=5)
+    chosen = settings(scorer="transformer", shift=1, image_warp=0.5, steps=12, halve_lr_every=5)
     saved = [None]
     context = {"load": lambda: saved[-1], "save": saved.append}
     for _ in range(7):
@@ -96,10 +96,13 @@ def test_a_warp_moves_each_image_in_its_own_way_by_about_its_pixels():
 
 
 def test_a_warp_changes_training_and_departs_from_the_paper(digits):
-    plain, bent = (settings(seed=1, warp=pixels) for pixels in (0, 1))
+    plain, bent = (settings(seed=1, image_warp=pixels) for pixels in (0, 1))
 
     assert Learner(plain, digits, "cpu").step(1) != Learner(bent, digits, "cpu").step(1)
-    assert (SORTING.protocol(bent)["warp"], "warp" in SORTING.named(plain)) == (0, False)
+    assert (SORTING.protocol(bent)["image_warp"], "image_warp" in SORTING.named(plain)) == (
+        0,
+        False,
+    )
 
 
 def test_each_image_gets_a_shift_of_its_own():

@@ -38,7 +38,9 @@ _OWN = {
     ),
 }
 _RECIPE = {
-    key: each for key, each in Recipe.settings().items() if key not in ("shift", "precision")
+    key: each
+    for key, each in Recipe.settings().items()
+    if key not in ("shift", "image_warp", "precision")
 }
 _THROUGH_A_SORTER = {
     "loss": Setting(values.choice("a loss", ["order", "ndcg", "spearman"]), "order"),

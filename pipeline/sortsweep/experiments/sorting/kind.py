@@ -16,7 +16,7 @@ from sortsweep.parts.tasks.lengths import other_lengths
 from sortsweep.parts.tasks.metrics import METRICS
 from sortsweep.settings import Setting, values
 from sortsweep.settings.values import Settings
-from sortsweep.training.recipe import WARP, Recipe, warp_of
+from sortsweep.training.recipe import Recipe
 
 _PARTS = {
     "method": plugins.name_or_plugin("method", METHODS, "error_free"),
@@ -26,11 +26,11 @@ _PARTS = {
 _RELEASED = {"sigmoid": "cauchy", "attention": "released", "selection": "released"}
 _PAPERS_TRAINING = {
     "width": 1,
-    "warp": 0,
     "batch_size": 100,
     "network": "odd_even",
     "downscale": 1,
     "shift": 0,
+    "image_warp": 0,
     "optimizer": "adamw",
     "schedule": "halving",
     "weight_decay": 0.01,
@@ -60,7 +60,6 @@ class Sorting(Kind):
         | settings_of_all(SCORERS)
         | ANNEAL
         | METRICS
-        | WARP
     )
 
     def parts(self, cell: Settings) -> dict[str, Part]:
@@ -100,8 +99,8 @@ class Sorting(Kind):
     def check_data(self, settings: Settings, facts: Mapping[str, Any]) -> None:
         task = task_of(settings)
         task.check_data(facts)
-        for key, pixels in (("shift", settings["shift"]), ("warp", warp_of(settings))):
-            if pixels and len(facts["item_shape"]) != 3:
+        for key in ("shift", "image_warp"):
+            if settings.get(key) and len(facts["item_shape"]) != 3:
                 raise Invalid(f"needs images, but {settings['task']} has feature vectors.", key)
         scorer_of(settings).check_data(task, facts)
 

@@ -23,7 +23,6 @@ from sortsweep.training.images import Downscaled
 from sortsweep.training.learner import BaseLearner
 from sortsweep.training.precision import products_in
 from sortsweep.training.probe import time_step
-from sortsweep.training.recipe import warp_of
 from sortsweep.training.trainer import fit
 from sortsweep.trial import Arrays, Context, Result
 
@@ -42,7 +41,7 @@ class Learner(BaseLearner):
     sorter: sortcore.Sorter
 
     def build(self, arrays: Arrays) -> tuple[Sequences, nn.Module, nn.Module]:
-        self.task, self.warp = task_of(self.settings), warp_of(self.settings)
+        self.task = task_of(self.settings)
         self.method = method_of(self.settings, Sorting.extras(self.settings))
         self._own_weight = scorer_of(self.settings).own_loss_weight
         self._sequences_of = partial(self.task.sequences_type(), arrays, device=self.device)

@@ -32,7 +32,7 @@ class DigitCells(ScorerWithWidth):
     own_recipe = True
 
     levels: int = setting(_levels, 32)
-    depth: int = setting(values.count(16), 1)
+    cell_depth: int = setting(values.count(16), 1)
     snap: bool = setting(values.flag, True)
     level_weight: float = setting(values.number(at_least=0), 0.0, only_if=itemgetter("levels"))
 
@@ -44,7 +44,7 @@ class DigitCells(ScorerWithWidth):
         from sortcore.scorers import DigitCellScorer
 
         return DigitCellScorer(
-            item_shape, levels=self.levels, snap=self.snap, depth=self.depth, width=self.width
+            item_shape, levels=self.levels, snap=self.snap, depth=self.cell_depth, width=self.width
         )
 
     def check_data(self, task: Task, facts: Mapping[str, Any]) -> None:
