@@ -17,7 +17,7 @@ _HIDDEN = 128
 _PLACE_PACE = 5.0
 # Training leaves the base near 10, where uneven levels let a digit outweigh the one before it.
 _SNAPPED_BASE = 1.5  # a power of the learned one
-# How `scores_and_loss` judges a pair. Sharper, or in every cell, it made digits share a level.
+# How `scores_and_loss` judges a pair. Twice as sharp and in all cells alike, it merged digits.
 _SHARPNESS = 30.0  # for each standard deviation of the scores
 _DOUBT = 0.01  # the chance that the other item is the one misread
 
