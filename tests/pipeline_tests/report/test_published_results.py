@@ -64,6 +64,13 @@ def test_no_cell_of_the_papers_tables_comes_from_a_run_of_seconds():
     assert min(record.settings["steps"] for record in runs) >= 3000
 
 
+def test_no_study_is_shipped_without_its_records():
+    store = Store(PUBLISHED / "runs")
+    runs = {each.study: list(each.run_names()) for each in store.manifests("cpu")}
+
+    assert [study for study, own in runs.items() if own and not any(map(store.record, own))] == []
+
+
 def test_every_shipped_record_names_a_clean_commit():
     store = Store(PUBLISHED / "runs")
     runs = (store.record(run) for each in store.manifests("cpu") for run in each.run_names())
