@@ -20,6 +20,7 @@ _SNAPPED_BASE = 1.5  # a power of the learned one
 # How `scores_and_loss` judges a pair. Twice as sharp and in all cells alike, it merged digits.
 _SHARPNESS = 30.0  # for each standard deviation of the scores
 _DOUBT = 0.01  # the chance that the other item is the one misread
+_AT_ONCE = 2**24  # pairs times levels, which keeps long sequences within memory
 
 
 class DigitCellScorer(nn.Module):
@@ -117,11 +118,7 @@ class DigitCellScorer(nn.Module):
         with torch.no_grad():
             weight, cell = weights.max(dim=0, keepdim=True)
             tried = scores[..., None] + weight * (self.levels - values.index_select(2, cell))
-            leads = tried[:, :, None] - scores[:, None, :, None]  # (batch, item, other, level)
-            leads *= _SHARPNESS / scores.std(correction=0).clamp(min=1e-6)
-            own, other = keys[:, :, None, None], keys[:, None, :, None]
-            in_order = _DOUBT + (1 - 2 * _DOUBT) * leads.where(own > other, -leads).sigmoid()
-            fits = in_order.log().where(own != other, 0).sum(dim=2)
+            fits = _log_fits(tried, scores, keys)
             fits -= fits.amax(dim=2, keepdim=True)
         chances = output.index_select(2, cell)[:, :, 0].log_softmax(dim=2)
         return scores, -(chances + fits).logsumexp(dim=2).mean()
@@ -137,3 +134,16 @@ class DigitCellScorer(nn.Module):
 def _soft_values(output: Tensor, levels: Tensor) -> Tensor:
     # A matrix product would be rounded by autocast.
     return (output.softmax(dim=3) * levels).sum(dim=3)
+
+
+def _log_fits(tried: Tensor, scores: Tensor, keys: Tensor) -> Tensor:
+    """For each tried score (batch, n, level), the log chance that it is in order with the rest."""
+    sharpness = _SHARPNESS / scores.std(correction=0).clamp(min=1e-6)
+    fits, own = torch.zeros_like(tried), keys[:, :, None, None]
+    others = max(1, _AT_ONCE // tried.numel())
+    parts = (each[:, None, :, None].split(others, dim=2) for each in (scores, keys))
+    for theirs, other in zip(*parts, strict=True):
+        leads = (tried[:, :, None] - theirs) * sharpness  # (batch, item, other, level)
+        in_order = _DOUBT + (1 - 2 * _DOUBT) * leads.where(own > other, -leads).sigmoid()
+        fits += in_order.log().where(own != other, 0).sum(dim=2)
+    return fits

@@ -132,6 +132,14 @@ def test_the_scorers_own_loss_depends_on_neither_the_keys_values_nor_the_scores_
         scorer.scores_and_loss(items, keys[:1])
 
 
+def test_the_scorers_own_loss_is_the_same_when_it_is_taken_in_parts(monkeypatch):
+    scorer, items, keys = DigitCellScorer(NUMBER), torch.rand(2, 7, *NUMBER), torch.rand(2, 7)
+    whole = scorer.scores_and_loss(items, keys)
+    monkeypatch.setattr("sortcore.scorers.digit_cells._AT_ONCE", 3 * keys.numel() * 32)
+
+    torch.testing.assert_close(scorer.scores_and_loss(items, keys), whole)
+
+
 def test_a_number_is_its_cells_values_in_a_learned_base():
     scorer = DigitCellScorer(NUMBER, snap=False).double().eval()
     torch.nn.init.constant_(scorer.log_base, 0.4)
