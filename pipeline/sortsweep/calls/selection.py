@@ -56,7 +56,9 @@ def select(
         *(c.settings for s in found for c in s.cells)
     )
     for key in changes.settings.keys() - used:
-        raise UserError(f"--set {key}: no cell's method or scorer uses it.")
+        raise UserError(
+            f"--set {key}: no cell uses it, given its method, scorer and other settings."
+        )
     sweep = SweepOptions(
         replace(loaded.profile.resources, **resources or {}),
         local=local,

@@ -324,7 +324,9 @@ def _check_all_are_used(cells: list[Cell], outline: Outline, top: Entries) -> No
     used = {"protocol", "label"}.union(searched, *(cell.settings for cell in own))
     for key, node in dict([*outline.ranges(), *outline.entries()]).items():
         if key not in used and node.mistakes is top.node.mistakes:
-            unindexed(node).complain("is used by no cell's method or scorer. Remove it.")
+            unindexed(node).complain(
+                "is used by no cell, given its method, scorer and other settings. Remove it."
+            )
     for node in (node for key, node in outline.entries() if key == "anneal"):
         idle = why_idle(node.value, (cell.settings for cell in own))
         if idle and node.mistakes is top.node.mistakes:
