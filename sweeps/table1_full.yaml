@@ -1,5 +1,5 @@
-# Table 1 at n = 3, trained for as long as the paper did. A run takes minutes on a GPU and days on
-# a core, so params.yaml does not list this study. The CNN has the settings of the paper's Table 20.
+# Table 1 at n = 3, trained for as long as the paper did. A run takes about a day of one core, so
+# params.yaml does not list this study: run it by name on a GPU. The CNN's rate is Table 20's.
 name: table1_full
 table: 1
 title: Three numbers at the paper's full length
