@@ -49,5 +49,5 @@ profiles:
     search: false
     skip:
       where: {scorer: [transformer_s, transformer_l]}
-      reason: the small protocol's studies have these cells
-    reason: the small protocol's studies have the other lengths
+      reason: it is left to the small protocol's studies
+    reason: it is left to the small protocol's studies

@@ -20,4 +20,4 @@ profiles:
     skip: {where: {n: [5, 7, 9, 15, 32]}, reason: longer sequences are too slow for a first run}
   cpu:
     seeds: [42, 84, 126]
-    skip: {where: {n: [3, 7, 9, 15, 32]}, reason: table20_small has the other lengths}
+    skip: {where: {n: [3, 7, 9, 15, 32]}, reason: it is left to table20_small}

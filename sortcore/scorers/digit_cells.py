@@ -140,7 +140,7 @@ def _log_fits(tried: Tensor, scores: Tensor, keys: Tensor) -> Tensor:
     """For each tried score (batch, n, level), the log chance that it is in order with the rest."""
     sharpness = _SHARPNESS / scores.std(correction=0).clamp(min=1e-6)
     fits, own = torch.zeros_like(tried), keys[:, :, None, None]
-    others = max(1, _AT_ONCE // tried.numel())
+    others = max(1, _AT_ONCE // max(1, tried.numel()))
     parts = (each[:, None, :, None].split(others, dim=2) for each in (scores, keys))
     for theirs, other in zip(*parts, strict=True):
         leads = (tried[:, :, None] - theirs) * sharpness  # (batch, item, other, level)

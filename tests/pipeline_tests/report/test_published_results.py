@@ -64,11 +64,15 @@ def test_no_cell_of_the_papers_tables_comes_from_a_run_of_seconds():
     assert min(record.settings["steps"] for record in runs) >= 3000
 
 
-def test_no_study_is_shipped_without_its_records():
+def test_a_manifest_is_shipped_with_its_records():
     store = Store(PUBLISHED / "runs")
-    runs = {each.study: list(each.run_names()) for each in store.manifests("cpu")}
+    for manifest in store.manifests("cpu"):
+        runs = manifest.run_names()
+        trials = (trial for cell in manifest.cells if cell.search for trial in cell.search.trials)
+        scored = [trial.run for trial in trials if trial.score is not None]
 
-    assert [study for study, own in runs.items() if own and not any(map(store.record, own))] == []
+        assert all(map(store.record, scored)), manifest.study
+        assert not runs or any(map(store.record, runs)), manifest.study
 
 
 def test_every_shipped_record_names_a_clean_commit():
