@@ -46,7 +46,10 @@ def test_it_counts_what_is_judged_and_what_is_not(store):
     found, texts = first_screen(store)
 
     assert numbers(found.answer) == ["2", "339", "1"]  # rerun in full, published, and the same
-    assert texts[DIFFER] == "Of 2, 1 came out lower, by 12.50 points of the items placed right."
+    assert texts[DIFFER] == (
+        "Of 2, 1 came out lower, by 12.50 points of the items placed right "
+        "on Four-digit MNIST · n = 5 (Error-free · CNN)."
+    )
     assert "on handwritten numbers," in found.answer
     assert "all on house numbers and image puzzles" in texts["What is untested?"]
     assert numbers(texts["What is untested?"]) == ["337"]

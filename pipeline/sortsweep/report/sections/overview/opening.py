@@ -7,7 +7,7 @@ from sortsweep.report.evidence.claims import SLIDES, Claim
 from sortsweep.report.evidence.intervals import signed
 from sortsweep.report.evidence.reproduction import PaperCell, reproductions
 from sortsweep.report.findings import Conclusions
-from sortsweep.report.names import joined, problem_name
+from sortsweep.report.names import joined, label, problem_name
 from sortsweep.report.rendering.document import Finding, Opening
 from sortsweep.report.results import ProfileResults
 from sortsweep.report.sections.overview.agreement_plot import agreement_plot
@@ -72,13 +72,17 @@ def _reproduction(cells: Sequence[PaperCell]) -> Finding:
     judged = [cell for cell in cells if cell.judged]
     others = [cell for cell in judged if cell.agreement() != "reproduced"]
     text = f"None of {len(judged)}." if judged else _UNTESTED
+    link = f"table{judged[0].table.number}" if judged else "coverage"
     if others:
         counts = Counter(cell.agreement() for cell in others)
-        widest, accuracy = max((abs(cell.gap(key)), key) for cell in others for key in ("em", "ew"))
+        gaps = ((abs(cell.gap(key)), key, cell) for cell in others for key in ("em", "ew"))
+        widest, accuracy, cell = max(gaps, key=lambda gap: gap[0])
         unit = "points" if accuracy == "em" else "points of the items placed right"
         sides = joined(f"{count} came out {side}" for side, count in counts.items())
-        text = f"Of {len(judged)}, {sides}, by {'up to ' * (len(others) > 1)}{widest:.2f} {unit}."
-    link = f"table{(others or judged)[0].table.number}" if judged else "coverage"
+        case = f"{problem_name(cell.settings)} ({label(cell.settings, ['method', 'scorer'])})"
+        text = f"Of {len(judged)}, {sides}, by {'up to ' * (len(others) > 1)}{widest:.2f} {unit}"
+        text += f" on {case}."
+        link = f"table{cell.table.number}"
     return Finding("Which full reruns differ from the paper?", text, link)
 
 
