@@ -9,7 +9,10 @@ from sortsweep.report.evidence.intervals import t_interval
 from sortsweep.report.evidence.learning import has_learned
 from sortsweep.report.evidence.paper_claims import paper_claims
 from sortsweep.report.evidence.reproduction import reproductions
+from sortsweep.report.rendering.markdown import markdown
+from sortsweep.report.sections.sorting import paper_table
 from sortsweep.store.departures import Departure
+from sortsweep.store.manifests import SearchSummary
 
 NOISY = [80, 90, 70, 85, 75]  # only pairing by seed can see a small difference through this
 
@@ -249,6 +252,19 @@ def test_a_longer_pair_on_one_seed_does_not_displace_a_shorter_pair_on_several(s
     store.study("long", [store.cell([98, MISSING], method=name) for name in rows], table="1")
 
     assert claim(store, "baselines").verdict == "does not hold"
+
+
+def test_a_tuned_cell_takes_its_place_and_is_marked_but_not_set_against_an_untuned_one(store):
+    tuned = {"search": SearchSummary({}, 6, 100, 42, "valid_ew", None, [], {})}
+    store.study("table1", [store.cell(NOISY, method=m) for m in ("error_free", "neuralsort")])
+    store.study("tuned", [store.cell(plus([5] * 5), extra=tuned)], table="1")
+
+    reproduction = tables(store)["1"]
+    rows = markdown(paper_table.table(reproduction, {})).splitlines()
+
+    assert reproduction.cells["cnn", "error_free", 3].study == "tuned"
+    assert [row.split(" | ")[0] for row in rows if "<br>tuned" in row] == ["| Error-free"]
+    assert claim(store, "baselines").deciding.mean == 0
 
 
 def test_scorers_with_different_recipes_are_not_compared(store):

@@ -77,8 +77,9 @@ def _contrast(
 
 
 def _trained_alike(results: Sequence[CellResult]) -> bool:
-    budgets = {(r.cell.settings.get("steps"), *r.cell.departures) for r in results}
-    attentions = {result.cell.settings.get("attention") for result in results} - {None}
+    cells = [result.cell for result in results]
+    budgets = {(cell.settings.get("steps"), bool(cell.search), *cell.departures) for cell in cells}
+    attentions = {cell.settings.get("attention") for cell in cells} - {None}
     return len(budgets) == 1 and len(attentions) < 2
 
 

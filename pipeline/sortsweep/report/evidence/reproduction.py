@@ -96,12 +96,13 @@ def reproductions(profile: ProfileResults) -> dict[str, Reproduction]:
     return {number: _reproduce(table, profile) for number, table in paper_tables().items()}
 
 
-def _precedence(result: CellResult) -> tuple[bool, bool, int, bool, int]:
+def _precedence(result: CellResult) -> tuple[int, ...]:
     """A place goes to a cell that has been run, and then to the nearest to the paper's protocol."""
     cell = result.cell
     steps = cell.settings.get("steps", 0) if cell.departures else 0
     within = cell.settings.get("attention") == "within"
-    return cell.skipped is not None, not result.started, len(cell.departures), within, -steps
+    nearness = len(cell.departures), within, -steps, cell.search is None
+    return cell.skipped is not None, not result.started, *nearness
 
 
 def _reproduce(table: PaperTable, profile: ProfileResults) -> Reproduction:

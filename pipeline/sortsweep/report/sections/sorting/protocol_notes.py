@@ -28,12 +28,14 @@ def footnote(result: CellResult, table: Sequence[CellResult]) -> str:
 
 
 def detail(result: CellResult, table: Sequence[CellResult]) -> str:
-    """Its steps and seeds, as far as the table's cells differ in them."""
+    """Its steps, seeds and tuning, as far as the table's cells differ in them."""
     steps, parts = result.cell.settings.get("steps"), []
     if steps and any(other.cell.settings.get("steps") != steps for other in table):
         parts.append(plural(steps, "step"))
     if any(len(other.finished) != len(result.cell.seeds) for other in table):
         parts.append(seeds_text(result))
+    if result.cell.search and not all(other.cell.search for other in table):
+        parts.append("tuned")
     if result.cell.departures and not all(other.cell.departures for other in table):
         parts.append("reduced")
     return ", ".join(parts)
@@ -74,4 +76,4 @@ def _tuning(table: Sequence[CellResult]) -> str:
         return "No cell was tuned."
     if len(tuned) == len(table):
         return f"Each was tuned on validation, with {listed(tuned, ' or ')}."
-    return f"Only {len(tuned)} of them had a search, with {listed(tuned, ' or ')}."
+    return f"Only those marked “tuned” had a search, with {listed(tuned, ' or ')}. It favours them."
