@@ -22,7 +22,6 @@ studies:
   - table18
   - table19
   - table20
-  - table20_small
   - attention
   - beyond_digits
   - beyond_jigsaw

@@ -42,10 +42,22 @@ profiles:
       where: {scorer: [transformer_s, transformer_l]}
       reason: these Transformers learn too slowly for a first run
     reason: longer sequences are too slow for a first run
-  cpu:
-    trial: {steps: 12000, halve_lr_every: 3000, evaluations: 6, epsilon: 0.15}
+  cpu: # the small protocol
+    trial:
+      steps: 10000
+      batch_size: 24
+      epsilon: 0.15
+      width: 0.5
+      downscale: 2
+      optimizer: muon
+      schedule: one_cycle
+      lr: 1e-2
+      weight_decay: 0.05
+      clip: 1
+      evaluations: 4
+      valid_sequences: 1000
     grid: {n: [5]}
-    seeds: [42, 84, 126]
+    seeds: [42]
     search: false
     skip:
       where: {scorer: [transformer_s, transformer_l]}

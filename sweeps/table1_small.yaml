@@ -1,4 +1,4 @@
-# The CNN's cells that table1_cnn leaves out, on the small protocol. See docs/protocol.md.
+# The CNN's cells that table1 and table1_cnn leave out, on the small protocol. See docs/protocol.md.
 name: table1_small
 table: 1
 title: Every sorter with the CNN
@@ -17,7 +17,6 @@ trial:
   valid_sequences: 1000
 rows: # 1.2 million images each
   - {n: 3, steps: 10000, batch_size: 40}
-  - {n: 5, steps: 10000, batch_size: 24}
   - {n: 7, steps: 10084, batch_size: 17}
   - {n: 9, steps: 10256, batch_size: 13}
   - {n: 15, steps: 10000, batch_size: 8}
@@ -28,7 +27,7 @@ grid:
      diffsort_reciprocal, diffsort_cauchy, diffsort_optimal, error_free]
 seeds: [42]
 skip:
-  where: {n: [5, 15, 32], method: [diffsort_optimal, error_free]}
+  where: {n: [15, 32], method: [diffsort_optimal, error_free]}
   reason: table1_cnn has these cells
 
 profiles:
