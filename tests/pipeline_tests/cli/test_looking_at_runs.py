@@ -70,14 +70,14 @@ def test_runs_are_filtered_and_sorted_and_load_as_a_data_frame(project, inputs, 
 
 
 def test_show_sets_a_run_beside_the_shipped_and_the_published_value(command):
-    where = ("--where", "method=error_free", "--from", PUBLISHED)
-    runs = command("runs", "table1", *where, "--json")
+    where = ("--where", "method=error_free", "--where", "n=5", "--from", PUBLISHED)
+    runs = [r for r in command("runs", "table1_cnn", *where, "--json") if r["role"] == "final"]
     mean = statistics.fmean(run["test_em"] for run in runs)
 
     text = " ".join(command("show", runs[0]["run"][:8], "--from", PUBLISHED).split())
 
     assert f"test_em {runs[0]['test_em']:.4g} {mean:.4g} 86.9" in text
-    assert "3 seeds in table1" in text
+    assert "5 seeds in table1_cnn" in text
     assert f"{runs[0]['steps']} " in text.partition("Curve")[2]
     assert runs[0]["commit"] in text
 

@@ -31,7 +31,7 @@ _ADDS = Hypothesis(
     scope="some",
     small=True,
     question="Does the hard loss help?",
-    answer="With all else equal, the largest gain that we saw is {gap} points.",
+    answer="With all else equal, its largest mean gain over seeds is {gap} points.",
 )
 _ATTENTION = Hypothesis(
     "claim_attention",

@@ -106,7 +106,8 @@ def _entry(cell: PaperCell, table: Sequence[CellResult]) -> TableEntry:
     result, beside = cell.result, f"paper {cell.published.text()}" if cell.published else ""
     if not result.started:
         return score_entry(result, [beside])
-    notes = [protocol_notes.footnote(result, table), result.shortfall, *in_words(cell.departures())]
+    unlike = [f"It has {words}" for words in in_words(cell.departures())]
+    notes = [protocol_notes.footnote(result, table), result.shortfall, *unlike]
     details = [beside, protocol_notes.detail(result, table)]
     entry = score_entry(result, details, reason=listed(filter(None, notes)))
     if not cell.judged:
