@@ -61,5 +61,5 @@ profiles:
     search: false
     skip:
       where: {scorer: [transformer_s, transformer_l]}
-      reason: it is left to the small protocol's studies
-    reason: it is left to the small protocol's studies
+      reason: on a CPU, other studies have the Transformers
+    reason: on a CPU, table1_small and table1_cnn have the other lengths

@@ -267,6 +267,13 @@ def test_a_tuned_cell_takes_its_place_and_is_marked_but_not_set_against_an_untun
     assert claim(store, "baselines").deciding.mean == 0
 
 
+@pytest.mark.parametrize(("scores", "warns"), [([90], True), ([90, 91], False)])
+def test_a_table_says_above_its_numbers_that_one_seed_ranks_nothing(store, scores, warns):
+    store.study("table1", [store.cell(scores), store.cell(NOISY, method="neuralsort")])
+
+    assert ("has one seed" in paper_table.table(tables(store)["1"], {}).caption) == warns
+
+
 def test_scorers_with_different_recipes_are_not_compared(store):
     recipes = {
         "cnn": [Departure("batch_size", 20, 100)],

@@ -20,7 +20,7 @@ _AS_GOOD = Hypothesis(
     scope="each",
     small=True,
     question="With equal tuning, is the error-free network as good as every other sorter?",
-    answer="With a small scorer of ours, its gap to the best of them is {gap} points.",
+    answer="With a model of ours that trains in seconds, its gap to the best is {gap} points.",
 )
 # Two searches end on different steepnesses, so only this one isolates the hard loss.
 _ADDS = Hypothesis(

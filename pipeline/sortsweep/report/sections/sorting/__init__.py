@@ -19,7 +19,7 @@ from sortsweep.report.sections.sorting import (
 )
 from sortsweep.store.departures import in_words
 
-_FURTHER = "They do not fit the table, or it has runs that are nearer to the paper's protocol."
+_FURTHER = "They do not fit the table, or its own runs are tuned or nearer to the paper's protocol."
 
 
 def contribute(profile: ProfileResults) -> Contribution:

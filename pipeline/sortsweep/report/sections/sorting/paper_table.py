@@ -27,6 +27,10 @@ HOW_TO_READ = (
     "or only one of several seeds is done."
 )
 _ONE_SEED = "The paper ran one seed, so noise alone can make a cell lower or higher."
+_OUR_ONE_SEED = (
+    "A cell with no ± has one seed, so it ranks nothing: two such cells can lie many points apart "
+    "by chance."
+)
 _ATTENTION = (
     "Released attention is that of the paper's code, which reaches across the batch. A "
     "Transformer is judged against the published values only if it has that. The paper's text "
@@ -57,7 +61,10 @@ def table(reproduction: Reproduction, models: Mapping[tuple[str, str], Record]) 
     fixed = {key: value for key, value in paper.fixed().items() if key != "n"}
     setup = f"{label(fixed, fixed)}." if "method" in fixed else ""
     caption = [setup, "Test acc_em (acc_ew).", _comparable(started), paper.remark]
-    caption.append(_ONE_SEED if paper.seeds == 1 else "")
+    if paper.seeds == 1:
+        caption.append(_ONE_SEED)
+    elif any(len(result.finished) == 1 for result in started):
+        caption.append(_OUR_ONE_SEED)
     if any(record.details.get("bfloat16") for record in runs_of(started)):
         caption.append("Our runs include training in mixed precision, with bfloat16.")
     notes = protocol_notes.notes(started, ["lr"] if row_key == "log10_lr" else [])

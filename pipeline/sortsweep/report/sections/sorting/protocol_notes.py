@@ -76,4 +76,4 @@ def _tuning(table: Sequence[CellResult]) -> str:
         return "No cell was tuned."
     if len(tuned) == len(table):
         return f"Each was tuned on validation, with {listed(tuned, ' or ')}."
-    return f"Only those marked “tuned” had a search, with {listed(tuned, ' or ')}. It favours them."
+    return f"Only those marked “tuned” had a search, with {listed(tuned, ' or ')}."
